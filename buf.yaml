@@ -1,0 +1,8 @@
+version: v2
+modules:
+  - path: protos
+lint:
+  use: [STANDARD, COMMENTS]
+breaking:
+  use: [FILE]
+  ignore: [protos/sheaf/internal]

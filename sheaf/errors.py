@@ -1,0 +1,103 @@
+"""The one error type, and its form on the wire."""
+
+from __future__ import annotations
+
+from enum import StrEnum, auto
+from typing import cast
+
+import grpc
+
+_DOMAIN = "sheaf"
+_DETAILS_KEY = "grpc-status-details-bin"
+# A status travels in HTTP/2 trailers, which clients cap at 8 KiB.
+_MAX_MESSAGE_BYTES = 1200
+
+
+class Reason(StrEnum):
+    @staticmethod
+    def _generate_next_value_(name: str, start: int, count: int, last_values: list[str]) -> str:
+        return name
+
+    TOPIC_REQUIRED = auto()
+    BUDGET_TOO_SMALL = auto()
+    LIMIT_EXCEEDED = auto()
+    INVALID_PATH = auto()
+    INVALID_ARGUMENT = auto()
+    NOT_TEXT = auto()
+    MEMORY_NOTE = auto()
+    UNREADABLE = auto()
+    TOKEN_INVALID = auto()
+    TOKEN_STALE = auto()
+    SUPERSEDED = auto()
+    COLLECTION_NOT_FOUND = auto()
+    DOCUMENT_NOT_FOUND = auto()
+    FOLDER_MISMATCH = auto()
+    NOT_A_MEMORY_NOTE = auto()
+    STORE_UNUSABLE = auto()
+    DISK_FULL = auto()
+    UNAVAILABLE = auto()
+    INTERNAL = auto()
+
+
+_CODES: dict[str, grpc.StatusCode] = {
+    Reason.TOKEN_STALE: grpc.StatusCode.ABORTED,
+    Reason.SUPERSEDED: grpc.StatusCode.ABORTED,
+    Reason.COLLECTION_NOT_FOUND: grpc.StatusCode.NOT_FOUND,
+    Reason.DOCUMENT_NOT_FOUND: grpc.StatusCode.NOT_FOUND,
+    Reason.FOLDER_MISMATCH: grpc.StatusCode.FAILED_PRECONDITION,
+    Reason.NOT_A_MEMORY_NOTE: grpc.StatusCode.FAILED_PRECONDITION,
+    Reason.STORE_UNUSABLE: grpc.StatusCode.FAILED_PRECONDITION,
+    Reason.DISK_FULL: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    Reason.UNAVAILABLE: grpc.StatusCode.UNAVAILABLE,
+    Reason.INTERNAL: grpc.StatusCode.INTERNAL,
+}
+
+
+class SheafError(Exception):
+    """A failed call. Programs branch on `reason`; `message` names the cause and the fix."""
+
+    def __init__(
+        self,
+        reason: str,
+        message: str,
+        metadata: dict[str, str] | None = None,
+        code: grpc.StatusCode | None = None,
+    ) -> None:
+        super().__init__(reason, message, metadata, code)
+        self.reason = str(reason)
+        self.message = message
+        self.metadata = metadata or {}
+        self.code = code or _CODES.get(reason, grpc.StatusCode.INVALID_ARGUMENT)
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.message}"
+
+
+def quoted(text: str, limit: int = 120) -> str:
+    """A caller's text as it may stand in a message: short, with control characters escaped."""
+    return repr(text if len(text) <= limit else text[:limit] + "…")
+
+
+def set_status(context: grpc.ServicerContext, error: SheafError) -> None:
+    from google.rpc import error_details_pb2, status_pb2
+
+    message = error.message.encode(errors="replace")[:_MAX_MESSAGE_BYTES].decode(errors="ignore")
+    status = status_pb2.Status(code=error.code.value[0], message=message)
+    info = error_details_pb2.ErrorInfo(reason=error.reason, domain=_DOMAIN, metadata=error.metadata)
+    status.details.add().Pack(info)
+    context.set_trailing_metadata(((_DETAILS_KEY, status.SerializeToString()),))
+    context.set_details(message)
+    context.set_code(error.code)
+
+
+def from_rpc_error(error: grpc.RpcError) -> SheafError:
+    """A status without details, such as a missed deadline, takes its code's name as its reason."""
+    from google.rpc import error_details_pb2, status_pb2
+
+    code, message = error.code(), error.details() or ""
+    for key, value in cast("tuple[tuple[str, bytes], ...]", error.trailing_metadata() or ()):
+        if key == _DETAILS_KEY:
+            info = error_details_pb2.ErrorInfo()
+            if any(detail.Unpack(info) for detail in status_pb2.Status.FromString(value).details):
+                return SheafError(info.reason, message, dict(info.metadata), code)
+    return SheafError(code.name, message, code=code)

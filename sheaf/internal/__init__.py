@@ -1,0 +1,1 @@
+"""Calls between Sheaf's own parts."""

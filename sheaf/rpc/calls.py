@@ -1,0 +1,35 @@
+"""The call that this thread is serving, for the code below a servicer."""
+
+from __future__ import annotations
+
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+import grpc
+
+from sheaf.errors import SheafError
+
+# With no deadline, gRPC reports some centuries.
+_NO_DEADLINE_SECONDS = 1e8
+
+
+@dataclass(slots=True)
+class Call:
+    context: grpc.ServicerContext
+
+
+current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
+
+
+def seconds_left() -> float | None:
+    call = current_call.get()
+    left = call.context.time_remaining() if call else None
+    return None if left is None or left > _NO_DEADLINE_SECONDS else left
+
+
+def stop_if_abandoned() -> None:
+    """Ends long work whose caller has cancelled or run out of time."""
+    call = current_call.get()
+    if call and not call.context.is_active():
+        code = grpc.StatusCode.DEADLINE_EXCEEDED if seconds_left() == 0 else grpc.StatusCode.CANCELLED
+        raise SheafError(code.name, "the caller is no longer waiting", code=code)

@@ -1,0 +1,84 @@
+"""The calling end of a connection."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from functools import cache
+from typing import Any, TypeVar
+
+import grpc
+from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.message import Message
+
+from sheaf.errors import Reason, SheafError, from_rpc_error
+from sheaf.rpc.calls import seconds_left
+
+Reply = TypeVar("Reply", bound=Message)
+
+_OPTIONS = (
+    # The indexer's internal replies may carry a whole document.
+    ("grpc.max_receive_message_length", 64 << 20),
+    # gRPC would otherwise wait up to two minutes before it notices that a server is back.
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.use_local_subchannel_pool", 1),
+)
+
+
+@cache
+def method_of(request_type: type[Message]) -> MethodDescriptor:
+    """Each RPC has a request message of its own, so the message names the RPC."""
+    from google.protobuf import descriptor_pool
+
+    import sheaf.v1  # noqa: F401  (registers the public services)
+
+    wanted = request_type.DESCRIPTOR
+    files = [wanted.file, descriptor_pool.Default().FindFileByName("sheaf/v1/assembler.proto")]
+    services = [service for file in files for service in file.services_by_name.values()]
+    return next(method for service in services for method in service.methods if method.input_type is wanted)
+
+
+def method_path(method: MethodDescriptor) -> str:
+    return f"/{method.containing_service.full_name}/{method.name}"
+
+
+class Link:
+    """Calls one server. Failures are `SheafError`s, and a served call's deadline is passed on."""
+
+    def __init__(self, address: str, role: str) -> None:
+        self._description = f"the {role} at {address}"
+        self._channel = grpc.insecure_channel(address, _OPTIONS)
+        self._callables: dict[type[Message], Any] = {}
+
+    def call(self, request: Message, reply_type: type[Reply]) -> Reply:
+        try:
+            reply: Reply = self._callable(request, reply_type)(request, timeout=seconds_left())
+        except grpc.RpcError as error:
+            raise self._explained(error) from None
+        return reply
+
+    def stream(self, request: Message, reply_type: type[Reply]) -> Generator[Reply, None, None]:
+        replies = self._callable(request, reply_type)(request, timeout=seconds_left())
+        try:
+            yield from replies
+        except grpc.RpcError as error:
+            raise self._explained(error) from None
+        finally:
+            replies.cancel()
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def _callable(self, request: Message, reply_type: type[Reply]) -> Any:
+        kind = type(request)
+        if kind not in self._callables:
+            method = method_of(kind)
+            make = self._channel.unary_stream if method.server_streaming else self._channel.unary_unary
+            self._callables[kind] = make(method_path(method), kind.SerializeToString, reply_type.FromString)
+        return self._callables[kind]
+
+    def _explained(self, rpc_error: grpc.RpcError) -> SheafError:
+        error = from_rpc_error(rpc_error)
+        if error.reason == Reason.UNAVAILABLE and not rpc_error.trailing_metadata():
+            return SheafError(Reason.UNAVAILABLE, f"cannot reach {self._description}: {error.message}")
+        return error
