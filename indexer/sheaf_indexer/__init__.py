@@ -1,0 +1,1 @@
+"""The indexer: keeps the store and the index, and ranks."""

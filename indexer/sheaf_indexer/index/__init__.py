@@ -1,0 +1,1 @@
+"""The derived full-text index, which follows the store's change log."""

@@ -1,0 +1,109 @@
+"""What the indexer needs of a full-text index, and what an index may ask of the store."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sheaf.query import QueryTerm
+from sheaf_indexer.selection import Selection
+
+Ids = NDArray[np.int64]
+Scores = NDArray[np.float32]
+
+
+class ShelfKey(NamedTuple):
+    collection: int
+    shelf: int
+
+
+class Stub(NamedTuple):
+    """An entry without its text."""
+
+    id: int
+    # Orders entries, and breaks ties between equal scores.
+    key: bytes
+    time: int
+    # Equal only if the indexed text is.
+    fingerprint: bytes
+
+
+class Entry(NamedTuple):
+    """The indexed text of a document, an event or a note."""
+
+    fingerprint: bytes
+    passages: list[str]
+    facets: list[str]
+    # Text that a literal search must find, but that does not rank.
+    unranked: str = ""
+
+
+class Feed(Protocol):
+    """One consistent view of a shelf in the store."""
+
+    @property
+    def revision(self) -> int: ...
+
+    def changes(self, since: int) -> tuple[list[int], list[Stub]]:
+        """The ids of all entries that changed or went, and the stubs of those that exist."""
+
+    def entries(self, stubs: Sequence[Stub]) -> Iterator[Entry]: ...
+
+
+OpenFeed = Callable[[ShelfKey], AbstractContextManager[Feed]]
+
+
+class Matches(Protocol):
+    @property
+    def total(self) -> int: ...
+
+    @property
+    def rarities(self) -> Sequence[tuple[float, bool]]:
+        """For each term, its inverse document frequency and whether any entry has it."""
+
+    def best(self, limit: int) -> tuple[Ids, Scores]:
+        """Best first, ties by key."""
+
+    def in_key_order(self, after: bytes, limit: int) -> list[int]: ...
+
+    def among(self, ids: Sequence[int]) -> set[int]: ...
+
+    def passage_scores(self, ids: Sequence[int]) -> dict[int, tuple[Scores, float]]:
+        """For each entry, the scores of its passages and of its text as a whole."""
+
+
+class View(Protocol):
+    @property
+    def revision(self) -> int: ...
+
+    def search(
+        self, terms: Sequence[QueryTerm], selection: Selection, only: Ids | None = None, *, alone: bool = False
+    ) -> Matches:
+        """With `alone`, the selection is ranked as if nothing else were in the index."""
+
+    def containing(self, terms: Iterable[str], selection: Selection) -> Ids:
+        """The selected entries that have every one of `terms`, in key order."""
+
+
+class Index(Protocol):
+    def current(self, shelf: ShelfKey, revision: int) -> View | None:
+        """A view at `revision` or later, if one is at hand without waiting."""
+
+    def catch_up(self, shelf: ShelfKey) -> View:
+        """A view that holds all that the store had when this was called."""
+
+    def expecting(self, shelf_entries: Sequence[Entry]) -> AbstractContextManager[None]:
+        """Does ahead of a write what work it can, so that no read waits for it."""
+
+    def discard(self, shelf: ShelfKey) -> None:
+        """Throws a shelf's index away. It is rebuilt if it is asked for again."""
+
+    def close(self) -> None: ...
+
+
+class IndexDamagedError(Exception):
+    """The view cannot be trusted. The next `catch_up` rebuilds it."""

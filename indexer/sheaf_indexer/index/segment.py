@@ -1,0 +1,151 @@
+"""One immutable segment: Whoosh's files, and a table of the entries that its passages belong to."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import struct
+import weakref
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sheaf_indexer.index import inversion, whoosh_format
+from sheaf_indexer.index.protocol import Entry, IndexDamagedError, Stub
+from sheaf_indexer.index.whoosh_format import POSTINGS, TERMS
+
+_ENTRIES = ".ent"
+_HELD_IN_MEMORY_BYTES = 64 << 10
+_CHECKED_AT_ONCE_BYTES = 1 << 18
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """A segment's postings, built before its entries have ids."""
+
+    files: dict[str, bytes]
+    lengths: NDArray[np.int32]
+    sizes: NDArray[np.int32]
+
+
+def draft(entries: Sequence[Entry]) -> Draft:
+    return _encoded(inversion.invert(entries))
+
+
+def merged_draft(parts: Sequence[tuple[Draft, NDArray[np.bool_]]]) -> Draft:
+    decode = whoosh_format.decode_segment
+    return _encoded(
+        inversion.merge([(decode(d.files[TERMS], d.files[POSTINGS], d.lengths, d.sizes), live) for d, live in parts])
+    )
+
+
+def _encoded(inverted: inversion.Inverted) -> Draft:
+    return Draft(whoosh_format.encode_segment(inverted), inverted.lengths, inverted.sizes)
+
+
+class _InMemory:
+    def __init__(self, data: bytes) -> None:
+        self._data, self.size = data, len(data)
+
+    def read(self, offset: int, size: int) -> bytes:
+        return self._data[offset : offset + size]
+
+    def check(self) -> None:
+        pass
+
+
+class _OnDisk:
+    """Stays readable after a merge deletes the file. Not mapped, since a truncated map kills the process."""
+
+    def __init__(self, path: Path) -> None:
+        self._descriptor = os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._descriptor)
+        status = os.fstat(self._descriptor)
+        self.size, self._written = status.st_size, status.st_mtime_ns
+
+    def read(self, offset: int, size: int) -> bytes:
+        return os.pread(self._descriptor, size, offset)
+
+    def check(self) -> None:
+        status = os.fstat(self._descriptor)
+        if (status.st_size, status.st_mtime_ns) != (self.size, self._written):
+            raise IndexDamagedError("a segment's file was changed")
+
+
+def _opened(path: Path, checksum: int | None = None) -> _InMemory | _OnDisk:
+    file = _OnDisk(path)
+    if checksum is not None:
+        found = 0
+        for offset in range(0, file.size, _CHECKED_AT_ONCE_BYTES):
+            found = zlib.crc32(file.read(offset, _CHECKED_AT_ONCE_BYTES), found)
+        if found != checksum:
+            raise IndexDamagedError(f"{path.name} has the wrong checksum")
+    return file if file.size > _HELD_IN_MEMORY_BYTES else _InMemory(file.read(0, file.size))
+
+
+class Segment:
+    def __init__(self, name: str, files: dict[str, _InMemory | _OnDisk], checksums: dict[str, int]) -> None:
+        self.name, self.checksums = name, checksums
+        self.saved = False
+        self._use(files, self._read_entries(files[_ENTRIES]))
+
+    @classmethod
+    def of(cls, draft: Draft, stubs: Sequence[Stub]) -> Segment:
+        """A segment in memory. It is searchable before it is saved, and even if the disk is full."""
+        columns = [[stub.id for stub in stubs], [stub.time for stub in stubs], draft.sizes]
+        entries = struct.pack("<II", len(stubs), len(draft.lengths)) + np.array(columns, "<i8").tobytes()
+        entries += draft.lengths.astype("<i4").tobytes() + b"\0".join(stub.key for stub in stubs)
+        files = {**draft.files, _ENTRIES: entries}
+        name = f"{whoosh_format.INDEX_NAME}_{secrets.token_hex(8)}"
+        checksums = {suffix: zlib.crc32(data) for suffix, data in files.items()}
+        return cls(name, {suffix: _InMemory(data) for suffix, data in files.items()}, checksums)
+
+    @classmethod
+    def load(cls, folder: Path, name: str, checksums: dict[str, int]) -> Segment:
+        files = {suffix: _opened(folder / (name + suffix), crc) for suffix, crc in checksums.items()}
+        segment = cls(name, files, checksums)
+        segment.saved = True
+        return segment
+
+    def save(self, folder: Path) -> None:
+        for suffix, file in self._files.items():
+            (folder / (self.name + suffix)).write_bytes(file.read(0, file.size))
+        large = {suffix for suffix, file in self._files.items() if file.size > _HELD_IN_MEMORY_BYTES}
+        self._use(self._files | {s: _opened(folder / (self.name + s)) for s in large}, len(self.lengths))
+        self.saved = True
+
+    def postings(self, term: bytes) -> whoosh_format.Postings | None:
+        return self._reader.postings(term)
+
+    def check(self) -> None:
+        self._files[TERMS].check()
+        self._files[POSTINGS].check()
+
+    def as_draft(self) -> Draft:
+        files = {suffix: self._files[suffix].read(0, self._files[suffix].size) for suffix in (TERMS, POSTINGS)}
+        if any(zlib.crc32(data) != self.checksums[suffix] for suffix, data in files.items()):
+            raise IndexDamagedError(f"{self.name} has the wrong checksum")
+        return Draft(files, self.lengths, self.sizes)
+
+    def stubs(self, rows: NDArray[np.bool_]) -> list[Stub]:
+        ids, times = self.ids.tolist(), self.times.tolist()
+        return [Stub(ids[row], self.keys[row], times[row], b"") for row in np.flatnonzero(rows).tolist()]
+
+    def _use(self, files: dict[str, _InMemory | _OnDisk], passage_count: int) -> None:
+        self._files = files
+        terms = files[TERMS]
+        self._reader = whoosh_format.SegmentReader(terms.read, terms.size, files[POSTINGS].read, passage_count)
+
+    def _read_entries(self, file: _InMemory | _OnDisk) -> int:
+        data = file.read(0, file.size)
+        count, passage_count = struct.unpack_from("<II", data)
+        self.ids, self.times, sizes = np.frombuffer(data, "<i8", 3 * count, 8).reshape(3, count)
+        self.sizes = sizes.astype(np.int32)
+        self.lengths = np.frombuffer(data, "<i4", passage_count, 8 + 24 * count)
+        self.total_length = int(self.lengths.sum())
+        self.keys = data[8 + 24 * count + 4 * passage_count :].split(b"\0")
+        return int(passage_count)

@@ -1,0 +1,242 @@
+"""BM25 over an immutable set of segments, as array arithmetic.
+
+Statistics count live entries only, so a ranking does not depend on how the segments came about.
+"""
+
+from __future__ import annotations
+
+import bisect
+import threading
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import chain, count
+from typing import Any, NamedTuple
+
+import numpy as np
+from cachetools import LRUCache
+from numpy.typing import NDArray
+
+from sheaf.query import QueryTerm
+from sheaf_indexer.index import bm25
+from sheaf_indexer.index.inversion import FACET, UNRANKED
+from sheaf_indexer.index.protocol import Ids, IndexDamagedError, Scores
+from sheaf_indexer.index.segment import Segment
+from sheaf_indexer.selection import Selection
+
+Mask = NDArray[np.bool_]
+Rows = NDArray[np.intp]
+_CACHE_BYTES = 48 << 20
+
+
+class Part(NamedTuple):
+    segment: Segment
+    live: Mask
+
+
+class _Weighted(NamedTuple):
+    """A term's live postings, with what each adds to the score of its passage and of its entry."""
+
+    passages: Rows
+    impacts: Scores
+    rows: Rows
+    whole_impacts: Scores
+    rarity: float
+
+
+_serials = count()
+_cache_lock = threading.Lock()
+_cache: LRUCache[tuple[int, str], _Weighted] = LRUCache(
+    _CACHE_BYTES, lambda w: min(12 * (len(w.passages) + len(w.rows)) + 800, _CACHE_BYTES)
+)
+
+
+def _joined(arrays: Iterable[NDArray[Any]], dtype: type[np.generic]) -> NDArray[Any]:
+    return np.concatenate([np.empty(0, dtype), *arrays], dtype=dtype, casting="unsafe")
+
+
+class _Table:
+    """The entries of all segments side by side. A row is an entry, live or not."""
+
+    def __init__(self, segments: Sequence[Segment]) -> None:
+        self._segments = segments
+        self.ids = _joined((s.ids for s in segments), np.int64)
+        self.times = _joined((s.times for s in segments), np.int64)
+        self.sizes = _joined((s.sizes for s in segments), np.intp)
+        self.starts = np.cumsum(self.sizes) - self.sizes
+        self.lengths = _joined((s.lengths for s in segments), np.float32)
+        self.whole_lengths = np.add.reduceat(self.lengths, self.starts, dtype=np.float64)
+        self.row_of_passage = np.repeat(np.arange(len(self.ids), dtype=np.int32), self.sizes)
+        self.bases = np.cumsum([0, *(len(s.lengths) for s in segments)])[:-1].tolist()
+
+    @cached_property
+    def keys(self) -> list[bytes]:
+        return list(chain.from_iterable(segment.keys for segment in self._segments))
+
+    @cached_property
+    def by_key(self) -> Rows:
+        return np.array(sorted(range(len(self.keys)), key=self.keys.__getitem__), np.intp)
+
+
+class Snapshot:
+    def __init__(self, parts: Sequence[Part], revision: int) -> None:
+        self.parts, self.revision = parts, revision
+        self.damaged = False
+        self._serial = next(_serials)
+
+    @cached_property
+    def table(self) -> _Table:
+        return _Table([part.segment for part in self.parts])
+
+    @cached_property
+    def live(self) -> Mask:
+        return _joined((part.live for part in self.parts), np.bool_)
+
+    @cached_property
+    def _totals(self) -> tuple[int, int, float]:
+        """Live entries, their passages, and their terms."""
+        table, live = self.table, self.live
+        return int(live.sum()), int(table.sizes[live].sum()), float(table.whole_lengths[live].sum())
+
+    @cached_property
+    def _by_id(self) -> tuple[Ids, Rows]:
+        rows = np.flatnonzero(self.live)
+        rows = rows[np.argsort(self.table.ids[rows], kind="stable")]
+        return self.table.ids[rows], rows
+
+    def rows_of(self, ids: Sequence[int]) -> dict[int, int]:
+        known, rows = self._by_id
+        if not len(known):
+            return {}
+        places = np.minimum(np.searchsorted(known, ids), len(known) - 1)
+        found = zip(ids, known[places].tolist(), rows[places].tolist(), strict=True)
+        return {id: row for id, nearest, row in found if id == nearest}
+
+    def search(
+        self, terms: Sequence[QueryTerm], selection: Selection, only: Ids | None = None, *, alone: bool = False
+    ) -> SnapshotMatches:
+        selected = self._selected(selection) if selection else None
+        scope = self._restricted(selected) if alone and selected is not None else self
+        table = self.table
+        passages = np.zeros(len(table.lengths), np.float32)
+        wholes = np.zeros(len(table.ids), np.float32)
+        matching = np.zeros(len(table.ids), np.bool_)
+        rarities = []
+        for term in terms:
+            found = scope._weighted(term.text)
+            rarities.append((found.rarity, len(found.rows) > 0))
+            impacts, whole_impacts = found.impacts, found.whole_impacts
+            if term.weight != 1:
+                impacts, whole_impacts = impacts * term.weight, whole_impacts * term.weight
+            np.add.at(passages, found.passages, impacts)
+            np.add.at(wholes, found.rows, whole_impacts)
+            if term.strict:
+                matching[found.rows] = True
+        if only is not None:
+            matching = np.isin(table.ids, only) & self.live
+        if selected is not None:
+            matching &= selected
+        return SnapshotMatches(self, passages, wholes, matching, rarities)
+
+    def containing(self, terms: Iterable[str], selection: Selection) -> Ids:
+        mask = self._selected(selection)
+        for term in terms:
+            mask &= self._having(term) | self._having(UNRANKED + term)
+        by_key = self.table.by_key
+        return self.table.ids[by_key[mask[by_key]]]
+
+    def _restricted(self, live: Mask) -> Snapshot:
+        scope = Snapshot(self.parts, self.revision)
+        scope.table, scope.live = self.table, live
+        return scope
+
+    def _selected(self, selection: Selection) -> Mask:
+        mask = self.live.copy()
+        for facet in selection.facets:
+            mask &= self._having(FACET + facet)
+        if selection.after is not None:
+            mask &= self.table.times >= selection.after
+        if selection.before is not None:
+            mask &= self.table.times < selection.before
+        return mask
+
+    def _having(self, term: str) -> Mask:
+        mask = np.zeros(len(self.live), np.bool_)
+        mask[self._weighted(term).rows] = True
+        return mask
+
+    def _weighted(self, term: str) -> _Weighted:
+        with _cache_lock:
+            found = _cache.get((self._serial, term))
+        if found is None:
+            found = self._weigh(*self._postings(term.encode()))
+            with _cache_lock:
+                _cache[self._serial, term] = found
+        return found
+
+    def _postings(self, term: bytes) -> tuple[Rows, Scores]:
+        ids, frequencies = [], []
+        try:
+            for (segment, _), base in zip(self.parts, self.table.bases, strict=True):
+                segment.check()
+                if found := segment.postings(term):
+                    ids.append(found[0] + base)
+                    frequencies.append(found[1])
+        except IndexDamagedError:
+            self.damaged = True
+            raise
+        return _joined(ids, np.intp), _joined(frequencies, np.float32)
+
+    def _weigh(self, passages: Rows, frequencies: Scores) -> _Weighted:
+        table = self.table
+        entry_count, passage_count, term_count = self._totals
+        rows = table.row_of_passage[passages]
+        if entry_count < len(table.ids):
+            alive = self.live[rows]
+            passages, frequencies, rows = passages[alive], frequencies[alive], rows[alive]
+        rarity = bm25.rarity(len(passages), passage_count)
+        if not len(passages):
+            return _Weighted(passages, frequencies, passages, frequencies, rarity)
+        term_count = max(term_count, 1)
+        impacts = bm25.saturated(frequencies, table.lengths[passages], term_count / passage_count) * rarity
+        firsts = np.flatnonzero(np.append(True, rows[1:] != rows[:-1]))
+        entries = rows[firsts].astype(np.intp)
+        lengths = table.whole_lengths[entries].astype(np.float32)
+        wholes = bm25.saturated(np.add.reduceat(frequencies, firsts), lengths, term_count / entry_count, bm25.WHOLE_K1)
+        return _Weighted(passages, impacts, entries, wholes * (rarity * bm25.WHOLE_SHARE), rarity)
+
+
+class SnapshotMatches:
+    def __init__(
+        self, snapshot: Snapshot, passages: Scores, wholes: Scores, matching: Mask, rarities: list[tuple[float, bool]]
+    ) -> None:
+        self._snapshot, self._table = snapshot, snapshot.table
+        self._passages, self._wholes, self._matching = passages, wholes, matching
+        self.rarities = rarities
+        self.total = int(np.count_nonzero(matching))
+
+    def best(self, limit: int) -> tuple[Ids, Scores]:
+        table = self._table
+        rows = table.by_key[self._matching[table.by_key]]
+        # Floats that are not negative order as their bits do, and integers reduce several times faster.
+        best_passages = np.maximum.reduceat(self._passages.view(np.int32), table.starts).view(np.float32)
+        scores = (best_passages + self._wholes)[rows]
+        ranks = (scores.view(np.int32).astype(np.int64) << 32) - np.arange(len(rows))
+        if len(ranks) > limit:
+            ranks = np.partition(ranks, -limit)[-limit:]
+        order = -np.sort(ranks)[::-1] & 0xFFFFFFFF
+        return table.ids[rows[order]], scores[order]
+
+    def in_key_order(self, after: bytes, limit: int) -> list[int]:
+        table = self._table
+        rest = table.by_key[bisect.bisect_right(table.by_key, after, key=table.keys.__getitem__) :]
+        return list(table.ids[rest[self._matching[rest]][:limit]].tolist())
+
+    def among(self, ids: Sequence[int]) -> set[int]:
+        return {id for id, row in self._snapshot.rows_of(ids).items() if self._matching[row]}
+
+    def passage_scores(self, ids: Sequence[int]) -> dict[int, tuple[Scores, float]]:
+        starts, sizes = self._table.starts, self._table.sizes
+        return {
+            id: (self._passages[starts[row] : starts[row] + sizes[row]], float(self._wholes[row]))
+            for id, row in self._snapshot.rows_of(ids).items()
+        }

@@ -1,0 +1,91 @@
+"""Decides which file a link means, by Obsidian's rules for wikilinks and by path for Markdown links."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterable
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from sheaf.text import fold
+from sheaf_indexer.parsing.document import MARKDOWN_SUFFIXES
+
+_FOLDER_PAGES = ("readme", "index", "_index")
+
+
+class Named(NamedTuple):
+    """A file that goes by some name."""
+
+    id: int
+    path: str
+    by_alias: bool
+
+
+def split_destination(destination: str, wiki: bool) -> tuple[str, str]:
+    """The file part and the fragment."""
+    target, _, fragment = destination.partition("#")
+    if wiki:
+        return target.strip(), fragment.strip()
+    return unquote(target.partition("?")[0]), unquote(fragment)
+
+
+def _key(path: str) -> str:
+    folded = fold(path)
+    return folded.rpartition(".")[0] if folded.endswith(MARKDOWN_SUFFIXES) else folded
+
+
+def file_names(path: str) -> set[str]:
+    """The names under which links may find a file. A README also answers for its folder."""
+    *folders, name = _key(path).split("/")
+    return {name, folders[-1] if folders else "."} if name in _FOLDER_PAGES else {name}
+
+
+def target_name(source: str, target: str) -> str:
+    return _key(_from_folder(source, target)).rpartition("/")[2]
+
+
+def alias_name(alias: str) -> str:
+    return _key(alias).rpartition("/")[2]
+
+
+def _from_folder(source: str, target: str) -> str:
+    folder = "" if target.startswith("/") else posixpath.dirname(source)
+    return posixpath.normpath(posixpath.join(folder, target.lstrip("/")))
+
+
+def local_path(source: str, target: str) -> str | None:
+    """Where a link leads when read as a path, or None if that is outside the collection."""
+    path = _from_folder(source, target)
+    return None if path == ".." or path.startswith("../") else path
+
+
+class Namesakes:
+    """The files that share one name."""
+
+    def __init__(self, files: Iterable[Named]) -> None:
+        self._by_key: dict[str, list[Named]] = {}
+        self._by_alias: list[Named] = []
+        for file in sorted(files, key=lambda file: (file.path.count("/"), len(file.path), file.path)):
+            if file.by_alias:
+                self._by_alias.append(file)
+            else:
+                self._by_key.setdefault(_key(file.path), []).append(file)
+
+    def resolve(self, source: str, target: str, wiki: bool) -> int | None:
+        nearby = _from_folder(source, target)
+        explicit = target.startswith(("./", "../", "/"))
+        from_root = posixpath.normpath(target)
+        for path in [nearby] if explicit else [nearby, from_root]:
+            pages = [] if wiki else [posixpath.normpath(f"{path}/{page}") for page in _FOLDER_PAGES]
+            for key in map(_key, [path, *pages]):
+                if files := self._by_key.get(key):
+                    return next((f for f in files if f.path in (path, path + ".md")), files[0]).id
+        if explicit or (not wiki and "/" in target):
+            return None
+        # Obsidian's "shortest path" links name only as much of the path as is needed.
+        ending, folder = "/" + _key(from_root), posixpath.dirname(source) + "/"
+        matches = [files[0] for key, files in self._by_key.items() if key.endswith(ending)]
+        matches = [file for file in matches if file.path.startswith(folder)] or matches
+        if wiki and not matches:
+            matches = self._by_alias
+        return matches[0].id if matches else None

@@ -1,0 +1,165 @@
+"""Finds a text's blocks, and in Markdown also its headings, links, anchors and tags."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import pyromark
+
+from sheaf.sentences import Kind
+from sheaf.text import shortened
+
+MAX_LINKS = 20_000
+_HEADING_CHARS = 120
+_OPTIONS = (
+    pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_WIKILINKS | pyromark.Options.ENABLE_FOOTNOTES
+)
+_LONE_CR = re.compile(rb"\r(?!\n)")
+_PARAGRAPH_END = re.compile(r"(?:\r\n|\r(?!\n)|\n)(?:[ \t]*+(?:\r\n|\r|\n))++")
+_EXTERNAL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//")
+_TAG_CANDIDATE = re.compile(rb"(?<!\S)#[\w/\x80-\xff-]{1,200}")
+_TAG = re.compile(r"#([\w/\u0300-\u036f-]+)")
+_HTML_ID = re.compile(r"""\b(?:id|name)\s*=\s*["']?([^\s"'<>]+)""")
+_BLOCK_ID = re.compile(r"(?:^|\s)(\^[A-Za-z0-9-]+)\s*$")
+_HEADING_ID = re.compile(r"\{(?:#|/\*?)([^\s{}*/]+)\*?/?\}\s*$")
+
+
+class Block(NamedTuple):
+    text: str
+    kind: Kind
+    level: int = 0
+    heading: str = ""
+
+
+class Link(NamedTuple):
+    destination: str
+    wiki: bool
+    line: int
+
+
+@dataclass(slots=True)
+class Structure:
+    """The blocks' texts join to the body."""
+
+    blocks: list[Block]
+    links: list[Link] = field(default_factory=list)
+    headings: list[str] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
+
+
+def plain_structure(body: str, kind: Kind) -> Structure:
+    cuts = [0, *(match.end() for match in _PARAGRAPH_END.finditer(body)), len(body)]
+    return Structure([Block(body[start:end], kind) for start, end in pairwise(cuts) if end > start])
+
+
+def markdown_structure(body: str, first_line: int) -> Structure:
+    return _MarkdownReader(body, first_line).read()
+
+
+class _MarkdownReader:
+    def __init__(self, body: str, first_line: int) -> None:
+        self._source = body.encode()
+        # The parser does not end every construct at a lone CR. An LF in its place keeps the offsets.
+        self._data = _LONE_CR.sub(b"\n", self._source) if "\r" in body else self._source
+        self._found = Structure([])
+        self._cuts: list[tuple[int, Kind, int, str]] = []
+        self._last_start = 0
+        self._counted = (0, first_line)
+
+    def read(self) -> Structure:
+        found = self._found
+        items = 0
+        in_code = in_link = False
+        heading: list[str] | None = None
+        events: Iterable[tuple[Any, Any]] = pyromark.events_with_range(self._data.decode(), options=_OPTIONS)
+        for event, span in events:
+            if type(event) is str:
+                if event == "Rule":
+                    self._cut(span["start"], Kind.LINES)
+                elif heading is not None:
+                    heading.append(" ")
+                continue
+            ((name, value),) = event.items()
+            if name == "Text":
+                if heading is not None:
+                    heading.append(value)
+                if not in_code:
+                    if "#" in value and not in_link:
+                        self._read_tags(span["start"], span["end"])
+                    if "^" in value and (block_id := _BLOCK_ID.search(value[-100:])):
+                        found.ids.append(block_id[1])
+            elif name == "Start":
+                if value == "Paragraph":
+                    self._cut(span["start"], Kind.ITEM if items else Kind.PROSE)
+                elif value == "Item" or value == "HtmlBlock":
+                    items += value == "Item"
+                    self._cut(span["start"], Kind.ITEM)
+                elif type(value) is dict:
+                    if link := value.get("Link") or value.get("Image"):
+                        in_link = True
+                        self._read_link(link, span["start"])
+                    elif "Heading" in value:
+                        heading = []
+                    elif "CodeBlock" in value or "Table" in value:
+                        in_code = "CodeBlock" in value
+                        self._cut(span["start"], Kind.LINES)
+            elif name == "End":
+                if value == "Item":
+                    items -= 1
+                elif value == "CodeBlock":
+                    in_code = False
+                elif value == "Link" or value == "Image":
+                    in_link = False
+                elif heading is not None and type(value) is dict and "Heading" in value:
+                    self._read_heading("".join(heading), int(value["Heading"][1]), span["start"])
+                    heading = None
+            elif name == "Code":
+                if heading is not None:
+                    heading.append(value)
+            elif name in ("Html", "InlineHtml") and "=" in value:
+                found.ids += _HTML_ID.findall(value)
+        cuts = self._cuts or [(0, Kind.PROSE, 0, "")]
+        ends = [*(cut[0] for cut in cuts[1:]), len(self._source)]
+        found.blocks = [
+            Block(self._source[start:end].decode(), kind, level, text)
+            for (start, kind, level, text), end in zip(cuts, ends, strict=True)
+        ]
+        return found
+
+    def _cut(self, start: int, kind: Kind, level: int = 0, heading: str = "") -> None:
+        """Starts a block at the start of its line, so that list and quote marks go with it."""
+        line_end = self._data.rfind(b"\n", self._last_start, start)
+        self._last_start = start
+        if line_end >= 0 or not self._cuts:
+            self._cuts.append((line_end + 1 if self._cuts else 0, kind, level, heading))
+
+    def _read_heading(self, text: str, level: int, start: int) -> None:
+        if explicit := _HEADING_ID.search(text[-300:]):
+            self._found.ids.append(explicit[1])
+            text = text[: -len(explicit[0])]
+        self._found.headings.append(text.strip()[:500])
+        self._cut(start, Kind.HEADING, level, shortened(text, _HEADING_CHARS))
+
+    def _read_link(self, link: dict[str, Any], start: int) -> None:
+        destination, kind = link["dest_url"], link["link_type"]
+        wiki = type(kind) is dict and "WikiLink" in kind
+        if not destination or kind == "Email" or (not wiki and _EXTERNAL.match(destination)):
+            return
+        if len(self._found.links) < MAX_LINKS:
+            position, line = self._counted
+            line += self._data.count(b"\n", position, start)
+            self._counted = (max(start, position), line)
+            # In a table, a wikilink's `|` is written `\|`.
+            self._found.links.append(Link(destination.removesuffix("\\")[:2000], wiki, line))
+
+    def _read_tags(self, start: int, end: int) -> None:
+        # The parser splits text at `_`, so a tag may run on past this event.
+        for candidate in _TAG_CANDIDATE.finditer(self._data, start, end + 200):
+            tag = _TAG.match(candidate[0].decode(errors="ignore")) if candidate.start() < end else None
+            if tag and any(map(str.isalpha, tag[1])):
+                self._found.tags.append(tag[1].strip("/"))

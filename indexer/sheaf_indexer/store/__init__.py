@@ -1,0 +1,1 @@
+"""The truth: documents, events and notes in SQL."""

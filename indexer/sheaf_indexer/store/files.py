@@ -1,0 +1,193 @@
+"""The files of a collection: its documents, and the files that were skipped or have gone."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+from unicodedata import normalize
+
+from sheaf.errors import Reason, SheafError, quoted
+from sheaf.text import to_json
+from sheaf_indexer.parsing.decoding import decode_as
+from sheaf_indexer.parsing.document import Head, Outline, Parsed
+from sheaf_indexer.parsing.layout import Layout
+from sheaf_indexer.selection import Selection, document_facets
+from sheaf_indexer.store.database import Row, Transaction, run_in
+
+
+class State(IntEnum):
+    DOCUMENT = 0
+    SKIPPED = 1
+    GONE = 2
+
+
+@dataclass(slots=True)
+class File:
+    id: int
+    path: str
+    state: int = State.GONE
+    stamp: str = ""
+    modify_time: int = 0
+    sha256: bytes = b""
+    stored_head: bytes = b""
+    stored_warnings: bytes = b""
+
+    @property
+    def head(self) -> Head:
+        return Head.from_bytes(self.stored_head)
+
+    @property
+    def warnings(self) -> list[tuple[str, str]]:
+        return [(code, message) for code, message in json.loads(self.stored_warnings or b"[]")]
+
+
+class Body(NamedTuple):
+    utf8: bytes
+    layout: Layout
+
+
+_SELECT = "SELECT id, path, state, stamp, modify_time, sha256, head, warnings FROM files WHERE collection = ?"
+
+
+def _from_row(row: Row) -> File:
+    return File(row[0], row[1].decode(), row[2], row[3].decode(), *row[4:])
+
+
+def by_ids(transaction: Transaction, collection: int, ids: Iterable[int]) -> dict[int, File]:
+    rows = run_in(transaction, f"{_SELECT} AND id IN (...)", collection, among=ids)
+    return {row[0]: _from_row(row) for row in rows}
+
+
+def documents(transaction: Transaction, collection: int, ids: list[int]) -> list[File]:
+    """Those of `ids` that are documents now, in that order."""
+    found = by_ids(transaction, collection, ids)
+    return [found[id] for id in ids if id in found and found[id].state == State.DOCUMENT]
+
+
+def by_paths(transaction: Transaction, collection: int, paths: Iterable[str]) -> dict[str, File]:
+    rows = run_in(transaction, f"{_SELECT} AND path IN (...)", collection, among={p.encode() for p in paths})
+    return {file.path: file for file in map(_from_row, rows)}
+
+
+def document_at(transaction: Transaction, collection: int, path: str) -> File:
+    rows = transaction.run(f"{_SELECT} AND composed_path = ?", collection, normalize("NFC", path).encode())
+    found = sorted(map(_from_row, rows), key=lambda file: (file.state, file.path != path, file.path))
+    if found and found[0].state == State.DOCUMENT:
+        return found[0]
+    skipped = found and found[0].state == State.SKIPPED
+    why = f"it was skipped: {found[0].warnings[0][1]}" if skipped else "paths are relative and case-sensitive"
+    raise SheafError(Reason.DOCUMENT_NOT_FOUND, f"there is no document {quoted(path)}; {why}")
+
+
+def present(transaction: Transaction, collection: int) -> list[File]:
+    rows = transaction.run(f"{_SELECT} AND state < ? ORDER BY path", collection, int(State.GONE))
+    return [_from_row(row) for row in rows]
+
+
+def stamps(transaction: Transaction, collection: int) -> Iterator[tuple[str, str, str]]:
+    """Each present file's path and stamp, and why it was skipped if it was."""
+    sql = "SELECT path, stamp, state, warnings FROM files WHERE collection = ? AND state < ?"
+    for path, stamp, state, warnings in transaction.run(sql, collection, int(State.GONE)):
+        yield path.decode(), stamp.decode(), ": ".join(json.loads(warnings)[0]) if state == State.SKIPPED else ""
+
+
+def _selected(collection: int, selection: Selection, state: State) -> tuple[str, list[object]]:
+    sql = "FROM files WHERE collection = ? AND state = ?"
+    values: list[object] = [collection, int(state)]
+    for facet in selection.facets:
+        sql += " AND id IN (SELECT file FROM facets WHERE collection = ? AND facet = ?)"
+        values += [collection, facet]
+    for comparison, time in ((">=", selection.after), ("<", selection.before)):
+        if time is not None:
+            sql += f" AND modify_time {comparison} ?"
+            values.append(time)
+    return sql, values
+
+
+def count(transaction: Transaction, collection: int, selection: Selection, state: State = State.DOCUMENT) -> int:
+    sql, values = _selected(collection, selection, state)
+    return int(transaction.run(f"SELECT COUNT(*) {sql}", *values)[0][0])
+
+
+def selected(transaction: Transaction, collection: int, selection: Selection, ids: list[int]) -> set[int]:
+    sql, values = _selected(collection, selection, State.DOCUMENT)
+    return {row[0] for row in run_in(transaction, f"SELECT id {sql} AND id IN (...)", *values, among=ids)}
+
+
+def ids_in_path_order(
+    transaction: Transaction, collection: int, selection: Selection, after: bytes = b"", limit: int = 2**31 - 1
+) -> list[int]:
+    sql, values = _selected(collection, selection, State.DOCUMENT)
+    rows = transaction.run(f"SELECT id {sql} AND path > ? ORDER BY path LIMIT ?", *values, after, limit)
+    return [row[0] for row in rows]
+
+
+def path_of(transaction: Transaction, collection: int, id: int) -> bytes:
+    """The place in path order that an id marks; the start for 0."""
+    rows = transaction.run("SELECT path FROM files WHERE collection = ? AND id = ?", collection, id) if id else []
+    return bytes(rows[0][0]) if rows else b""
+
+
+def content(transaction: Transaction, collection: int, id: int) -> bytes:
+    return bytes(transaction.run("SELECT content FROM contents WHERE collection = ? AND file = ?", collection, id)[0][0])
+
+
+def body_of(content: bytes, encoding: str, layout: Layout) -> Body:
+    return Body(content if encoding == "utf-8" else decode_as(content, encoding).encode(), layout)
+
+
+def bodies(transaction: Transaction, collection: int, wanted: Iterable[File]) -> dict[int, Body]:
+    encodings = {file.id: file.head.encoding for file in wanted}
+    sql = "SELECT file, layout, content FROM contents WHERE collection = ? AND file IN (...)"
+    rows = run_in(transaction, sql, collection, among=encodings)
+    return {id: body_of(data, encodings[id], Layout.from_bytes(layout)) for id, layout, data in rows}
+
+
+def outlines(transaction: Transaction, collection: int, ids: Iterable[int]) -> Iterator[tuple[int, Outline]]:
+    sql = "SELECT file, outline FROM outlines WHERE collection = ? AND file IN (...)"
+    return ((id, Outline.from_bytes(data)) for id, data in run_in(transaction, sql, collection, among=ids))
+
+
+def fields(transaction: Transaction, collection: int, ids: Iterable[int]) -> dict[int, dict[str, list[str]]]:
+    sql = "SELECT file, fields FROM outlines WHERE collection = ? AND file IN (...)"
+    return {id: json.loads(data) for id, data in run_in(transaction, sql, collection, among=ids)}
+
+
+def save(transaction: Transaction, collection: int, changed: Iterable[File]) -> None:
+    transaction.run_many(
+        "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (collection, id) DO UPDATE SET"
+        " state = excluded.state, stamp = excluded.stamp, modify_time = excluded.modify_time,"
+        " sha256 = excluded.sha256, head = excluded.head, warnings = excluded.warnings",
+        [
+            (
+                *(collection, file.id, file.path.encode(), normalize("NFC", file.path).encode()),
+                *(int(file.state), file.stamp.encode(), file.modify_time),
+                *(file.sha256, file.stored_head, file.stored_warnings),
+            )
+            for file in changed
+        ],
+    )
+
+
+def replace_contents(
+    transaction: Transaction, collection: int, changed: list[tuple[File, bytes, Parsed | None]]
+) -> None:
+    """Replaces all that is kept of each file beside its row. One that is no document has no parse."""
+    for table in ("contents", "outlines", "facets"):
+        sql = f"DELETE FROM {table} WHERE collection = ? AND file = ?"
+        transaction.run_many(sql, [(collection, file.id) for file, _, _ in changed])
+    contents, outline_rows, facets = [], [], []
+    for file, data, parsed in changed:
+        key = (collection, file.id)
+        if parsed:
+            contents.append((*key, parsed.layout.to_bytes(), data))
+            outline_rows.append((*key, parsed.outline.to_bytes(), to_json(parsed.fields).encode()))
+        if file.state != State.GONE:
+            tags, values = (parsed.head.tags, parsed.fields) if parsed else ([], {})
+            facets += [(*key, facet) for facet in document_facets(file.path, tags, values)]
+    transaction.run_many("INSERT INTO contents VALUES (?, ?, ?, ?)", contents)
+    transaction.run_many("INSERT INTO outlines VALUES (?, ?, ?, ?)", outline_rows)
+    transaction.run_many("INSERT INTO facets VALUES (?, ?, ?)", facets)

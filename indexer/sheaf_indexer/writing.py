@@ -1,0 +1,162 @@
+"""Writes documents: parses and analyses first, then commits, then brings the index up."""
+
+from __future__ import annotations
+
+import hashlib
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sheaf.arguments import MAX_DOCUMENT_BYTES, checked_path, microseconds
+from sheaf.errors import Reason, SheafError
+from sheaf.internal.v1 import FileWrite
+from sheaf.rpc.calls import stop_if_abandoned
+from sheaf.text import to_json
+from sheaf.v1 import (
+    OUTCOME_CREATED,
+    OUTCOME_DELETED,
+    OUTCOME_REJECTED,
+    OUTCOME_UNCHANGED,
+    OUTCOME_UPDATED,
+    WriteResult,
+)
+from sheaf_indexer.feeds import document_entry
+from sheaf_indexer.index.protocol import Entry, ShelfKey
+from sheaf_indexer.library import Library
+from sheaf_indexer.parsing.document import Parsed, parse
+from sheaf_indexer.store import collections, files, links
+from sheaf_indexer.store.collections import Collection, Shelf
+from sheaf_indexer.store.database import Transaction
+from sheaf_indexer.store.files import File, State
+
+MAX_WRITES = 10_000
+
+
+@dataclass(slots=True)
+class _Write:
+    path: str
+    content: bytes
+    delete: bool
+    # Set for a file of a mirrored folder.
+    stamp: str
+    modify_time: int | None = None
+    sha256: bytes = b""
+    parsed: Parsed | None = None
+    refusal: SheafError | None = None
+
+    def parse(self) -> None:
+        try:
+            self.parsed = parse(self.path, self.content)
+        except SheafError as error:
+            self.refusal = error
+
+
+def write_files(library: Library, name: str, requested: Sequence[FileWrite]) -> tuple[str, list[WriteResult]]:
+    if len(requested) > MAX_WRITES:
+        raise SheafError(Reason.LIMIT_EXCEEDED, f"a request may hold {MAX_WRITES:,} writes; send several")
+    writes = [_checked(file) for file in requested]
+    with library.database.read() as transaction:
+        before = collections.find(transaction, name)
+        stored = files.by_paths(transaction, before.id, [w.path for w in writes]) if before else {}
+    for write in writes:
+        if write.sha256 and not (write.path in stored and stored[write.path].sha256 == write.sha256):
+            stop_if_abandoned()
+            write.parse()
+    last_writes = {write.path: write for write in writes}
+    with library.index.expecting([_entry(w, w.parsed) for w in last_writes.values() if w.parsed]):
+        stop_if_abandoned()
+        with library.database.write() as transaction:
+            collection = collections.lock(transaction, name)
+            results = _Commit(transaction, collection, writes).run()
+        library.index.catch_up(ShelfKey(collection.id, Shelf.DOCUMENTS))
+    return collection.revision(), results
+
+
+def _checked(file: FileWrite) -> _Write:
+    given = file.write
+    write = _Write(given.path, given.content, given.delete, file.stamp)
+    try:
+        checked_path(write.path)
+        if given.HasField("modify_time"):
+            write.modify_time = microseconds("modify_time", given.modify_time)
+        if file.skip_reason:
+            raise SheafError(file.skip_reason, file.skip_message)
+        if write.delete:
+            return write
+        if len(write.content) > MAX_DOCUMENT_BYTES:
+            problem = f"it has {len(write.content):,} bytes, and a document may have 8 MiB; split it"
+            raise SheafError(Reason.LIMIT_EXCEEDED, problem)
+        write.sha256 = hashlib.sha256(write.content).digest()
+    except SheafError as error:
+        write.refusal = error
+    return write
+
+
+def _entry(write: _Write, parsed: Parsed) -> Entry:
+    body = files.body_of(write.content, parsed.head.encoding, parsed.layout)
+    return document_entry(write.path, write.sha256, parsed.head, parsed.fields, body)
+
+
+class _Commit:
+    def __init__(self, transaction: Transaction, collection: Collection, writes: list[_Write]) -> None:
+        self._transaction, self._collection, self._writes = transaction, collection, writes
+        self._files = files.by_paths(transaction, collection.id, [write.path for write in writes])
+        self._touched: dict[int, File] = {}
+        self._logged: set[int] = set()
+        self._replaced: dict[int, tuple[File, bytes, Parsed | None]] = {}
+
+    def run(self) -> list[WriteResult]:
+        results = [self._apply(write) for write in self._writes]
+        place = (self._transaction, self._collection.id)
+        files.save(*place, self._touched.values())
+        files.replace_contents(*place, list(self._replaced.values()))
+        links.replace(*place, [(file, parsed) for file, _, parsed in self._replaced.values()])
+        collections.log_changes(self._transaction, self._collection, Shelf.DOCUMENTS, self._logged)
+        return results
+
+    def _apply(self, write: _Write) -> WriteResult:
+        file = self._files.get(write.path)
+        was_document = file is not None and file.state == State.DOCUMENT
+        if file and write.sha256 and write.sha256 == file.sha256:
+            self._restamp(file, write)
+            return WriteResult(path=write.path, outcome=OUTCOME_UNCHANGED)
+        if write.sha256 and not write.parsed and not write.refusal:
+            write.parse()  # it was unchanged until another write came between
+        if refusal := write.refusal:
+            # A mirror shows the folder as it is now. Any other write that fails leaves all as it was.
+            if write.stamp and refusal.reason != Reason.INVALID_PATH:
+                self._replace(write, State.SKIPPED, [(refusal.reason, refusal.message)])
+            return WriteResult(path=write.path, outcome=OUTCOME_REJECTED, message=str(refusal), reason=refusal.reason)
+        if write.parsed is None:
+            if file and file.state != State.GONE:
+                self._replace(write, State.GONE, [])
+            return WriteResult(path=write.path, outcome=OUTCOME_DELETED if was_document else OUTCOME_UNCHANGED)
+        self._replace(write, State.DOCUMENT, write.parsed.warnings)
+        return WriteResult(
+            path=write.path,
+            outcome=OUTCOME_UPDATED if was_document else OUTCOME_CREATED,
+            message="; ".join(message for _, message in write.parsed.warnings),
+        )
+
+    def _restamp(self, file: File, write: _Write) -> None:
+        if write.modify_time is not None and write.modify_time != file.modify_time:
+            file.modify_time = write.modify_time
+            self._logged.add(file.id)
+        file.stamp = write.stamp or file.stamp
+        self._touched[file.id] = file
+
+    def _replace(self, write: _Write, state: State, warnings: list[tuple[str, str]]) -> None:
+        file = self._files.get(write.path)
+        if file is None:
+            file = self._files[write.path] = File(self._collection.next_revision(Shelf.DOCUMENTS), write.path)
+        stored_warnings = to_json(warnings).encode() if warnings else b""
+        skipped_again = state == file.state == State.SKIPPED and stored_warnings == file.stored_warnings
+        self._collection.document_count += (state == State.DOCUMENT) - (file.state == State.DOCUMENT)
+        file.state, file.stamp, file.stored_warnings = state, write.stamp, stored_warnings
+        file.modify_time = time.time_ns() // 1000 if write.modify_time is None else write.modify_time
+        file.sha256, file.stored_head = (write.sha256, write.parsed.head.to_bytes()) if write.parsed else (b"", b"")
+        self._touched[file.id] = file
+        # Rewriting a memory note in the folder must not empty the cache.
+        if not skipped_again:
+            self._logged.add(file.id)
+            self._replaced[file.id] = (file, write.content, write.parsed)
