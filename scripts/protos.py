@@ -1,9 +1,12 @@
 """Generates the typed gRPC stubs from protos/. With --check, fails if the committed ones differ."""
 
+import json
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 ROOT = Path(__file__).resolve().parent.parent
 PACKAGES = ("sheaf/v1", "sheaf/internal/v1")
@@ -21,10 +24,14 @@ def generate(target: Path) -> None:
             f"--grpc_python_out={target}",
             f"--mypy_out=quiet:{target}",
             f"--mypy_grpc_out=quiet:{target}",
+            f"--descriptor_set_out={target / 'descriptors'}",
+            "--include_source_info",
             *protos,
         ],
         check=True,
     )
+    comments = public_comments(FileDescriptorSet.FromString((target / "descriptors").read_bytes()))
+    (target / "sheaf/v1/comments.json").write_text(json.dumps(comments, indent=0, sort_keys=True) + "\n")
     for package in PACKAGES:
         for stub in (target / package).glob("*_grpc.py"):
             if "Servicer" not in stub.read_text():
@@ -36,8 +43,23 @@ def generate(target: Path) -> None:
         (target / package / "__init__.py").write_text(f"{header}# ruff: noqa: F403\n{imports}")
 
 
+def public_comments(descriptors: FileDescriptorSet) -> dict[str, str]:
+    """Each name's comment. Python's descriptors drop them, and help texts are made of them."""
+    comments = {}
+    for file in descriptors.file:
+        for location in file.source_code_info.location if file.package == "sheaf.v1" else ():
+            element, names = file, []
+            for number, index in zip(location.path[::2], location.path[1::2], strict=False):
+                if location.leading_comments:
+                    element = getattr(element, element.DESCRIPTOR.fields_by_number[number].name)[index]
+                    names.append(element.name)
+            if names:
+                comments[".".join(names)] = " ".join(location.leading_comments.split())
+    return comments
+
+
 def stubs(root: Path) -> dict[Path, bytes]:
-    files = [path for package in PACKAGES for path in (root / package).glob("*.py*")]
+    files = [path for package in PACKAGES for path in (root / package).glob("*.*")]
     return {path.relative_to(root): path.read_bytes() for path in files}
 
 

@@ -57,7 +57,11 @@ def opening(body: Body, chars: int) -> list[int]:
     """The first passages that hold `chars` of text, white space before it aside."""
     rows = body.layout.passages
     start = int(rows[0, 0])
-    blank = len(body.utf8) - start - len(body.utf8[start:].lstrip()) if body.utf8[start : start + 64].isspace() else 0
+    blank = (
+        len(body.utf8) - start - len(body.utf8[start:].lstrip())
+        if body.utf8[start : start + 64].isspace()
+        else 0
+    )
     first = max(int(np.searchsorted(rows[:-1, 0], start + blank, "right")) - 1, 0)
     last = int(np.searchsorted(rows[:-1, 1], rows[first, 1] + chars + min(blank, 2000) + 64))
     return list(range(first, max(last, first + 1)))

@@ -36,7 +36,9 @@ def document_entry(path: str, sha256: bytes, head: Head, fields: dict[str, list[
     passages = []
     for number, text in enumerate(texts):
         trail = " ".join(heading for heading in layout.trail(rows[number][4]) if heading != head.title)
-        context = brief_names if number else " ".join([names, *(v for values in fields.values() for v in values)])
+        context = (
+            brief_names if number else " ".join([names, *(v for values in fields.values() for v in values)])
+        )
         passages.append(f"{text} {trail} {context}")
     front_matter = body.utf8[: rows[0][0]].decode()
     unranked = " ".join([front_matter, *(_seam(text, following) for text, following in pairwise(texts))])

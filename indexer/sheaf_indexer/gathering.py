@@ -31,7 +31,9 @@ def gather(reading: Reading, request: GatherRequest) -> GatherResponse:
     cut = len(sources) < len(run.documents)
     return GatherResponse(
         revision=reading.revision,
-        position=Position(digest=run.digest, identity=reading.collection.identity),
+        position=Position(
+            cursor=request.position.cursor, digest=run.digest, identity=reading.collection.identity
+        ),
         sources=sources,
         has_more=run.has_more or cut,
         end_cursor=run.documents[len(sources)][0] if cut else run.end_cursor,

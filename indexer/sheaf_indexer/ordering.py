@@ -55,7 +55,9 @@ def next_run(reading: Reading, request: GatherRequest, selection: Selection, mat
     return Run(found[: request.max_docs], has_more, end, total, digest, total > len(ranking))
 
 
-def _by_path(reading: Reading, position: Position, limit: int, selection: Selection, members: Matches | None) -> Run:
+def _by_path(
+    reading: Reading, position: Position, limit: int, selection: Selection, members: Matches | None
+) -> Run:
     after = files.path_of(*reading.place, position.after_id)
     documents: list[File] = []
     while len(documents) <= limit:

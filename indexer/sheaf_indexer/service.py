@@ -24,7 +24,9 @@ def open_library(data_dir: Path, cache: Cache) -> Library:
         schema.prepare(database)
         return Library(database, WhooshIndex(data_dir / "index", partial(open_feed, database)), cache)
     except OSError as error:
-        problem = f"cannot use the data directory {data_dir} ({error.strerror}); choose another with --data-dir"
+        problem = (
+            f"cannot use the data directory {data_dir} ({error.strerror}); choose another with --data-dir"
+        )
         raise SheafError(Reason.STORE_UNUSABLE, problem) from error
 
 

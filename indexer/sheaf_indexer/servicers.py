@@ -43,7 +43,9 @@ class Servicer:
 class IndexerServicer(Servicer):
     def WriteDocuments(self, request: v1.WriteDocumentsRequest) -> v1.WriteDocumentsResponse:
         if sum(len(write.path.encode()) for write in request.writes) > _PATH_BYTES_A_REPLY // 4:
-            raise SheafError(Reason.LIMIT_EXCEEDED, "the paths of one request may total 768 KiB; send several")
+            raise SheafError(
+                Reason.LIMIT_EXCEEDED, "the paths of one request may total 768 KiB; send several"
+            )
         writes = [internal.FileWrite(write=write) for write in request.writes]
         revision, results = write_files(self._library, request.collection, writes)
         return v1.WriteDocumentsResponse(revision=revision, results=results)
@@ -74,8 +76,12 @@ class IndexerServicer(Servicer):
             raise SheafError(Reason.TOKEN_INVALID, "the cursor is damaged; start again without it") from None
         with self._library.database.read() as transaction:
             found = [c for c in collections.after(transaction, after) if request.collection in ("", c.name)]
-        cursor = base64.urlsafe_b64encode(found[limit - 1].name.encode()).decode() if len(found) > limit else ""
-        return v1.ListCollectionsResponse(collections=map(collection_message, found[:limit]), next_cursor=cursor)
+        cursor = (
+            base64.urlsafe_b64encode(found[limit - 1].name.encode()).decode() if len(found) > limit else ""
+        )
+        return v1.ListCollectionsResponse(
+            collections=map(collection_message, found[:limit]), next_cursor=cursor
+        )
 
     def DeleteCollection(self, request: v1.DeleteCollectionRequest) -> v1.DeleteCollectionResponse:
         with self._library.database.write() as transaction:
@@ -100,7 +106,9 @@ class EvidenceServicer(Servicer):
         return internal.PutSettingsResponse()
 
     def GetSettings(self, request: internal.GetSettingsRequest) -> internal.GetSettingsResponse:
-        return internal.GetSettingsResponse(settings=token_settings.get(self._library.database, request.digest))
+        return internal.GetSettingsResponse(
+            settings=token_settings.get(self._library.database, request.digest)
+        )
 
 
 class NoteServicer(Servicer):
@@ -123,7 +131,9 @@ class NoteServicer(Servicer):
             collection = collections.lock(transaction, request.collection, create=False)
             taken = files.by_paths(transaction, collection.id, [path]).get(path)
             if taken and taken.state == files.State.DOCUMENT:
-                raise SheafError(Reason.NOT_A_MEMORY_NOTE, f"{quoted(path)} is a document; choose another path")
+                raise SheafError(
+                    Reason.NOT_A_MEMORY_NOTE, f"{quoted(path)} is a document; choose another path"
+                )
             stored = notes.put(transaction, collection, path, request.version, sources, request.text)
         return internal.PutNoteResponse(stored=stored)
 
@@ -149,7 +159,11 @@ class MirrorServicer(Servicer):
     def _bind(self, request: internal.OpenMirrorRequest) -> Collection:
         with self._library.database.write() as transaction:
             collection = collections.lock(transaction, request.collection)
-            if collection.folder not in ("", request.folder) and collection.document_count and not request.replace:
+            if (
+                collection.folder not in ("", request.folder)
+                and collection.document_count
+                and not request.replace
+            ):
                 raise SheafError(
                     Reason.FOLDER_MISMATCH,
                     f"the collection {quoted(collection_name(request.collection))} mirrors "

@@ -126,11 +126,15 @@ class _Commit:
             # A mirror shows the folder as it is now. Any other write that fails leaves all as it was.
             if write.stamp and refusal.reason != Reason.INVALID_PATH:
                 self._replace(write, State.SKIPPED, [(refusal.reason, refusal.message)])
-            return WriteResult(path=write.path, outcome=OUTCOME_REJECTED, message=str(refusal), reason=refusal.reason)
+            return WriteResult(
+                path=write.path, outcome=OUTCOME_REJECTED, message=str(refusal), reason=refusal.reason
+            )
         if write.parsed is None:
             if file and file.state != State.GONE:
                 self._replace(write, State.GONE, [])
-            return WriteResult(path=write.path, outcome=OUTCOME_DELETED if was_document else OUTCOME_UNCHANGED)
+            return WriteResult(
+                path=write.path, outcome=OUTCOME_DELETED if was_document else OUTCOME_UNCHANGED
+            )
         self._replace(write, State.DOCUMENT, write.parsed.warnings)
         return WriteResult(
             path=write.path,
@@ -154,7 +158,9 @@ class _Commit:
         self._collection.document_count += (state == State.DOCUMENT) - (file.state == State.DOCUMENT)
         file.state, file.stamp, file.stored_warnings = state, write.stamp, stored_warnings
         file.modify_time = time.time_ns() // 1000 if write.modify_time is None else write.modify_time
-        file.sha256, file.stored_head = (write.sha256, write.parsed.head.to_bytes()) if write.parsed else (b"", b"")
+        file.sha256, file.stored_head = (
+            (write.sha256, write.parsed.head.to_bytes()) if write.parsed else (b"", b"")
+        )
         self._touched[file.id] = file
         # Rewriting a memory note in the folder must not empty the cache.
         if not skipped_again:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Generator
-from functools import cache
 from typing import Any, TypeVar
 
 import grpc
@@ -12,6 +11,7 @@ from google.protobuf.message import Message
 
 from sheaf.errors import Reason, SheafError, from_rpc_error
 from sheaf.rpc.calls import seconds_left
+from sheaf.v1 import assembler_pb2, indexer_pb2
 
 Reply = TypeVar("Reply", bound=Message)
 
@@ -25,17 +25,19 @@ _OPTIONS = (
 )
 
 
-@cache
-def method_of(request_type: type[Message]) -> MethodDescriptor:
+def method_of(request_type: type[Message]) -> Any:
     """Each RPC has a request message of its own, so the message names the RPC."""
-    from google.protobuf import descriptor_pool
-
-    import sheaf.v1  # noqa: F401  (registers the public services)
-
     wanted = request_type.DESCRIPTOR
-    files = [wanted.file, descriptor_pool.Default().FindFileByName("sheaf/v1/assembler.proto")]
-    services = [service for file in files for service in file.services_by_name.values()]
+    services = [*wanted.file.services_by_name.values(), *public_services()]
     return next(method for service in services for method in service.methods if method.input_type is wanted)
+
+
+def public_services() -> list[Any]:
+    return [
+        service
+        for module in (indexer_pb2, assembler_pb2)
+        for service in module.DESCRIPTOR.services_by_name.values()
+    ]
 
 
 def method_path(method: MethodDescriptor) -> str:

@@ -117,4 +117,6 @@ def _from_sorted(
     bounds = np.searchsorted(keys, np.arange(len(names) + 1, dtype=np.int64) << 32)
     used = np.flatnonzero(np.diff(bounds))
     terms = [names[number] for number in used.tolist()]
-    return Inverted(terms, np.append(bounds[used], len(keys)), keys.astype(np.int32), frequencies, lengths, sizes)
+    return Inverted(
+        terms, np.append(bounds[used], len(keys)), keys.astype(np.int32), frequencies, lengths, sizes
+    )

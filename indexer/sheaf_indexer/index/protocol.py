@@ -81,7 +81,12 @@ class View(Protocol):
     def revision(self) -> int: ...
 
     def search(
-        self, terms: Sequence[QueryTerm], selection: Selection, only: Ids | None = None, *, alone: bool = False
+        self,
+        terms: Sequence[QueryTerm],
+        selection: Selection,
+        only: Ids | None = None,
+        *,
+        alone: bool = False,
     ) -> Matches:
         """With `alone`, the selection is ranked as if nothing else were in the index."""
 

@@ -39,7 +39,9 @@ def draft(entries: Sequence[Entry]) -> Draft:
 def merged_draft(parts: Sequence[tuple[Draft, NDArray[np.bool_]]]) -> Draft:
     decode = whoosh_format.decode_segment
     return _encoded(
-        inversion.merge([(decode(d.files[TERMS], d.files[POSTINGS], d.lengths, d.sizes), live) for d, live in parts])
+        inversion.merge(
+            [(decode(d.files[TERMS], d.files[POSTINGS], d.lengths, d.sizes), live) for d, live in parts]
+        )
     )
 
 
@@ -126,7 +128,9 @@ class Segment:
         self._files[POSTINGS].check()
 
     def as_draft(self) -> Draft:
-        files = {suffix: self._files[suffix].read(0, self._files[suffix].size) for suffix in (TERMS, POSTINGS)}
+        files = {
+            suffix: self._files[suffix].read(0, self._files[suffix].size) for suffix in (TERMS, POSTINGS)
+        }
         if any(zlib.crc32(data) != self.checksums[suffix] for suffix, data in files.items()):
             raise IndexDamagedError(f"{self.name} has the wrong checksum")
         return Draft(files, self.lengths, self.sizes)
@@ -138,7 +142,9 @@ class Segment:
     def _use(self, files: dict[str, _InMemory | _OnDisk], passage_count: int) -> None:
         self._files = files
         terms = files[TERMS]
-        self._reader = whoosh_format.SegmentReader(terms.read, terms.size, files[POSTINGS].read, passage_count)
+        self._reader = whoosh_format.SegmentReader(
+            terms.read, terms.size, files[POSTINGS].read, passage_count
+        )
 
     def _read_entries(self, file: _InMemory | _OnDisk) -> int:
         data = file.read(0, file.size)

@@ -112,7 +112,12 @@ class Snapshot:
         return {id: row for id, nearest, row in found if id == nearest}
 
     def search(
-        self, terms: Sequence[QueryTerm], selection: Selection, only: Ids | None = None, *, alone: bool = False
+        self,
+        terms: Sequence[QueryTerm],
+        selection: Selection,
+        only: Ids | None = None,
+        *,
+        alone: bool = False,
     ) -> SnapshotMatches:
         selected = self._selected(selection) if selection else None
         scope = self._restricted(selected) if alone and selected is not None else self
@@ -201,13 +206,20 @@ class Snapshot:
         firsts = np.flatnonzero(np.append(True, rows[1:] != rows[:-1]))
         entries = rows[firsts].astype(np.intp)
         lengths = table.whole_lengths[entries].astype(np.float32)
-        wholes = bm25.saturated(np.add.reduceat(frequencies, firsts), lengths, term_count / entry_count, bm25.WHOLE_K1)
+        wholes = bm25.saturated(
+            np.add.reduceat(frequencies, firsts), lengths, term_count / entry_count, bm25.WHOLE_K1
+        )
         return _Weighted(passages, impacts, entries, wholes * (rarity * bm25.WHOLE_SHARE), rarity)
 
 
 class SnapshotMatches:
     def __init__(
-        self, snapshot: Snapshot, passages: Scores, wholes: Scores, matching: Mask, rarities: list[tuple[float, bool]]
+        self,
+        snapshot: Snapshot,
+        passages: Scores,
+        wholes: Scores,
+        matching: Mask,
+        rarities: list[tuple[float, bool]],
     ) -> None:
         self._snapshot, self._table = snapshot, snapshot.table
         self._passages, self._wholes, self._matching = passages, wholes, matching

@@ -167,7 +167,9 @@ def _encode_terms(terms: list[bytes], infos: NDArray[Any]) -> bytes:
     return b"".join([_HASH_HEADER, records, slots.tobytes(), directory.tobytes(), extras, ending])
 
 
-def _hash_tables(hashes: NDArray[np.int64], positions: NDArray[np.int64]) -> tuple[NDArray[Any], NDArray[Any]]:
+def _hash_tables(
+    hashes: NDArray[np.int64], positions: NDArray[np.int64]
+) -> tuple[NDArray[Any], NDArray[Any]]:
     """Linear probing for all keys at once: in each round, one claimant gets each free slot."""
     buckets = hashes % _BUCKETS
     slot_counts = 2 * np.bincount(buckets, minlength=_BUCKETS)
@@ -188,7 +190,9 @@ def _hash_tables(hashes: NDArray[np.int64], positions: NDArray[np.int64]) -> tup
 class SegmentReader:
     """Looks terms up with positioned reads alone, so threads can share it."""
 
-    def __init__(self, read_terms: ReadAt, terms_size: int, read_postings: ReadAt, passage_count: int) -> None:
+    def __init__(
+        self, read_terms: ReadAt, terms_size: int, read_postings: ReadAt, passage_count: int
+    ) -> None:
         self._read_terms, self._read_postings = read_terms, read_postings
         self._id_type = _id_type(passage_count)
         (extras_size,) = struct.unpack(">i", read_terms(terms_size - 4, 4))
@@ -200,7 +204,9 @@ class SegmentReader:
         key_hash = zlib.crc32(key)
         table, slots = struct.unpack_from(">qi", self._directory, key_hash % _BUCKETS * _DIRECTORY.itemsize)
         for probe in range(slots):
-            slot = self._read_terms(table + ((key_hash >> 8) + probe) % slots * _SLOT.itemsize, _SLOT.itemsize)
+            slot = self._read_terms(
+                table + ((key_hash >> 8) + probe) % slots * _SLOT.itemsize, _SLOT.itemsize
+            )
             slot_hash, position = struct.unpack(">Iq", slot)
             if not position:
                 break
@@ -218,18 +224,22 @@ class SegmentReader:
         return deltas.cumsum(dtype=np.int32), weights
 
 
-def decode_segment(terms: bytes, postings: bytes, lengths: NDArray[np.int32], sizes: NDArray[np.int32]) -> Inverted:
+def decode_segment(
+    terms: bytes, postings: bytes, lengths: NDArray[np.int32], sizes: NDArray[np.int32]
+) -> Inverted:
     """The inverse of `encode_segment`, for merging."""
     (extras_size,) = struct.unpack(">i", terms[-4:])
     rows = pickle.load(io.BytesIO(terms[-4 - extras_size :]))["indexlen"]
     data = np.frombuffer(terms, np.uint8)
     positions = np.frombuffer(terms, ">u4", rows, len(terms) - 4 - 4 * rows).astype(np.int64)
 
-    def integers(offsets: NDArray[np.int64]) -> NDArray[np.int64]:
+    def integers(offsets: NDArray[np.int64]) -> Any:
         return data[offsets[:, None] + np.arange(4)].view(">i4").ravel().astype(np.int64)
 
     key_ends = positions + 8 + integers(positions)
-    names = [terms[start:end] for start, end in zip((positions + 10).tolist(), key_ends.tolist(), strict=True)]
+    names = [
+        terms[start:end] for start, end in zip((positions + 10).tolist(), key_ends.tolist(), strict=True)
+    ]
     counts = integers(key_ends + 5)
     id_type = _id_type(len(lengths))
     widths = np.stack([np.broadcast_to(w, rows) for w in _block_columns(counts, id_type.itemsize)], axis=1)
@@ -259,7 +269,9 @@ def write_table_of_contents(
 
     listed = []
     for name, passage_count, total_length, deleted in segments:
-        segment = W3Segment(W3Codec(), INDEX_NAME, passage_count, name.partition("_")[2], set(deleted) or None)
+        segment = W3Segment(
+            W3Codec(), INDEX_NAME, passage_count, name.partition("_")[2], set(deleted) or None
+        )
         segment._fieldlengths = {FIELD: total_length}
         listed.append(segment)
     file_name: str = TOC._filename(INDEX_NAME, generation)

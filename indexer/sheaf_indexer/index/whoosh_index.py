@@ -67,7 +67,9 @@ class WhooshIndex:
     def _shelf(self, shelf: ShelfKey) -> _ShelfIndex:
         with self._lock:
             if (index := self._shelves.get(shelf)) is None:
-                index = self._shelves[shelf] = _ShelfIndex(self._folder / f"{shelf.collection:012x}-{shelf.shelf}")
+                index = self._shelves[shelf] = _ShelfIndex(
+                    self._folder / f"{shelf.collection:012x}-{shelf.shelf}"
+                )
             return index
 
 
@@ -114,7 +116,9 @@ class _ShelfIndex:
         waiting = {stub.fingerprint: stub for stub in stubs}
         for fingerprints, draft in offers:
             if all(fingerprint in waiting for fingerprint in fingerprints):
-                parts.append(self._new_part(draft, [waiting.pop(fingerprint) for fingerprint in fingerprints]))
+                parts.append(
+                    self._new_part(draft, [waiting.pop(fingerprint) for fingerprint in fingerprints])
+                )
         for fingerprints, draft in _drafts(feed.entries(list(waiting.values()))):
             parts.append(self._new_part(draft, [waiting[fingerprint] for fingerprint in fingerprints]))
         return self._publish(Snapshot(parts, feed.revision))
@@ -171,5 +175,7 @@ class _ShelfIndex:
             manifest.save(self._folder, snapshot)
             self._stamp = manifest.stamp(self._folder)
         except OSError as error:
-            _log.warning("cannot save the index %s (%s); it is held in memory", self._folder.name, error.strerror)
+            _log.warning(
+                "cannot save the index %s (%s); it is held in memory", self._folder.name, error.strerror
+            )
         return snapshot

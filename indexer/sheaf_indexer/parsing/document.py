@@ -77,6 +77,13 @@ def is_markdown(path: str) -> bool:
     return path.lower().endswith(MARKDOWN_SUFFIXES)
 
 
+def is_memory_note(content: bytes) -> bool:
+    try:
+        return MARKER_KEY in read_front_matter(decode(content).text).fields
+    except SheafError:
+        return False
+
+
 def parse(path: str, content: bytes) -> Parsed:
     decoded = decode(content)
     text = decoded.text
@@ -131,7 +138,7 @@ def _summary(fields: dict[str, list[str]], structure: Structure) -> str:
 
 def _names(front: FrontMatter, keys: tuple[str, str], separator: str) -> list[str]:
     """A list's members, or a string's pieces."""
-    names = []
+    names: list[str] = []
     for key in keys:
         for value in front.fields.get(key, []):
             names += [value] if key in front.lists else re.split(separator, value)

@@ -54,7 +54,9 @@ def new_id() -> int:
 
 
 def find(transaction: Transaction, name: str) -> Collection | None:
-    rows = transaction.run(f"SELECT {_COLUMNS} FROM collections WHERE name = ?", collection_name(name).encode())
+    rows = transaction.run(
+        f"SELECT {_COLUMNS} FROM collections WHERE name = ?", collection_name(name).encode()
+    )
     return _from_row(rows[0]) if rows else None
 
 

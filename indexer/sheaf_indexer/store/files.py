@@ -91,7 +91,11 @@ def stamps(transaction: Transaction, collection: int) -> Iterator[tuple[str, str
     """Each present file's path and stamp, and why it was skipped if it was."""
     sql = "SELECT path, stamp, state, warnings FROM files WHERE collection = ? AND state < ?"
     for path, stamp, state, warnings in transaction.run(sql, collection, int(State.GONE)):
-        yield path.decode(), stamp.decode(), ": ".join(json.loads(warnings)[0]) if state == State.SKIPPED else ""
+        yield (
+            path.decode(),
+            stamp.decode(),
+            ": ".join(json.loads(warnings)[0]) if state == State.SKIPPED else "",
+        )
 
 
 def _selected(collection: int, selection: Selection, state: State) -> tuple[str, list[object]]:
@@ -107,7 +111,9 @@ def _selected(collection: int, selection: Selection, state: State) -> tuple[str,
     return sql, values
 
 
-def count(transaction: Transaction, collection: int, selection: Selection, state: State = State.DOCUMENT) -> int:
+def count(
+    transaction: Transaction, collection: int, selection: Selection, state: State = State.DOCUMENT
+) -> int:
     sql, values = _selected(collection, selection, state)
     return int(transaction.run(f"SELECT COUNT(*) {sql}", *values)[0][0])
 
@@ -118,7 +124,11 @@ def selected(transaction: Transaction, collection: int, selection: Selection, id
 
 
 def ids_in_path_order(
-    transaction: Transaction, collection: int, selection: Selection, after: bytes = b"", limit: int = 2**31 - 1
+    transaction: Transaction,
+    collection: int,
+    selection: Selection,
+    after: bytes = b"",
+    limit: int = 2**31 - 1,
 ) -> list[int]:
     sql, values = _selected(collection, selection, State.DOCUMENT)
     rows = transaction.run(f"SELECT id {sql} AND path > ? ORDER BY path LIMIT ?", *values, after, limit)
@@ -127,12 +137,20 @@ def ids_in_path_order(
 
 def path_of(transaction: Transaction, collection: int, id: int) -> bytes:
     """The place in path order that an id marks; the start for 0."""
-    rows = transaction.run("SELECT path FROM files WHERE collection = ? AND id = ?", collection, id) if id else []
+    rows = (
+        transaction.run("SELECT path FROM files WHERE collection = ? AND id = ?", collection, id)
+        if id
+        else []
+    )
     return bytes(rows[0][0]) if rows else b""
 
 
 def content(transaction: Transaction, collection: int, id: int) -> bytes:
-    return bytes(transaction.run("SELECT content FROM contents WHERE collection = ? AND file = ?", collection, id)[0][0])
+    return bytes(
+        transaction.run("SELECT content FROM contents WHERE collection = ? AND file = ?", collection, id)[0][
+            0
+        ]
+    )
 
 
 def body_of(content: bytes, encoding: str, layout: Layout) -> Body:

@@ -27,7 +27,9 @@ def replace(transaction: Transaction, collection: int, changed: list[tuple[File,
     transaction.run_many("INSERT INTO names VALUES (?, ?, ?, ?)", [(collection, *name) for name in names])
 
     # A name that came or went can redirect the links of files that did not change.
-    sql = "SELECT file, number, target, wiki, name, resolved FROM links WHERE collection = ? AND name IN (...)"
+    sql = (
+        "SELECT file, number, target, wiki, name, resolved FROM links WHERE collection = ? AND name IN (...)"
+    )
     affected = list(run_in(transaction, sql, collection, among={name for _, name, _ in names ^ old_names}))
     new = [link for file, parsed in changed if parsed for link in _links(file, parsed)]
     namesakes = _namesakes(transaction, collection, {link[4] for link in (*new, *affected)})
@@ -37,7 +39,8 @@ def replace(transaction: Transaction, collection: int, changed: list[tuple[File,
         return namesakes[name].resolve(sources[source].path, target.decode(), bool(wiki))
 
     transaction.run_many(
-        "INSERT INTO links VALUES (?, ?, ?, ?, ?, ?, ?)", [(collection, *link, resolve(*link)) for link in new]
+        "INSERT INTO links VALUES (?, ?, ?, ?, ?, ?, ?)",
+        [(collection, *link, resolve(*link)) for link in new],
     )
     transaction.run_many(
         "UPDATE links SET resolved = ? WHERE collection = ? AND file = ? AND number = ?",
@@ -61,7 +64,13 @@ def _links(file: File, parsed: Parsed) -> list[_Link]:
         if link.destination[:1] != "#"
     }
     return [
-        (file.id, number, target.encode(), int(wiki), link_resolution.target_name(file.path, target).encode()[:1024])
+        (
+            file.id,
+            number,
+            target.encode(),
+            int(wiki),
+            link_resolution.target_name(file.path, target).encode()[:1024],
+        )
         for number, (target, wiki) in enumerate(targets)
         if target
     ]
@@ -83,7 +92,7 @@ def backlink_counts(transaction: Transaction, collection: int, ids: Iterable[int
         "SELECT resolved, COUNT(DISTINCT file) FROM links"
         " WHERE collection = ? AND file != resolved AND resolved IN (...) GROUP BY resolved"
     )
-    return dict(run_in(transaction, sql, collection, among=ids))  # type: ignore[arg-type]
+    return dict(run_in(transaction, sql, collection, among=ids))
 
 
 def backlinks(transaction: Transaction, collection: int, id: int, limit: int) -> list[str]:

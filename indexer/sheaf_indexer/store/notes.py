@@ -34,7 +34,10 @@ def at(transaction: Transaction, collection: int, path: str) -> Note | None:
 
 
 def by_ids(transaction: Transaction, collection: int, ids: Iterable[int]) -> dict[int, Note]:
-    return {row[0]: _from_row(row) for row in run_in(transaction, f"{_SELECT} AND id IN (...)", collection, among=ids)}
+    return {
+        row[0]: _from_row(row)
+        for row in run_in(transaction, f"{_SELECT} AND id IN (...)", collection, among=ids)
+    }
 
 
 def every(transaction: Transaction, collection: int) -> list[Note]:
@@ -48,7 +51,12 @@ def source_hashes(transaction: Transaction, collection: int, note: Note) -> dict
 
 
 def put(
-    transaction: Transaction, collection: Collection, path: str, replaces: int, sources: dict[str, str], text: str
+    transaction: Transaction,
+    collection: Collection,
+    path: str,
+    replaces: int,
+    sources: dict[str, str],
+    text: str,
 ) -> bool:
     """False, with nothing written, if the note is no longer at the version `replaces`."""
     note = at(transaction, collection.id, path)

@@ -22,7 +22,7 @@ class _Connection(sqlite3.Connection):
         return self.execute(sql, values).fetchall()
 
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        self.executemany(sql, rows)  # type: ignore[arg-type]
+        self.executemany(sql, rows)
 
 
 class SqliteDatabase:
@@ -90,6 +90,8 @@ class SqliteDatabase:
         if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_IOERR", "SQLITE_PROTOCOL")):
             return SheafError(Reason.UNAVAILABLE, f"the store does not answer ({error}); try again")
         if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_CANTOPEN", "SQLITE_READONLY")):
-            problem = f"cannot use the store {self._path} ({error}); check its permissions, or restore a backup"
+            problem = (
+                f"cannot use the store {self._path} ({error}); check its permissions, or restore a backup"
+            )
             return SheafError(Reason.STORE_UNUSABLE, problem)
         return RuntimeError(name)

@@ -29,7 +29,9 @@ def put(database: Database, digest: bytes, settings: bytes) -> None:
 def get(database: Database, digest: bytes) -> bytes:
     with database.read() as transaction:
         rows = transaction.run(
-            "SELECT settings FROM token_settings WHERE digest = ? AND expire_time >= ?", digest, int(time.time())
+            "SELECT settings FROM token_settings WHERE digest = ? AND expire_time >= ?",
+            digest,
+            int(time.time()),
         )
     if not rows:
         raise SheafError(Reason.TOKEN_STALE, "the token has expired; start again without it")

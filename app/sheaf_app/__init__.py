@@ -1,0 +1,1 @@
+"""The `sheaf` command, folder sync and the fronts that agents call."""

@@ -1,0 +1,74 @@
+"""What a command runs with."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from google.protobuf.message import Message
+
+from sheaf_app.cli import options, terminal
+from sheaf_app.launching import Services
+
+Request = TypeVar("Request", bound=Message)
+Reply = TypeVar("Reply", bound=Message)
+
+
+@dataclass
+class Context:
+    arguments: argparse.Namespace
+    services: Services
+    collection: str
+    # The folder given with `--from`.
+    folder: Path | None = None
+
+    def request(self, kind: type[Request]) -> Request:
+        return options.request_of(kind, self.arguments, self.collection)
+
+    def ask(self, request: Message, reply_type: type[Reply], show: Callable[[Reply], None]) -> Reply:
+        reply = self.services.assembler.call(request, reply_type)
+        self.show(reply, show)
+        return reply
+
+    def show(self, reply: Reply, show: Callable[[Reply], None]) -> None:
+        (terminal.say_json if self.arguments.json else show)(reply)
+
+
+Run = Callable[[Context], int | None]
+
+
+class Registry:
+    """Adds commands to a parser."""
+
+    def __init__(self, parser: argparse.ArgumentParser) -> None:
+        self._commands = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def add(self, name: str, help: str, run: Run, *, reads: bool = False) -> argparse.ArgumentParser:
+        """A command that `reads` a collection also takes `--from`."""
+        parser = self._commands.add_parser(name, help=help, description=help, allow_abbrev=False)
+        parser.set_defaults(run=run, command=name)
+        if reads:
+            parser.add_argument(
+                "--from",
+                dest="from_folder",
+                metavar="FOLDER",
+                help="Sync this folder first, into a collection of its own.",
+            )
+        if reads or name == "index":
+            for flag, verb in (("--include", "Index only"), ("--exclude", "Leave out")):
+                parser.add_argument(
+                    flag,
+                    action="append",
+                    default=[],
+                    type=options.text,
+                    metavar="PATTERN",
+                    help=f"{verb} files that match, as in .gitignore.",
+                )
+        options.add_settings(parser, serving=name == "serve")
+        return parser
+
+    def group(self, name: str, help: str) -> Registry:
+        return Registry(self._commands.add_parser(name, help=help, description=help))

@@ -1,0 +1,79 @@
+"""The entry point. Exit status: 0 done, 1 failed, 2 wrong usage."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NoReturn
+
+
+def build_parser() -> argparse.ArgumentParser:
+    from sheaf_app.cli import collecting, indexing, serving
+    from sheaf_app.cli.context import Registry
+
+    parser = argparse.ArgumentParser(
+        prog="sheaf",
+        description="Verbatim, cited evidence for AI agents, inside a budget.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = Registry(parser)
+    for module in (indexing, collecting, serving):
+        module.register(commands)
+    return parser
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"sheaf {version('sheaf-context')}")
+        parser.exit()
+
+
+def run(argv: Sequence[str] | None = None) -> int:
+    from sheaf.errors import SheafError
+    from sheaf_app.cli import indexing, options, terminal
+    from sheaf_app.cli.context import Context
+    from sheaf_app.launching import Services
+
+    arguments = build_parser().parse_args(argv)
+    try:
+        settings = options.settings_of(arguments)
+        serving = arguments.command == "serve"
+        if serving:
+            indexer = settings.indexer or f"127.0.0.1:{settings.indexer_port}"
+            settings = replace(
+                settings, assembler="", indexer=indexer if arguments.role == "assembler" else ""
+            )
+        with Services(settings, discover=not serving) as services:
+            context = Context(arguments, services, settings.collection)
+            if getattr(arguments, "from_folder", None) is not None and arguments.command != "mcp":
+                indexing.sync_first(context)
+            status: int = arguments.run(context) or 0
+            sys.stdout.flush()
+            return status
+    except SheafError as error:
+        terminal.remark(f"sheaf: {error}")
+        return 1
+
+
+def main() -> NoReturn:
+    # gRPC's own log is noise beside Sheaf's errors, and BLAS threads only slow the start.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    try:
+        sys.exit(run())
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        # The reader, such as `head`, has all it wants. Python would complain when it flushes.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(0)

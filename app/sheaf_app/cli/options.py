@@ -1,0 +1,167 @@
+"""Makes command-line options of settings and of a request's fields, and a request of their values."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+from collections.abc import Collection
+from dataclasses import fields
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import Message
+
+from sheaf.comments import comment
+from sheaf.enums import enum_words
+from sheaf_app.settings import Settings
+
+Request = TypeVar("Request", bound=Message)
+
+_ALIASES = {
+    "continuation_token": "--token",
+    "tags": "--tag",
+    "fields": "--field",
+    "roles": "--role",
+    "sources": "--source",
+}
+_INTEGER_BITS = {FieldDescriptor.TYPE_INT32: 31, FieldDescriptor.TYPE_INT64: 63}
+_TIMESTAMP = "google.protobuf.Timestamp"
+
+
+def text(value: str) -> str:
+    """Arguments are UTF-8, whatever the locale."""
+    try:
+        return os.fsencode(value).decode()
+    except UnicodeError:
+        raise argparse.ArgumentTypeError("it is not valid UTF-8") from None
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def add_settings(parser: argparse.ArgumentParser, *, serving: bool = False) -> None:
+    group = parser.add_argument_group("settings (each also an environment variable, such as SHEAF_DATA_DIR)")
+    group.add_argument("--json", action="store_true", help="print one JSON object a line, and nothing else")
+    for setting in fields(Settings):
+        if serving or not setting.metadata["serve_only"]:
+            kind: Any = type(setting.default)
+            shape = (
+                {"action": "store_true"}
+                if kind is bool
+                else {"type": kind, "metavar": "N" if kind is int else "X"}
+            )
+            help = setting.metadata["help"] + (f" (default: {setting.default})" if setting.default else "")
+            group.add_argument(_flag(setting.name), default=None, help=help, **shape)
+
+
+def settings_of(arguments: argparse.Namespace) -> Settings:
+    return Settings.load(
+        **{setting.name: getattr(arguments, setting.name, None) for setting in fields(Settings)}
+    )
+
+
+def add_fields(
+    parser: argparse.ArgumentParser, request: type[Message], leave_out: Collection[str] = ()
+) -> None:
+    for field in request.DESCRIPTOR.fields:
+        if field.name == "filter" and field.message_type:
+            group = parser.add_argument_group("filter")
+            for part in field.message_type.fields:
+                _add_field(group, part)
+            group.add_argument(
+                "--month", type=_month, metavar="YYYY-MM", help="Modified in this month (UTC)."
+            )
+        elif field.name != "collection" and field.name not in leave_out:
+            _add_field(parser, field)
+
+
+def _add_field(parser: argparse._ActionsContainer, field: Any) -> None:
+    shape: dict[str, Any] = {"type": text, "metavar": "TEXT"}
+    if field.type == FieldDescriptor.TYPE_BOOL:
+        shape = {"action": argparse.BooleanOptionalAction if field.has_presence else "store_true"}
+    elif field.type in _INTEGER_BITS:
+        shape = {"type": lambda value: _integer(value, _INTEGER_BITS[field.type]), "metavar": "N"}
+    elif field.type == FieldDescriptor.TYPE_DOUBLE:
+        shape = {"type": float, "metavar": "X"}
+    elif field.enum_type:
+        words = enum_words(field.enum_type)
+        shape = {"type": lambda value: _choice(value, words), "metavar": "{" + ",".join(words) + "}"}
+    elif field.message_type:
+        shape = (
+            {"type": _time, "metavar": "TIME"} if _is_time(field) else {"type": _pair, "metavar": "KEY=VALUE"}
+        )
+    if field.is_repeated:
+        single = shape["type"]
+        several = (
+            (lambda value: [single(value)]) if field.message_type else (lambda v: map(single, v.split(",")))
+        )
+        shape |= {"type": lambda value: list(several(value)), "action": "extend"}
+    flags = [_flag(field.name), *([_ALIASES[field.name]] if field.name in _ALIASES else [])]
+    parser.add_argument(*flags, dest=field.name, default=None, help=_help(field), **shape)
+
+
+def _help(field: Any) -> str:
+    return comment(field.full_name).replace("`", "").replace("%", "%%")
+
+
+def _is_time(field: Any) -> bool:
+    return bool(field.message_type and field.message_type.full_name == _TIMESTAMP)
+
+
+def request_of(request: type[Request], arguments: argparse.Namespace, collection: str) -> Request:
+    given = {name: value for name, value in vars(arguments).items() if value is not None}
+    if "month" in given:
+        given = dict(zip(("modified_after", "modified_before"), given["month"], strict=True)) | given
+    return request(**_values(request.DESCRIPTOR, given | {"collection": collection}))
+
+
+def _values(descriptor: Any, given: dict[str, Any]) -> dict[str, Any]:
+    values = {}
+    for field in descriptor.fields:
+        if field.name == "filter":
+            values["filter"] = _values(field.message_type, given) or None
+        elif field.name in given:
+            is_map = field.message_type and field.message_type.GetOptions().map_entry
+            values[field.name] = dict(given[field.name]) if is_map else given[field.name]
+    return values
+
+
+def _integer(value: str, bits: int) -> int:
+    """A size over its maximum is lowered to it, however far over it is."""
+    if not re.fullmatch(r"[-+]?\d{1,100}", value):
+        raise argparse.ArgumentTypeError(f"{value!r} is not a whole number")
+    return max(min(int(value), (1 << bits) - 1), -(1 << bits))
+
+
+def _choice(value: str, words: dict[str, int]) -> int:
+    if (word := value.lower().replace("-", "_")) not in words:
+        raise argparse.ArgumentTypeError(f"{value!r} is not one of {', '.join(words)}")
+    return words[word]
+
+
+def _pair(value: str) -> tuple[str, str]:
+    key, equals, rest = text(value).partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{value!r} is not KEY=VALUE")
+    return key, rest
+
+
+def _time(value: str) -> datetime:
+    try:
+        time = datetime.fromisoformat(value)
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise argparse.ArgumentTypeError(
+            f"{value!r} is not like 2026-03-01 or 2026-03-01T09:00+09:00"
+        ) from None
+
+
+def _month(value: str) -> tuple[datetime, datetime]:
+    try:
+        start = datetime.strptime(value, "%Y-%m").replace(tzinfo=UTC)
+        return start, start.replace(year=start.year + start.month // 12, month=start.month % 12 + 1)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{value!r} is not a month like 2026-03") from None

@@ -1,0 +1,39 @@
+"""Writes to the terminal. Nothing that a document holds can drive it."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from typing import TextIO
+
+from google.protobuf.message import Message
+
+from sheaf.text import escape_controls, json_form
+
+BOLD, DIM = "1", "2"
+
+
+def say(text: str = "", style: str = "", *, end: str = "\n") -> None:
+    _write(sys.stdout, text, style, end)
+
+
+def remark(text: str, style: str = "") -> None:
+    """For what is about the result and not part of it."""
+    sys.stdout.flush()
+    _write(sys.stderr, text, style, "\n")
+
+
+def say_json(message: Message) -> None:
+    print(json_form(message), flush=True)
+
+
+def one_line(text: str) -> str:
+    return escape_controls(text)
+
+
+def _write(stream: TextIO, text: str, style: str, end: str) -> None:
+    safe = escape_controls(re.sub("\r(?!\n)", "\n", text), keep="\n\r\t")
+    if style and stream.isatty() and not os.environ.get("NO_COLOR"):
+        safe = f"\x1b[{style}m{safe}\x1b[0m"
+    stream.write(safe + end)

@@ -1,0 +1,1 @@
+"""The assembler: packs evidence into budgets. It keeps nothing."""

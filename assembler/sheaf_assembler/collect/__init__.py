@@ -1,0 +1,1 @@
+"""`CollectContext`: from a request to a stream of capped batches."""

@@ -1,0 +1,1 @@
+"""Memory packets, and the note in which they accumulate."""

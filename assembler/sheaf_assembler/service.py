@@ -1,0 +1,29 @@
+"""The assembler's gRPC services. They only translate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from sheaf import v1
+from sheaf.cache import Cache
+from sheaf.rpc.link import Link
+from sheaf_assembler.collect.walking import Walker
+from sheaf_assembler.memory import keeping
+from sheaf_assembler.signing import Signer
+
+
+class AssemblerServicer:
+    def __init__(self, indexer: Link, cache: Cache, signer: Signer) -> None:
+        self._indexer = indexer
+        self._walker = Walker(indexer, cache, signer)
+
+    def CollectContext(self, request: v1.CollectContextRequest) -> Iterator[v1.CollectContextResponse]:
+        return self._walker.walk(request)
+
+    def LoadMemory(self, request: v1.LoadMemoryRequest) -> v1.LoadMemoryResponse:
+        return keeping.load(self._indexer, request)
+
+
+def assembler_servicers(indexer: Link, cache: Cache, signing_keys: Sequence[str] = ()) -> dict[str, object]:
+    signer = Signer(indexer, signing_keys)
+    return {"sheaf.v1.AssemblerService": AssemblerServicer(indexer, cache, signer)}

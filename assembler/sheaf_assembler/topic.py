@@ -1,0 +1,72 @@
+"""Finds a topic's terms in a text, and weighs them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from operator import or_
+
+from sheaf import analyzer
+from sheaf.internal.v1 import Term
+from sheaf.query import phrase_pattern
+from sheaf.text import fold
+
+
+class _ChunkHits(dict[str, int]):
+    def __init__(self, bits: dict[str, int]) -> None:
+        self._bits = bits
+        self._disjoint = bits.keys().isdisjoint
+
+    def __missing__(self, chunk: str) -> int:
+        terms = analyzer.chunk_terms(chunk)
+        hits = 0 if self._disjoint(terms) else sum(map(self._bits.__getitem__, self._bits.keys() & terms))
+        self[chunk] = hits
+        return hits
+
+
+class Topic:
+    """A set of the topic's terms is an integer with a bit for each."""
+
+    def __init__(self, terms: Sequence[Term], phrases: Iterable[str] = ()) -> None:
+        self._terms = terms
+        self._weights = [term.weight for term in terms]
+        self._chunks = _ChunkHits({term.text: 1 << number for number, term in enumerate(terms)})
+        self._phrases = [phrase_pattern(phrase) for phrase in phrases]
+        self._sums: dict[int, float] = {0: 0.0}
+        # What a text could score at most, and what a collection that covered the topic would allow.
+        self.attainable = sum(term.weight for term in terms if term.found)
+        self._whole = self.attainable + sum(term.weight * _absence(term) for term in terms if not term.found)
+
+    def __bool__(self) -> bool:
+        return bool(self._terms)
+
+    def hits(self, text: str) -> int:
+        return reduce(or_, filter(None, map(self._chunks.__getitem__, text.split())), 0) if self._terms else 0
+
+    def weight(self, hits: int) -> float:
+        if (total := self._sums.get(hits)) is None:
+            total, rest = 0.0, hits
+            while rest:
+                top = rest.bit_length() - 1
+                total += self._weights[top]
+                rest ^= 1 << top
+            self._sums[hits] = total
+        return total
+
+    def coverage(self, hits: int) -> float:
+        """From 0 to 1. Words that the collection lacks count against it."""
+        return min(self.weight(hits) / self._whole, 1.0) if self._whole else 0.0
+
+    def has_phrase(self, text: str) -> bool:
+        return any(phrase.search(fold(text)) for phrase in self._phrases)
+
+    def missing_words(self) -> list[str]:
+        found = {term.word for term in self._terms if term.found and term.strict}
+        return list(dict.fromkeys(term.word for term in self._terms if term.word not in found))
+
+
+def _absence(term: Term) -> float:
+    """A character pair that is found nowhere is often only the seam between two words."""
+    if not term.strict:
+        return 0.0
+    return 0.3 if len(term.word) > 3 and len(term.text) == 2 and not term.text.isascii() else 1.0

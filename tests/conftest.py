@@ -1,0 +1,43 @@
+import os
+import uuid
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.harness import Harness
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def clean_environment():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("SHEAF_")]:
+            patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def start():
+    """Starts both services on a data directory. Use the result in a `with` block."""
+    return Harness.start
+
+
+@pytest.fixture(scope="session")
+def fresh(start, tmp_path_factory):
+    """Makes a harness on an empty collection of one shared pair of services."""
+    with start(tmp_path_factory.mktemp("data")) as shared:
+        yield lambda: Harness(shared.services, uuid.uuid4().hex[:8])
+
+
+@pytest.fixture
+def sheaf(fresh):
+    return fresh()
