@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import or_
@@ -45,24 +47,38 @@ class Topic:
 
     def weight(self, hits: int) -> float:
         if (total := self._sums.get(hits)) is None:
-            total, rest = 0.0, hits
-            while rest:
-                top = rest.bit_length() - 1
-                total += self._weights[top]
-                rest ^= 1 << top
-            self._sums[hits] = total
+            total = self._sums[hits] = sum(map(self._weights.__getitem__, _members(hits)))
         return total
+
+    def telling_weights(self, rivals: Sequence[int]) -> dict[int, float]:
+        """Weighs each of `rivals` again: a term that they all have does not tell them apart."""
+        counts = Counter(rivals)
+        members = {hits: _members(hits) for hits in counts}
+        having = [0] * len(self._weights)
+        for hits, count in counts.items():
+            for term in members[hits]:
+                having[term] += count
+        weights = [w * math.log(1 + len(rivals) / (n + 1)) for w, n in zip(self._weights, having, strict=True)]
+        return {hits: sum(map(weights.__getitem__, terms)) for hits, terms in members.items()}
 
     def coverage(self, hits: int) -> float:
         """From 0 to 1. Words that the collection lacks count against it."""
         return min(self.weight(hits) / self._whole, 1.0) if self._whole else 0.0
 
     def has_phrase(self, text: str) -> bool:
-        return any(phrase.search(fold(text)) for phrase in self._phrases)
+        return bool(self._phrases) and any(phrase.search(fold(text)) for phrase in self._phrases)
 
     def missing_words(self) -> list[str]:
         found = {term.word for term in self._terms if term.found and term.strict}
         return list(dict.fromkeys(term.word for term in self._terms if term.word not in found))
+
+
+def _members(hits: int) -> list[int]:
+    members = []
+    while hits:
+        members.append(top := hits.bit_length() - 1)
+        hits ^= 1 << top
+    return members
 
 
 def _absence(term: Term) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 
 from sheaf import v1
@@ -11,22 +12,38 @@ from sheaf.sentences import Kind
 from sheaf_assembler.collect.units import Unit
 from sheaf_assembler.topic import Topic
 
-_OWN, _BEFORE, _AFTER, _PASSAGE = 5.0, 1.2, 0.6, 8.0
+# Log odds, rounded from a conditional logit fitted across seven question sets. Each of the first five
+# multiplies a value from 0 to 1.
+_PASSAGE = 8.0
+_TELLING = 2.8
+_COVERAGE = 1.0
+_WITH_BEFORE = 1.5
+_AFTER = 0.4
+_QUESTION = -1.2
+# Set by reading results on technical Markdown, of which those sets have none.
 _PHRASE = 4.0
-_HEADING = -2.0
+_BY_KIND: dict[int, float] = {Kind.HEADING: -2.0, Kind.LINES: -0.7}
+_LINK_TARGETS = -5.0
+_LINK_TARGET = re.compile(r"\]\([^()\s]*\)|https?://\S+")
 
 
 def score(units: Sequence[Unit], topic: Topic) -> None:
     for unit in units:
         unit.hits = topic.hits(unit.text)
-    best_passage = max((unit.excerpt.score for unit in units), default=0.0) or 1.0
-    best_unit = max((topic.weight(unit.hits) for unit in units), default=0.0) or 1.0
+    telling = topic.telling_weights([unit.hits for unit in units])
+    best_telling = max(telling.values()) or 1.0
+    best_weight = max(map(topic.weight, telling)) or 1.0
+    best_passage = max(unit.excerpt.score for unit in units) or 1.0
     for unit in units:
-        own = _OWN * topic.weight(unit.hits)
-        own += _BEFORE * topic.weight(unit.before.hits) if unit.before else 0
-        own += _AFTER * topic.weight(unit.after.hits) if unit.after else 0
-        odds = own / best_unit + _PASSAGE * unit.excerpt.score / best_passage
-        odds += _PHRASE * topic.has_phrase(unit.text) + _HEADING * (unit.kind == Kind.HEADING)
+        text, hits = unit.text, unit.hits
+        odds = _PASSAGE * unit.excerpt.score / best_passage + _TELLING * telling[hits] / best_telling
+        odds += _COVERAGE * topic.weight(hits) / (topic.attainable or 1.0)
+        odds += _WITH_BEFORE * topic.weight(hits | unit.before.hits if unit.before else hits) / best_weight
+        odds += _AFTER * topic.weight(unit.after.hits) / best_weight if unit.after else 0.0
+        odds += _QUESTION * (text.rstrip()[-1] in "?？") + _PHRASE * topic.has_phrase(text)
+        odds += _BY_KIND.get(unit.kind, 0.0)
+        if "](" in text or "://" in text:  # a table of contents matches well and says nothing
+            odds += _LINK_TARGETS * sum(map(len, _LINK_TARGET.findall(text))) / len(text)
         unit.worth = math.exp(odds)
 
 
