@@ -42,6 +42,10 @@ def shortened(text: str, limit: int) -> str:
     return line[: space if space > 0 else limit - 1] + "…"
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def escape_controls(text: str, keep: str = "") -> str:
     """Spells out the characters that could end a line, reorder it or drive a terminal."""
     return _CONTROL.sub(lambda m: m[0] if m[0] in keep else m[0].encode("unicode_escape").decode(), text)

@@ -58,7 +58,9 @@ class Topic:
         for hits, count in counts.items():
             for term in members[hits]:
                 having[term] += count
-        weights = [w * math.log(1 + len(rivals) / (n + 1)) for w, n in zip(self._weights, having, strict=True)]
+        weights = [
+            w * math.log(1 + len(rivals) / (n + 1)) for w, n in zip(self._weights, having, strict=True)
+        ]
         return {hits: sum(map(weights.__getitem__, terms)) for hits, terms in members.items()}
 
     def coverage(self, hits: int) -> float:

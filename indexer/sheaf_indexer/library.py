@@ -11,6 +11,7 @@ from cachetools import LRUCache
 
 from sheaf.cache import Cache
 from sheaf_indexer.index.protocol import Index, IndexDamagedError, ShelfKey, View
+from sheaf_indexer.selection import Selection
 from sheaf_indexer.store import collections, files
 from sheaf_indexer.store.collections import Collection, Shelf
 from sheaf_indexer.store.database import Database, Transaction
@@ -89,6 +90,9 @@ class Reading:
     def place(self) -> tuple[Transaction, int]:
         """The first two arguments of the store's functions."""
         return self.transaction, self.collection.id
+
+    def count(self, selection: Selection) -> int:
+        return files.count(*self.place, selection) if selection else self.collection.document_count
 
     def documents(self, ids: list[int]) -> list[File]:
         return files.documents(*self.place, ids)

@@ -70,12 +70,8 @@ def _by_path(
             break
         after = files.path_of(*reading.place, ids[-1])
     placed = list(enumerate(documents[:limit], position.cursor))
-    total = members.total if members else _count(reading, selection)
+    total = members.total if members else reading.count(selection)
     return Run(placed, len(documents) > limit, position.cursor + len(placed), total)
-
-
-def _count(reading: Reading, selection: Selection) -> int:
-    return files.count(*reading.place, selection) if selection else reading.collection.document_count
 
 
 def _frozen_ranking(
@@ -90,7 +86,7 @@ def _frozen_ranking(
     if request.all_documents:
         rest = np.array(files.ids_in_path_order(*reading.place, selection, limit=MAX_RANKED), np.int64)
         ranking = np.append(ranking, rest[~np.isin(rest, ranking)])[:MAX_RANKED]
-        total = _count(reading, selection)
+        total = reading.count(selection)
     frozen = total.to_bytes(8) + ranking.astype("<i8").tobytes()
     digest = hashlib.sha256(frozen).digest()[:8]
     if wanted and digest != wanted:

@@ -8,6 +8,7 @@ from pathlib import Path
 from sheaf.cache import Cache
 from sheaf.errors import Reason, SheafError
 from sheaf_indexer import servicers
+from sheaf_indexer.browsing.servicer import BrowsingServicer
 from sheaf_indexer.feeds import open_feed
 from sheaf_indexer.index.whoosh_index import WhooshIndex
 from sheaf_indexer.library import Library
@@ -33,6 +34,7 @@ def open_library(data_dir: Path, cache: Cache) -> Library:
 def indexer_servicers(library: Library) -> dict[str, object]:
     return {
         "sheaf.v1.IndexerService": servicers.IndexerServicer(library),
+        "sheaf.internal.v1.BrowsingService": BrowsingServicer(library),
         "sheaf.internal.v1.EvidenceService": servicers.EvidenceServicer(library),
         "sheaf.internal.v1.MirrorService": servicers.MirrorServicer(library),
         "sheaf.internal.v1.NoteService": servicers.NoteServicer(library),

@@ -10,6 +10,7 @@ from sheaf.arguments import checked_path, checked_query, collection_name, size
 from sheaf.errors import Reason, SheafError, quoted
 from sheaf.internal import v1 as internal
 from sheaf.query import parse_query
+from sheaf_indexer.browsing.status import collection_message
 from sheaf_indexer.gathering import gather
 from sheaf_indexer.index.protocol import ShelfKey
 from sheaf_indexer.library import Library, Reading
@@ -24,15 +25,6 @@ from sheaf_indexer.writing import write_files
 _PATH_BYTES_A_REPLY = 3 << 20
 _FILES_A_REPLY = 2000
 _COLLECTIONS_A_PAGE = 1000
-
-
-def collection_message(collection: Collection) -> v1.Collection:
-    return v1.Collection(
-        name=collection.name,
-        document_count=collection.document_count,
-        revision=collection.revision(),
-        folder=collection.folder,
-    )
 
 
 class Servicer:

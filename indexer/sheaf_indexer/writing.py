@@ -125,7 +125,8 @@ class _Commit:
         if refusal := write.refusal:
             # A mirror shows the folder as it is now. Any other write that fails leaves all as it was.
             if write.stamp and refusal.reason != Reason.INVALID_PATH:
-                self._replace(write, State.SKIPPED, [(refusal.reason, refusal.message)])
+                state = State.MEMORY_NOTE if refusal.reason == Reason.MEMORY_NOTE else State.SKIPPED
+                self._replace(write, state, [(refusal.reason, refusal.message)])
             return WriteResult(
                 path=write.path, outcome=OUTCOME_REJECTED, message=str(refusal), reason=refusal.reason
             )
@@ -154,7 +155,7 @@ class _Commit:
         if file is None:
             file = self._files[write.path] = File(self._collection.next_revision(Shelf.DOCUMENTS), write.path)
         stored_warnings = to_json(warnings).encode() if warnings else b""
-        skipped_again = state == file.state == State.SKIPPED and stored_warnings == file.stored_warnings
+        skipped_again = state == file.state != State.DOCUMENT and stored_warnings == file.stored_warnings
         self._collection.document_count += (state == State.DOCUMENT) - (file.state == State.DOCUMENT)
         file.state, file.stamp, file.stored_warnings = state, write.stamp, stored_warnings
         file.modify_time = time.time_ns() // 1000 if write.modify_time is None else write.modify_time

@@ -8,3 +8,4 @@ from .filter_pb2 import *
 from .indexer_pb2 import *
 from .indexer_pb2_grpc import *
 from .memory_pb2 import *
+from .reading_pb2 import *

@@ -5,6 +5,7 @@ import warnings
 
 from sheaf.v1 import collect_pb2 as sheaf_dot_v1_dot_collect__pb2
 from sheaf.v1 import memory_pb2 as sheaf_dot_v1_dot_memory__pb2
+from sheaf.v1 import reading_pb2 as sheaf_dot_v1_dot_reading__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -46,6 +47,26 @@ class AssemblerServiceStub:
                 request_serializer=sheaf_dot_v1_dot_memory__pb2.LoadMemoryRequest.SerializeToString,
                 response_deserializer=sheaf_dot_v1_dot_memory__pb2.LoadMemoryResponse.FromString,
                 _registered_method=True)
+        self.ReadDocument = channel.unary_unary(
+                '/sheaf.v1.AssemblerService/ReadDocument',
+                request_serializer=sheaf_dot_v1_dot_reading__pb2.ReadDocumentRequest.SerializeToString,
+                response_deserializer=sheaf_dot_v1_dot_reading__pb2.ReadDocumentResponse.FromString,
+                _registered_method=True)
+        self.SearchText = channel.unary_unary(
+                '/sheaf.v1.AssemblerService/SearchText',
+                request_serializer=sheaf_dot_v1_dot_reading__pb2.SearchTextRequest.SerializeToString,
+                response_deserializer=sheaf_dot_v1_dot_reading__pb2.SearchTextResponse.FromString,
+                _registered_method=True)
+        self.GetStatus = channel.unary_unary(
+                '/sheaf.v1.AssemblerService/GetStatus',
+                request_serializer=sheaf_dot_v1_dot_reading__pb2.GetStatusRequest.SerializeToString,
+                response_deserializer=sheaf_dot_v1_dot_reading__pb2.GetStatusResponse.FromString,
+                _registered_method=True)
+        self.Validate = channel.unary_unary(
+                '/sheaf.v1.AssemblerService/Validate',
+                request_serializer=sheaf_dot_v1_dot_reading__pb2.ValidateRequest.SerializeToString,
+                response_deserializer=sheaf_dot_v1_dot_reading__pb2.ValidateResponse.FromString,
+                _registered_method=True)
 
 
 class AssemblerServiceServicer:
@@ -66,6 +87,34 @@ class AssemblerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReadDocument(self, request, context):
+        """Returns a document's text, a page at a time.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SearchText(self, request, context):
+        """Finds every occurrence of a literal string.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetStatus(self, request, context):
+        """Says what a collection holds, and which files were skipped.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Validate(self, request, context):
+        """Finds broken links, wikilinks, anchors and front matter, and stale memory notes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AssemblerServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -78,6 +127,26 @@ def add_AssemblerServiceServicer_to_server(servicer, server):
                     servicer.LoadMemory,
                     request_deserializer=sheaf_dot_v1_dot_memory__pb2.LoadMemoryRequest.FromString,
                     response_serializer=sheaf_dot_v1_dot_memory__pb2.LoadMemoryResponse.SerializeToString,
+            ),
+            'ReadDocument': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadDocument,
+                    request_deserializer=sheaf_dot_v1_dot_reading__pb2.ReadDocumentRequest.FromString,
+                    response_serializer=sheaf_dot_v1_dot_reading__pb2.ReadDocumentResponse.SerializeToString,
+            ),
+            'SearchText': grpc.unary_unary_rpc_method_handler(
+                    servicer.SearchText,
+                    request_deserializer=sheaf_dot_v1_dot_reading__pb2.SearchTextRequest.FromString,
+                    response_serializer=sheaf_dot_v1_dot_reading__pb2.SearchTextResponse.SerializeToString,
+            ),
+            'GetStatus': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetStatus,
+                    request_deserializer=sheaf_dot_v1_dot_reading__pb2.GetStatusRequest.FromString,
+                    response_serializer=sheaf_dot_v1_dot_reading__pb2.GetStatusResponse.SerializeToString,
+            ),
+            'Validate': grpc.unary_unary_rpc_method_handler(
+                    servicer.Validate,
+                    request_deserializer=sheaf_dot_v1_dot_reading__pb2.ValidateRequest.FromString,
+                    response_serializer=sheaf_dot_v1_dot_reading__pb2.ValidateResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -135,6 +204,114 @@ class AssemblerService:
             '/sheaf.v1.AssemblerService/LoadMemory',
             sheaf_dot_v1_dot_memory__pb2.LoadMemoryRequest.SerializeToString,
             sheaf_dot_v1_dot_memory__pb2.LoadMemoryResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadDocument(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sheaf.v1.AssemblerService/ReadDocument',
+            sheaf_dot_v1_dot_reading__pb2.ReadDocumentRequest.SerializeToString,
+            sheaf_dot_v1_dot_reading__pb2.ReadDocumentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SearchText(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sheaf.v1.AssemblerService/SearchText',
+            sheaf_dot_v1_dot_reading__pb2.SearchTextRequest.SerializeToString,
+            sheaf_dot_v1_dot_reading__pb2.SearchTextResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetStatus(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sheaf.v1.AssemblerService/GetStatus',
+            sheaf_dot_v1_dot_reading__pb2.GetStatusRequest.SerializeToString,
+            sheaf_dot_v1_dot_reading__pb2.GetStatusResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Validate(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sheaf.v1.AssemblerService/Validate',
+            sheaf_dot_v1_dot_reading__pb2.ValidateRequest.SerializeToString,
+            sheaf_dot_v1_dot_reading__pb2.ValidateResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from grpc import aio as _aio
 from sheaf.v1 import collect_pb2 as _collect_pb2
 from sheaf.v1 import memory_pb2 as _memory_pb2
+from sheaf.v1 import reading_pb2 as _reading_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -38,6 +39,14 @@ class AssemblerServiceStub:
     """Streams batches until each matching document has been returned once."""
     LoadMemory: _grpc.UnaryUnaryMultiCallable[_memory_pb2.LoadMemoryRequest, _memory_pb2.LoadMemoryResponse]
     """Returns what a walk remembered, and says which sources have changed since."""
+    ReadDocument: _grpc.UnaryUnaryMultiCallable[_reading_pb2.ReadDocumentRequest, _reading_pb2.ReadDocumentResponse]
+    """Returns a document's text, a page at a time."""
+    SearchText: _grpc.UnaryUnaryMultiCallable[_reading_pb2.SearchTextRequest, _reading_pb2.SearchTextResponse]
+    """Finds every occurrence of a literal string."""
+    GetStatus: _grpc.UnaryUnaryMultiCallable[_reading_pb2.GetStatusRequest, _reading_pb2.GetStatusResponse]
+    """Says what a collection holds, and which files were skipped."""
+    Validate: _grpc.UnaryUnaryMultiCallable[_reading_pb2.ValidateRequest, _reading_pb2.ValidateResponse]
+    """Finds broken links, wikilinks, anchors and front matter, and stale memory notes."""
 
 @_typing.type_check_only
 class AssemblerServiceAsyncStub(AssemblerServiceStub):
@@ -48,6 +57,14 @@ class AssemblerServiceAsyncStub(AssemblerServiceStub):
     """Streams batches until each matching document has been returned once."""
     LoadMemory: _aio.UnaryUnaryMultiCallable[_memory_pb2.LoadMemoryRequest, _memory_pb2.LoadMemoryResponse]  # type: ignore[assignment]
     """Returns what a walk remembered, and says which sources have changed since."""
+    ReadDocument: _aio.UnaryUnaryMultiCallable[_reading_pb2.ReadDocumentRequest, _reading_pb2.ReadDocumentResponse]  # type: ignore[assignment]
+    """Returns a document's text, a page at a time."""
+    SearchText: _aio.UnaryUnaryMultiCallable[_reading_pb2.SearchTextRequest, _reading_pb2.SearchTextResponse]  # type: ignore[assignment]
+    """Finds every occurrence of a literal string."""
+    GetStatus: _aio.UnaryUnaryMultiCallable[_reading_pb2.GetStatusRequest, _reading_pb2.GetStatusResponse]  # type: ignore[assignment]
+    """Says what a collection holds, and which files were skipped."""
+    Validate: _aio.UnaryUnaryMultiCallable[_reading_pb2.ValidateRequest, _reading_pb2.ValidateResponse]  # type: ignore[assignment]
+    """Finds broken links, wikilinks, anchors and front matter, and stale memory notes."""
 
 class AssemblerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Hands out verbatim, cited evidence inside a budget. Port 7460."""
@@ -67,5 +84,37 @@ class AssemblerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_memory_pb2.LoadMemoryResponse, _abc.Awaitable[_memory_pb2.LoadMemoryResponse]]:
         """Returns what a walk remembered, and says which sources have changed since."""
+
+    @_abc_1.abstractmethod
+    def ReadDocument(
+        self,
+        request: _reading_pb2.ReadDocumentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_reading_pb2.ReadDocumentResponse, _abc.Awaitable[_reading_pb2.ReadDocumentResponse]]:
+        """Returns a document's text, a page at a time."""
+
+    @_abc_1.abstractmethod
+    def SearchText(
+        self,
+        request: _reading_pb2.SearchTextRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_reading_pb2.SearchTextResponse, _abc.Awaitable[_reading_pb2.SearchTextResponse]]:
+        """Finds every occurrence of a literal string."""
+
+    @_abc_1.abstractmethod
+    def GetStatus(
+        self,
+        request: _reading_pb2.GetStatusRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_reading_pb2.GetStatusResponse, _abc.Awaitable[_reading_pb2.GetStatusResponse]]:
+        """Says what a collection holds, and which files were skipped."""
+
+    @_abc_1.abstractmethod
+    def Validate(
+        self,
+        request: _reading_pb2.ValidateRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_reading_pb2.ValidateResponse, _abc.Awaitable[_reading_pb2.ValidateResponse]]:
+        """Finds broken links, wikilinks, anchors and front matter, and stale memory notes."""
 
 def add_AssemblerServiceServicer_to_server(servicer: AssemblerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

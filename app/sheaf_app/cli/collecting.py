@@ -13,21 +13,15 @@ def register(commands: Registry) -> None:
     parser = commands.add(
         "collect", "Collect cited evidence on a topic, inside a budget.", _collect, reads=True
     )
-    parser.add_argument(
-        "topic", nargs="?", type=options.text, metavar="TOPIC", help="A question or keywords."
-    )
-    parser.add_argument("--topic", dest="topic_option", type=options.text, metavar="TEXT", help="The same.")
     parser.add_argument("--all-batches", action="store_true", help="Print every batch, not only the first.")
-    options.add_fields(parser, v1.CollectContextRequest, ["topic"])
+    options.add_fields(parser, v1.CollectContextRequest, positional="topic")
 
     parser = commands.add("memory", "Load what a walk remembered.", _memory, reads=True)
-    parser.add_argument("path", nargs="?", type=options.text, metavar="PATH", help="The note.")
-    options.add_fields(parser, v1.LoadMemoryRequest)
+    options.add_fields(parser, v1.LoadMemoryRequest, positional="memory_path")
 
 
 def _collect(context: Context) -> None:
     request = context.request(v1.CollectContextRequest)
-    request.topic = request.topic or context.arguments.topic_option or ""
     request.max_batches = request.max_batches or (0 if context.arguments.all_batches else 1)
     assembler = context.services.assembler
     batch = v1.Batch()
@@ -78,9 +72,7 @@ def _show_document(document: v1.Document) -> None:
 
 
 def _memory(context: Context) -> None:
-    request = context.request(v1.LoadMemoryRequest)
-    request.memory_path = context.arguments.path or request.memory_path
-    context.ask(request, v1.LoadMemoryResponse, _show_memory)
+    context.ask(context.request(v1.LoadMemoryRequest), v1.LoadMemoryResponse, _show_memory)
 
 
 def _show_memory(reply: v1.LoadMemoryResponse) -> None:

@@ -64,9 +64,17 @@ def settings_of(arguments: argparse.Namespace) -> Settings:
 
 
 def add_fields(
-    parser: argparse.ArgumentParser, request: type[Message], leave_out: Collection[str] = ()
+    parser: argparse.ArgumentParser,
+    request: type[Message],
+    *,
+    positional: str = "",
+    leave_out: Collection[str] = (),
 ) -> None:
+    """The `positional` field may be given bare, or as an option like the rest."""
     for field in request.DESCRIPTOR.fields:
+        if field.name == positional:
+            parser.add_argument("bare", nargs="?", type=text, metavar=positional.upper(), help=_help(field))
+            parser.set_defaults(bare_field=positional)
         if field.name == "filter" and field.message_type:
             group = parser.add_argument_group("filter")
             for part in field.message_type.fields:
@@ -113,6 +121,8 @@ def _is_time(field: Any) -> bool:
 
 def request_of(request: type[Request], arguments: argparse.Namespace, collection: str) -> Request:
     given = {name: value for name, value in vars(arguments).items() if value is not None}
+    if "bare" in given:
+        given[arguments.bare_field] = arguments.bare
     if "month" in given:
         given = dict(zip(("modified_after", "modified_before"), given["month"], strict=True)) | given
     return request(**_values(request.DESCRIPTOR, given | {"collection": collection}))

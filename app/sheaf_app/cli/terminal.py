@@ -28,6 +28,11 @@ def say_json(message: Message) -> None:
     print(json_form(message), flush=True)
 
 
+def say_next_page(cursor: str) -> None:
+    if cursor:
+        remark(f"\nFor the next page, add: --cursor {cursor}", DIM)
+
+
 def one_line(text: str) -> str:
     return escape_controls(text)
 

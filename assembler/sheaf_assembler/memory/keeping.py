@@ -9,7 +9,7 @@ from sheaf.arguments import MAX_OUTPUT_CHARS, MAX_REPLY_BYTES, budget_too_small,
 from sheaf.errors import Reason, SheafError
 from sheaf.internal import v1 as internal
 from sheaf.rpc.link import Link
-from sheaf.text import char_count, json_form, shortened, to_json
+from sheaf.text import char_count, counted, json_form, shortened, to_json
 from sheaf_assembler.budget import Budget
 from sheaf_assembler.collect.packing import MAX_REASON_CHARS
 from sheaf_assembler.collect.plan import Plan
@@ -93,7 +93,7 @@ def _checked_entries(note: Note, hashes: dict[str, bytes]) -> list[packet.Entry]
         else:
             source.freshness = v1.FRESHNESS_CHANGED if source.path in hashes else v1.FRESHNESS_DELETED
             stale.append(finding)
-    warning = [f"{packet.counted(len(stale), 'source')} changed or went since"] if stale else []
+    warning = [f"{counted(len(stale), 'source')} changed or went since"] if stale else []
     # A reader most needs to hear of the sources that no longer hold.
     first = {finding.source.path for finding in stale[:_STALE_REFS_FIRST]}
     ordered = sorted(note.sources, key=lambda finding: finding.source.path not in first)

@@ -8,15 +8,11 @@ from typing import Any
 
 from sheaf import v1
 from sheaf.internal.v1 import Finding, Findings
-from sheaf.text import json_form, shortened, to_json
+from sheaf.text import counted, json_form, shortened, to_json
 from sheaf_assembler.budget import Budget
 
 # A field of the packet, and a value for it as it stands in JSON.
 Entry = tuple[str, Any]
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def summary(topic: str, read: int, total: int) -> str:

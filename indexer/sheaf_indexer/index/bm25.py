@@ -7,10 +7,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-K1 = 0.9
+K1 = 0.7
 B = 0.6
 # An entry scores its best passage plus this share of its text as a whole.
-WHOLE_SHARE = 0.3
+WHOLE_SHARE = 0.2
 # A term that is all over a long text says more about it than one that is repeated in a passage.
 WHOLE_K1 = 2.0
 

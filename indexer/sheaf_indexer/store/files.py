@@ -21,7 +21,8 @@ from sheaf_indexer.store.database import Row, Transaction, run_in
 class State(IntEnum):
     DOCUMENT = 0
     SKIPPED = 1
-    GONE = 2
+    MEMORY_NOTE = 2
+    GONE = 3
 
 
 @dataclass(slots=True)
@@ -49,7 +50,8 @@ class Body(NamedTuple):
     layout: Layout
 
 
-_SELECT = "SELECT id, path, state, stamp, modify_time, sha256, head, warnings FROM files WHERE collection = ?"
+_COLUMNS = "id, path, state, stamp, modify_time, sha256, head, warnings"
+_SELECT = f"SELECT {_COLUMNS} FROM files WHERE collection = ?"
 
 
 def _from_row(row: Row) -> File:
@@ -77,7 +79,7 @@ def document_at(transaction: Transaction, collection: int, path: str) -> File:
     found = sorted(map(_from_row, rows), key=lambda file: (file.state, file.path != path, file.path))
     if found and found[0].state == State.DOCUMENT:
         return found[0]
-    skipped = found and found[0].state == State.SKIPPED
+    skipped = found and found[0].state != State.GONE
     why = f"it was skipped: {found[0].warnings[0][1]}" if skipped else "paths are relative and case-sensitive"
     raise SheafError(Reason.DOCUMENT_NOT_FOUND, f"there is no document {quoted(path)}; {why}")
 
@@ -118,6 +120,15 @@ def count(
     return int(transaction.run(f"SELECT COUNT(*) {sql}", *values)[0][0])
 
 
+def with_warnings(transaction: Transaction, collection: int, selection: Selection) -> list[File]:
+    """The documents that have warnings and the files that were skipped, by path."""
+    found = []
+    for state in (State.DOCUMENT, State.SKIPPED):
+        sql, values = _selected(collection, selection, state)
+        found += transaction.run(f"SELECT {_COLUMNS} {sql} AND length(warnings) > 0", *values)
+    return [_from_row(row) for row in sorted(found, key=lambda row: row[1])]
+
+
 def selected(transaction: Transaction, collection: int, selection: Selection, ids: list[int]) -> set[int]:
     sql, values = _selected(collection, selection, State.DOCUMENT)
     return {row[0] for row in run_in(transaction, f"SELECT id {sql} AND id IN (...)", *values, among=ids)}
@@ -145,14 +156,6 @@ def path_of(transaction: Transaction, collection: int, id: int) -> bytes:
     return bytes(rows[0][0]) if rows else b""
 
 
-def content(transaction: Transaction, collection: int, id: int) -> bytes:
-    return bytes(
-        transaction.run("SELECT content FROM contents WHERE collection = ? AND file = ?", collection, id)[0][
-            0
-        ]
-    )
-
-
 def body_of(content: bytes, encoding: str, layout: Layout) -> Body:
     return Body(content if encoding == "utf-8" else decode_as(content, encoding).encode(), layout)
 
@@ -164,9 +167,9 @@ def bodies(transaction: Transaction, collection: int, wanted: Iterable[File]) ->
     return {id: body_of(data, encodings[id], Layout.from_bytes(layout)) for id, layout, data in rows}
 
 
-def outlines(transaction: Transaction, collection: int, ids: Iterable[int]) -> Iterator[tuple[int, Outline]]:
-    sql = "SELECT file, outline FROM outlines WHERE collection = ? AND file IN (...)"
-    return ((id, Outline.from_bytes(data)) for id, data in run_in(transaction, sql, collection, among=ids))
+def outline(transaction: Transaction, collection: int, id: int) -> Outline:
+    rows = transaction.run("SELECT outline FROM outlines WHERE collection = ? AND file = ?", collection, id)
+    return Outline.from_bytes(rows[0][0])
 
 
 def fields(transaction: Transaction, collection: int, ids: Iterable[int]) -> dict[int, dict[str, list[str]]]:

@@ -1,0 +1,1 @@
+"""Reading, searching, listing and checking what a collection holds."""
