@@ -33,6 +33,9 @@ class Reason(StrEnum):
     NOTHING_FOUND = auto()
     COLLECTION_NOT_FOUND = auto()
     DOCUMENT_NOT_FOUND = auto()
+    SESSION_NOT_FOUND = auto()
+    EVENT_NOT_FOUND = auto()
+    EVENT_CONFLICT = auto()
     FOLDER_MISMATCH = auto()
     NOT_A_MEMORY_NOTE = auto()
     STORE_UNUSABLE = auto()
@@ -46,6 +49,9 @@ _CODES: dict[str, grpc.StatusCode] = {
     Reason.SUPERSEDED: grpc.StatusCode.ABORTED,
     Reason.COLLECTION_NOT_FOUND: grpc.StatusCode.NOT_FOUND,
     Reason.DOCUMENT_NOT_FOUND: grpc.StatusCode.NOT_FOUND,
+    Reason.SESSION_NOT_FOUND: grpc.StatusCode.NOT_FOUND,
+    Reason.EVENT_NOT_FOUND: grpc.StatusCode.NOT_FOUND,
+    Reason.EVENT_CONFLICT: grpc.StatusCode.ALREADY_EXISTS,
     Reason.FOLDER_MISMATCH: grpc.StatusCode.FAILED_PRECONDITION,
     Reason.NOT_A_MEMORY_NOTE: grpc.StatusCode.FAILED_PRECONDITION,
     Reason.STORE_UNUSABLE: grpc.StatusCode.FAILED_PRECONDITION,

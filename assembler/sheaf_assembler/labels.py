@@ -6,10 +6,12 @@ import regex
 
 from sheaf.text import escape_controls
 
-# A line that opens with a bracket, behind nothing visible, and goes on to `:` and a number.
+# For `regex.V1`: the start of any line that a reader would see, and what may stand there unseen.
+LINE_START = r"(?<![^\n\r\v\f\x1c-\x1e\x85\u2028\u2029])"
+UNSEEN = r"[[\s\p{C}\p{M}\p{Default_Ignorable_Code_Point}]--[\n\r]]{0,2000}+"
+# A line that opens with a bracket and goes on to `:` and a number.
 _LIKE_A_LABEL = regex.compile(
-    r"(?<![^\n\r\v\f\x1c-\x1e\x85\u2028\u2029])"
-    r"(?=[[\s\p{C}\p{M}\p{Default_Ignorable_Code_Point}]--[\n\r]]{0,2000}+[\[［⟦﹇][^\n\r]{0,4000}?"
+    rf"{LINE_START}(?={UNSEEN}[\[［⟦﹇][^\n\r]{{0,4000}}?"
     r"[:：][ \p{Cf}]*+\d[\d\p{Pd} \p{Cf}]*+[\]］⟧﹈])",
     regex.V1,
 )

@@ -65,8 +65,9 @@ def list_budget(request: Any) -> Budget:
     return Budget(size("max_chars", request.max_chars, MAX_OUTPUT_CHARS, MAX_OUTPUT_CHARS))
 
 
-def cursor_stand_in(request: Message) -> str:
-    return "a" * token_width(request.SerializeToString(), _LIST_PLACE_BYTES, inline=True)
+def cursor_stand_in(request: Message, places: Sequence[ListPlace] = ()) -> str:
+    widest = max([_LIST_PLACE_BYTES, *(place.ByteSize() for place in places)])
+    return "a" * token_width(request.SerializeToString(), widest, inline=True)
 
 
 def fit_list(
@@ -74,11 +75,11 @@ def fit_list(
 ) -> None:
     """Drops whole items from the end of `reply`'s list until it fits, and gives it its cursor."""
     budget, items = list_budget(request), getattr(reply, field)
-    reply.page.next_cursor = cursor_stand_in(request) if rest else ""
+    reply.page.next_cursor = cursor_stand_in(request, places) if rest else ""
     if not budget.fits(json_form(reply)):
         wanted = [without(item) for item in items]
         del items[1:]
-        reply.page.next_cursor = cursor_stand_in(request) if rest or len(wanted) > 1 else ""
+        reply.page.next_cursor = cursor_stand_in(request, places) if rest or len(wanted) > 1 else ""
         if (room := 1 - budget.share(least := json_form(reply))) < 0:
             raise budget_too_small("max_chars", budget.chars, char_count(least) + _WIDER_CURSOR_CHARS)
         for item in wanted[1:]:

@@ -10,6 +10,8 @@ from sheaf.rpc.link import Link
 from sheaf_assembler.browsing import Browser
 from sheaf_assembler.collect.walking import Walker
 from sheaf_assembler.memory import keeping
+from sheaf_assembler.retrieving import retrieve
+from sheaf_assembler.sessions.servicer import SessionServicer
 from sheaf_assembler.signing import Signer
 
 
@@ -37,7 +39,13 @@ class AssemblerServicer:
     def Validate(self, request: v1.ValidateRequest) -> v1.ValidateResponse:
         return self._browser.validate(request)
 
+    def Retrieve(self, request: v1.RetrieveRequest) -> v1.RetrieveResponse:
+        return retrieve(self._indexer, request)
+
 
 def assembler_servicers(indexer: Link, cache: Cache, signing_keys: Sequence[str] = ()) -> dict[str, object]:
     signer = Signer(indexer, signing_keys)
-    return {"sheaf.v1.AssemblerService": AssemblerServicer(indexer, cache, signer)}
+    return {
+        "sheaf.v1.AssemblerService": AssemblerServicer(indexer, cache, signer),
+        "sheaf.v1.SessionService": SessionServicer(indexer, signer),
+    }

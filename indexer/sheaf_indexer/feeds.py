@@ -9,14 +9,16 @@ from pathlib import PurePosixPath
 
 from sheaf.analyzer import MAX_WORD
 from sheaf_indexer.index.protocol import Entry, Feed, ShelfKey, Stub
+from sheaf_indexer.log.event_text import event_entry
 from sheaf_indexer.parsing.document import Head
 from sheaf_indexer.selection import document_facets
-from sheaf_indexer.store import collections, files, notes
+from sheaf_indexer.store import collections, files, notes, sessions
 from sheaf_indexer.store.collections import Collection, Shelf
 from sheaf_indexer.store.database import Database, Transaction
 from sheaf_indexer.store.files import Body
 
 _DOCUMENTS_AT_ONCE = 16
+_EVENTS_AT_ONCE = 64
 _CONTEXT_CHARS = 400
 
 
@@ -98,7 +100,24 @@ class _NoteFeed(_ShelfFeed):
         return (Entry(stub.fingerprint, notes.readable_lines(found[stub.id]), []) for stub in stubs)
 
 
-_FEEDS: dict[int, type[_DocumentFeed | _NoteFeed]] = {Shelf.DOCUMENTS: _DocumentFeed, Shelf.NOTES: _NoteFeed}
+class _EventFeed(_ShelfFeed):
+    shelf = Shelf.EVENTS
+
+    def _stubs(self, ids: list[int]) -> list[Stub]:
+        found = sessions.listed_by_ids(self._transaction, self._collection.id, ids)
+        return [
+            Stub(id, b"%016x" % (2**63 - id), 0, b"%d" % id) for id in sorted(found)
+        ]  # ties go to the newest
+
+    def entries(self, stubs: Sequence[Stub]) -> Iterator[Entry]:
+        place = (self._transaction, self._collection.id)
+        for start in range(0, len(stubs), _EVENTS_AT_ONCE):
+            ids = [stub.id for stub in stubs[start : start + _EVENTS_AT_ONCE]]
+            listed, events = sessions.listed_by_ids(*place, ids), sessions.events(*place, ids)
+            yield from (event_entry(id, listed[id].session, events[id]) for id in ids)
+
+
+_FEEDS: tuple[type[_DocumentFeed | _EventFeed | _NoteFeed], ...] = (_DocumentFeed, _EventFeed, _NoteFeed)
 
 
 @contextmanager

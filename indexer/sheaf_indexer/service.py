@@ -12,6 +12,7 @@ from sheaf_indexer.browsing.servicer import BrowsingServicer
 from sheaf_indexer.feeds import open_feed
 from sheaf_indexer.index.whoosh_index import WhooshIndex
 from sheaf_indexer.library import Library
+from sheaf_indexer.log.servicer import LogServicer
 from sheaf_indexer.store import schema
 from sheaf_indexer.store.sqlite import SqliteDatabase
 
@@ -36,6 +37,7 @@ def indexer_servicers(library: Library) -> dict[str, object]:
         "sheaf.v1.IndexerService": servicers.IndexerServicer(library),
         "sheaf.internal.v1.BrowsingService": BrowsingServicer(library),
         "sheaf.internal.v1.EvidenceService": servicers.EvidenceServicer(library),
+        "sheaf.internal.v1.LogService": LogServicer(library),
         "sheaf.internal.v1.MirrorService": servicers.MirrorServicer(library),
         "sheaf.internal.v1.NoteService": servicers.NoteServicer(library),
     }

@@ -81,6 +81,7 @@ class IndexerServicer(Servicer):
             collections.delete(transaction, collection)
         for shelf in Shelf:
             self._library.index.discard(ShelfKey(collection.id, shelf))
+        self._library.database.scrub()
         return v1.DeleteCollectionResponse()
 
 

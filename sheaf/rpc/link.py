@@ -11,7 +11,7 @@ from google.protobuf.message import Message
 
 from sheaf.errors import Reason, SheafError, from_rpc_error
 from sheaf.rpc.calls import seconds_left
-from sheaf.v1 import assembler_pb2, indexer_pb2
+from sheaf.v1 import assembler_pb2, indexer_pb2, session_pb2
 
 Reply = TypeVar("Reply", bound=Message)
 
@@ -35,7 +35,7 @@ def method_of(request_type: type[Message]) -> Any:
 def public_services() -> list[Any]:
     return [
         service
-        for module in (indexer_pb2, assembler_pb2)
+        for module in (indexer_pb2, assembler_pb2, session_pb2)
         for service in module.DESCRIPTOR.services_by_name.values()
     ]
 

@@ -25,15 +25,16 @@ _sym_db = _symbol_database.Default()
 from sheaf.v1 import collect_pb2 as sheaf_dot_v1_dot_collect__pb2
 from sheaf.v1 import memory_pb2 as sheaf_dot_v1_dot_memory__pb2
 from sheaf.v1 import reading_pb2 as sheaf_dot_v1_dot_reading__pb2
+from sheaf.v1 import retrieve_pb2 as sheaf_dot_v1_dot_retrieve__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18sheaf/v1/assembler.proto\x12\x08sheaf.v1\x1a\x16sheaf/v1/collect.proto\x1a\x15sheaf/v1/memory.proto\x1a\x16sheaf/v1/reading.proto2\xd3\x03\n\x10\x41ssemblerService\x12U\n\x0e\x43ollectContext\x12\x1f.sheaf.v1.CollectContextRequest\x1a .sheaf.v1.CollectContextResponse0\x01\x12G\n\nLoadMemory\x12\x1b.sheaf.v1.LoadMemoryRequest\x1a\x1c.sheaf.v1.LoadMemoryResponse\x12M\n\x0cReadDocument\x12\x1d.sheaf.v1.ReadDocumentRequest\x1a\x1e.sheaf.v1.ReadDocumentResponse\x12G\n\nSearchText\x12\x1b.sheaf.v1.SearchTextRequest\x1a\x1c.sheaf.v1.SearchTextResponse\x12\x44\n\tGetStatus\x12\x1a.sheaf.v1.GetStatusRequest\x1a\x1b.sheaf.v1.GetStatusResponse\x12\x41\n\x08Validate\x12\x19.sheaf.v1.ValidateRequest\x1a\x1a.sheaf.v1.ValidateResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18sheaf/v1/assembler.proto\x12\x08sheaf.v1\x1a\x16sheaf/v1/collect.proto\x1a\x15sheaf/v1/memory.proto\x1a\x16sheaf/v1/reading.proto\x1a\x17sheaf/v1/retrieve.proto2\x96\x04\n\x10\x41ssemblerService\x12U\n\x0e\x43ollectContext\x12\x1f.sheaf.v1.CollectContextRequest\x1a .sheaf.v1.CollectContextResponse0\x01\x12G\n\nLoadMemory\x12\x1b.sheaf.v1.LoadMemoryRequest\x1a\x1c.sheaf.v1.LoadMemoryResponse\x12M\n\x0cReadDocument\x12\x1d.sheaf.v1.ReadDocumentRequest\x1a\x1e.sheaf.v1.ReadDocumentResponse\x12G\n\nSearchText\x12\x1b.sheaf.v1.SearchTextRequest\x1a\x1c.sheaf.v1.SearchTextResponse\x12\x44\n\tGetStatus\x12\x1a.sheaf.v1.GetStatusRequest\x1a\x1b.sheaf.v1.GetStatusResponse\x12\x41\n\x08Validate\x12\x19.sheaf.v1.ValidateRequest\x1a\x1a.sheaf.v1.ValidateResponse\x12\x41\n\x08Retrieve\x12\x19.sheaf.v1.RetrieveRequest\x1a\x1a.sheaf.v1.RetrieveResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sheaf.v1.assembler_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ASSEMBLERSERVICE']._serialized_start=110
-  _globals['_ASSEMBLERSERVICE']._serialized_end=577
+  _globals['_ASSEMBLERSERVICE']._serialized_start=135
+  _globals['_ASSEMBLERSERVICE']._serialized_end=669
 # @@protoc_insertion_point(module_scope)

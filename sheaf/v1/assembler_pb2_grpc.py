@@ -6,6 +6,7 @@ import warnings
 from sheaf.v1 import collect_pb2 as sheaf_dot_v1_dot_collect__pb2
 from sheaf.v1 import memory_pb2 as sheaf_dot_v1_dot_memory__pb2
 from sheaf.v1 import reading_pb2 as sheaf_dot_v1_dot_reading__pb2
+from sheaf.v1 import retrieve_pb2 as sheaf_dot_v1_dot_retrieve__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -67,6 +68,11 @@ class AssemblerServiceStub:
                 request_serializer=sheaf_dot_v1_dot_reading__pb2.ValidateRequest.SerializeToString,
                 response_deserializer=sheaf_dot_v1_dot_reading__pb2.ValidateResponse.FromString,
                 _registered_method=True)
+        self.Retrieve = channel.unary_unary(
+                '/sheaf.v1.AssemblerService/Retrieve',
+                request_serializer=sheaf_dot_v1_dot_retrieve__pb2.RetrieveRequest.SerializeToString,
+                response_deserializer=sheaf_dot_v1_dot_retrieve__pb2.RetrieveResponse.FromString,
+                _registered_method=True)
 
 
 class AssemblerServiceServicer:
@@ -115,6 +121,13 @@ class AssemblerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Retrieve(self, request, context):
+        """Ranks documents, events and memory notes together, each with the call that reopens it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AssemblerServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -147,6 +160,11 @@ def add_AssemblerServiceServicer_to_server(servicer, server):
                     servicer.Validate,
                     request_deserializer=sheaf_dot_v1_dot_reading__pb2.ValidateRequest.FromString,
                     response_serializer=sheaf_dot_v1_dot_reading__pb2.ValidateResponse.SerializeToString,
+            ),
+            'Retrieve': grpc.unary_unary_rpc_method_handler(
+                    servicer.Retrieve,
+                    request_deserializer=sheaf_dot_v1_dot_retrieve__pb2.RetrieveRequest.FromString,
+                    response_serializer=sheaf_dot_v1_dot_retrieve__pb2.RetrieveResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -312,6 +330,33 @@ class AssemblerService:
             '/sheaf.v1.AssemblerService/Validate',
             sheaf_dot_v1_dot_reading__pb2.ValidateRequest.SerializeToString,
             sheaf_dot_v1_dot_reading__pb2.ValidateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Retrieve(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sheaf.v1.AssemblerService/Retrieve',
+            sheaf_dot_v1_dot_retrieve__pb2.RetrieveRequest.SerializeToString,
+            sheaf_dot_v1_dot_retrieve__pb2.RetrieveResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -8,6 +8,7 @@ from grpc import aio as _aio
 from sheaf.v1 import collect_pb2 as _collect_pb2
 from sheaf.v1 import memory_pb2 as _memory_pb2
 from sheaf.v1 import reading_pb2 as _reading_pb2
+from sheaf.v1 import retrieve_pb2 as _retrieve_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -47,6 +48,8 @@ class AssemblerServiceStub:
     """Says what a collection holds, and which files were skipped."""
     Validate: _grpc.UnaryUnaryMultiCallable[_reading_pb2.ValidateRequest, _reading_pb2.ValidateResponse]
     """Finds broken links, wikilinks, anchors and front matter, and stale memory notes."""
+    Retrieve: _grpc.UnaryUnaryMultiCallable[_retrieve_pb2.RetrieveRequest, _retrieve_pb2.RetrieveResponse]
+    """Ranks documents, events and memory notes together, each with the call that reopens it."""
 
 @_typing.type_check_only
 class AssemblerServiceAsyncStub(AssemblerServiceStub):
@@ -65,6 +68,8 @@ class AssemblerServiceAsyncStub(AssemblerServiceStub):
     """Says what a collection holds, and which files were skipped."""
     Validate: _aio.UnaryUnaryMultiCallable[_reading_pb2.ValidateRequest, _reading_pb2.ValidateResponse]  # type: ignore[assignment]
     """Finds broken links, wikilinks, anchors and front matter, and stale memory notes."""
+    Retrieve: _aio.UnaryUnaryMultiCallable[_retrieve_pb2.RetrieveRequest, _retrieve_pb2.RetrieveResponse]  # type: ignore[assignment]
+    """Ranks documents, events and memory notes together, each with the call that reopens it."""
 
 class AssemblerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Hands out verbatim, cited evidence inside a budget. Port 7460."""
@@ -116,5 +121,13 @@ class AssemblerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_reading_pb2.ValidateResponse, _abc.Awaitable[_reading_pb2.ValidateResponse]]:
         """Finds broken links, wikilinks, anchors and front matter, and stale memory notes."""
+
+    @_abc_1.abstractmethod
+    def Retrieve(
+        self,
+        request: _retrieve_pb2.RetrieveRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_retrieve_pb2.RetrieveResponse, _abc.Awaitable[_retrieve_pb2.RetrieveResponse]]:
+        """Ranks documents, events and memory notes together, each with the call that reopens it."""
 
 def add_AssemblerServiceServicer_to_server(servicer: AssemblerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

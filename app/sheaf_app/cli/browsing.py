@@ -13,9 +13,9 @@ from sheaf_app.cli.terminal import DIM, one_line, remark, say, say_next_page
 
 def register(commands: Registry) -> None:
     parser = commands.add("read", "Read a page of a document.", _read, reads=True)
-    options.add_fields(parser, v1.ReadDocumentRequest, positional="path")
+    options.add_fields(parser, v1.ReadDocumentRequest, "path")
     parser = commands.add("search", "Find each occurrence of a string.", _search, reads=True)
-    options.add_fields(parser, v1.SearchTextRequest, positional="query")
+    options.add_fields(parser, v1.SearchTextRequest, "query")
     parser = commands.add("status", "Say what a collection holds.", _status, reads=True)
     options.add_fields(parser, v1.GetStatusRequest)
     parser = commands.add(

@@ -14,10 +14,10 @@ def register(commands: Registry) -> None:
         "collect", "Collect cited evidence on a topic, inside a budget.", _collect, reads=True
     )
     parser.add_argument("--all-batches", action="store_true", help="Print every batch, not only the first.")
-    options.add_fields(parser, v1.CollectContextRequest, positional="topic")
+    options.add_fields(parser, v1.CollectContextRequest, "topic")
 
     parser = commands.add("memory", "Load what a walk remembered.", _memory, reads=True)
-    options.add_fields(parser, v1.LoadMemoryRequest, positional="memory_path")
+    options.add_fields(parser, v1.LoadMemoryRequest, "memory_path")
 
 
 def _collect(context: Context) -> None:

@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from google.protobuf.message import Message
 
@@ -40,15 +40,34 @@ class Context:
 Run = Callable[[Context], int | None]
 
 
+class _CommandParser(argparse.ArgumentParser):
+    """Lets options stand between a command's bare arguments, which argparse otherwise stops at."""
+
+    _mixing = False
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if self._mixing or self._subparsers or "--" in args:
+            return super().parse_known_args(args, namespace)
+        self._mixing = True
+        try:
+            return self.parse_known_intermixed_args(args, namespace)
+        finally:
+            self._mixing = False
+
+
 class Registry:
     """Adds commands to a parser."""
 
     def __init__(self, parser: argparse.ArgumentParser) -> None:
-        self._commands = parser.add_subparsers(metavar="COMMAND", required=True)
+        self._commands: Any = parser.add_subparsers(
+            metavar="COMMAND", required=True, parser_class=_CommandParser
+        )
 
     def add(self, name: str, help: str, run: Run, *, reads: bool = False) -> argparse.ArgumentParser:
         """A command that `reads` a collection also takes `--from`."""
-        parser = self._commands.add_parser(name, help=help, description=help, allow_abbrev=False)
+        parser: argparse.ArgumentParser = self._commands.add_parser(
+            name, help=help, description=help, allow_abbrev=False
+        )
         parser.set_defaults(run=run, command=name)
         if reads:
             parser.add_argument(

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 
 def build_parser() -> argparse.ArgumentParser:
-    from sheaf_app.cli import browsing, collecting, indexing, serving
+    from sheaf_app.cli import browsing, collecting, indexing, serving, sessions
     from sheaf_app.cli.context import Registry
 
     parser = argparse.ArgumentParser(
@@ -22,7 +22,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = Registry(parser)
-    for module in (indexing, collecting, browsing, serving):
+    for module in (indexing, collecting, browsing, sessions, serving):
         module.register(commands)
     return parser
 

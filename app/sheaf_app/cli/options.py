@@ -27,6 +27,7 @@ _ALIASES = {
     "sources": "--source",
 }
 _INTEGER_BITS = {FieldDescriptor.TYPE_INT32: 31, FieldDescriptor.TYPE_INT64: 63}
+_BARE = "bare_"
 _TIMESTAMP = "google.protobuf.Timestamp"
 
 
@@ -64,17 +65,15 @@ def settings_of(arguments: argparse.Namespace) -> Settings:
 
 
 def add_fields(
-    parser: argparse.ArgumentParser,
-    request: type[Message],
-    *,
-    positional: str = "",
-    leave_out: Collection[str] = (),
+    parser: argparse.ArgumentParser, request: type[Message], *positional: str, leave_out: Collection[str] = ()
 ) -> None:
-    """The `positional` field may be given bare, or as an option like the rest."""
+    """A `positional` field may be given bare, or as an option like the rest."""
     for field in request.DESCRIPTOR.fields:
-        if field.name == positional:
-            parser.add_argument("bare", nargs="?", type=text, metavar=positional.upper(), help=_help(field))
-            parser.set_defaults(bare_field=positional)
+        if field.name in positional:
+            kind = _shape(field)["type"]
+            parser.add_argument(
+                _BARE + field.name, nargs="?", type=kind, metavar=field.name.upper(), help=_help(field)
+            )
         if field.name == "filter" and field.message_type:
             group = parser.add_argument_group("filter")
             for part in field.message_type.fields:
@@ -87,6 +86,11 @@ def add_fields(
 
 
 def _add_field(parser: argparse._ActionsContainer, field: Any) -> None:
+    flags = [_flag(field.name), *([_ALIASES[field.name]] if field.name in _ALIASES else [])]
+    parser.add_argument(*flags, dest=field.name, default=None, help=_help(field), **_shape(field))
+
+
+def _shape(field: Any) -> dict[str, Any]:
     shape: dict[str, Any] = {"type": text, "metavar": "TEXT"}
     if field.type == FieldDescriptor.TYPE_BOOL:
         shape = {"action": argparse.BooleanOptionalAction if field.has_presence else "store_true"}
@@ -107,8 +111,7 @@ def _add_field(parser: argparse._ActionsContainer, field: Any) -> None:
             (lambda value: [single(value)]) if field.message_type else (lambda v: map(single, v.split(",")))
         )
         shape |= {"type": lambda value: list(several(value)), "action": "extend"}
-    flags = [_flag(field.name), *([_ALIASES[field.name]] if field.name in _ALIASES else [])]
-    parser.add_argument(*flags, dest=field.name, default=None, help=_help(field), **shape)
+    return shape
 
 
 def _help(field: Any) -> str:
@@ -121,8 +124,7 @@ def _is_time(field: Any) -> bool:
 
 def request_of(request: type[Request], arguments: argparse.Namespace, collection: str) -> Request:
     given = {name: value for name, value in vars(arguments).items() if value is not None}
-    if "bare" in given:
-        given[arguments.bare_field] = arguments.bare
+    given |= {name.removeprefix(_BARE): value for name, value in given.items() if name.startswith(_BARE)}
     if "month" in given:
         given = dict(zip(("modified_after", "modified_before"), given["month"], strict=True)) | given
     return request(**_values(request.DESCRIPTOR, given | {"collection": collection}))

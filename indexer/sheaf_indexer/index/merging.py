@@ -28,6 +28,10 @@ def due(parts: Sequence[Part]) -> list[Part]:
     return next((tier[: 4 * _PER_TIER] for _, tier in sorted(tiers.items()) if len(tier) >= _PER_TIER), [])
 
 
+def with_deletions(parts: Sequence[Part]) -> list[Part]:
+    return [part for part in parts if not part.live.all()][:1]
+
+
 def swapped(parts: Sequence[Part], merged: Sequence[Part], result: Segment) -> list[Part]:
     """`parts` with `result` for the `merged` ones, keeping deletions made since the merge began."""
     now = {part.segment.name: part.live for part in parts}

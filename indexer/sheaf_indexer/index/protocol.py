@@ -104,6 +104,9 @@ class Index(Protocol):
     def expecting(self, shelf_entries: Sequence[Entry]) -> AbstractContextManager[None]:
         """Does ahead of a write what work it can, so that no read waits for it."""
 
+    def expunge(self, shelf: ShelfKey) -> None:
+        """Catches up, and removes the terms of deleted entries from the disk."""
+
     def discard(self, shelf: ShelfKey) -> None:
         """Throws a shelf's index away. It is rebuilt if it is asked for again."""
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import bisect
 import threading
+import weakref
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain, count
@@ -81,7 +82,8 @@ class Snapshot:
     def __init__(self, parts: Sequence[Part], revision: int) -> None:
         self.parts, self.revision = parts, revision
         self.damaged = False
-        self._serial = next(_serials)
+        self._whole = weakref.proxy(self)
+        self._serial: int | None = next(_serials)
 
     @cached_property
     def table(self) -> _Table:
@@ -151,7 +153,8 @@ class Snapshot:
 
     def _restricted(self, live: Mask) -> Snapshot:
         scope = Snapshot(self.parts, self.revision)
-        scope.table, scope.live = self.table, live
+        scope.table, scope.live, scope._serial = self.table, live, None
+        scope._whole = self._whole
         return scope
 
     def _selected(self, selection: Selection) -> Mask:
@@ -170,6 +173,8 @@ class Snapshot:
         return mask
 
     def _weighted(self, term: str) -> _Weighted:
+        if self._serial is None:  # used once, so not worth a place in the cache
+            return self._weigh(*self._postings(term.encode()))
         with _cache_lock:
             found = _cache.get((self._serial, term))
         if found is None:
@@ -187,7 +192,7 @@ class Snapshot:
                     ids.append(found[0] + base)
                     frequencies.append(found[1])
         except IndexDamagedError:
-            self.damaged = True
+            self._whole.damaged = True
             raise
         return _joined(ids, np.intp), _joined(frequencies, np.float32)
 

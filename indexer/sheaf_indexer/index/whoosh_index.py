@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import shutil
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -57,6 +57,10 @@ class WhooshIndex:
         finally:
             for key in offers:
                 del self._offers[key]
+
+    def expunge(self, shelf: ShelfKey) -> None:
+        self.catch_up(shelf)
+        self._merger.submit(self._shelf(shelf).merge, merging.with_deletions).result()
 
     def discard(self, shelf: ShelfKey) -> None:
         self._shelf(shelf).discard()
@@ -123,10 +127,10 @@ class _ShelfIndex:
             parts.append(self._new_part(draft, [waiting[fingerprint] for fingerprint in fingerprints]))
         return self._publish(Snapshot(parts, feed.revision))
 
-    def merge(self) -> None:
+    def merge(self, choose: Callable[[Sequence[Part]], list[Part]] = merging.due) -> None:
         """Builds outside the lock, so neither reads nor writes wait for it."""
         try:
-            while self.snapshot and (parts := merging.due(self.snapshot.parts)):
+            while self.snapshot and (parts := choose(self.snapshot.parts)):
                 draft = segment.merged_draft([(part.segment.as_draft(), part.live) for part in parts])
                 result = Segment.of(draft, [stub for part in parts for stub in part.segment.stubs(part.live)])
                 with self.locked():

@@ -29,6 +29,9 @@ class Database(Protocol):
 
     def has_table(self, transaction: Transaction, name: str) -> bool: ...
 
+    def scrub(self) -> None:
+        """Does what it can to leave no copy of deleted rows on the disk."""
+
     def close(self) -> None: ...
 
 

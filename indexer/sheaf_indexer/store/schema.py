@@ -24,6 +24,15 @@ COLLECTION_TABLES = {
     "links": """file BIGINT, number BIGINT, target BYTEA, wiki BIGINT, name BYTEA, resolved BIGINT,
         PRIMARY KEY (collection, file, number)""",
     "notes": "id BIGINT, path BYTEA, version BIGINT, sources BYTEA, text BYTEA, PRIMARY KEY (collection, id)",
+    "sessions": "id BIGINT, name BYTEA, state BYTEA, PRIMARY KEY (collection, id)",
+    # `head` is the sequence of the call that a tool's result answers, or else the event's own.
+    "events": """session BIGINT, sequence BIGINT, id BIGINT, head BIGINT, lane BIGINT, role TEXT, wake_id BYTEA,
+        event_id BYTEA, fingerprint BYTEA, tokens BIGINT, size BIGINT, PRIMARY KEY (collection, session, sequence)""",
+    "payloads": "id BIGINT, payload BYTEA, PRIMARY KEY (collection, id)",
+    # The newest call with each id.
+    "tool_calls": "session BIGINT, call_id BYTEA, sequence BIGINT, PRIMARY KEY (collection, session, call_id)",
+    "digests": """session BIGINT, method BIGINT, covered BIGINT, digest BYTEA,
+        PRIMARY KEY (collection, session, method)""",
 }
 _STATEMENTS = (
     "CREATE TABLE meta (name TEXT PRIMARY KEY, value BYTEA)",
@@ -41,6 +50,12 @@ _STATEMENTS = (
     "CREATE INDEX links_by_name ON links (collection, name)",
     "CREATE INDEX links_by_resolved ON links (collection, resolved, file)",
     "CREATE UNIQUE INDEX notes_by_path ON notes (collection, path)",
+    "CREATE UNIQUE INDEX sessions_by_name ON sessions (collection, name)",
+    "CREATE UNIQUE INDEX events_by_id ON events (collection, id)",
+    "CREATE UNIQUE INDEX events_by_event_id ON events (collection, session, event_id)",
+    "CREATE INDEX events_by_head ON events (collection, session, head)",
+    "CREATE INDEX events_by_lane ON events (collection, session, lane, sequence)",
+    "CREATE INDEX events_by_wake ON events (collection, session, wake_id, sequence)",
 )
 
 

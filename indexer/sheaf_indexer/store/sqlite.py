@@ -53,6 +53,15 @@ class SqliteDatabase:
     def has_table(self, transaction: Transaction, name: str) -> bool:
         return bool(transaction.run("SELECT 1 FROM sqlite_master WHERE name = ?", name))
 
+    def scrub(self) -> None:
+        with self._writer, self._connection() as connection:
+            # Writers wait meanwhile, so a long read is not waited for.
+            connection.run("PRAGMA busy_timeout = 200")
+            try:
+                connection.run("PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                connection.run(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()

@@ -1,0 +1,48 @@
+"""Reads a message list from JSON or JSON Lines."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from typing import Any
+
+from sheaf import v1
+from sheaf.chat_formats import events_from
+from sheaf.errors import Reason, SheafError
+from sheaf_assembler.sessions import checks
+from sheaf_indexer.parsing.decoding import decode
+
+
+def read_transcript(content: bytes) -> list[v1.Event]:
+    """Checks every event first, and gives each an id, so that an import can be run again."""
+    events = []
+    # An id stands for the whole file up to its message, so a file that has grown adds only its new part.
+    history = hashlib.sha256()
+    for number, message in enumerate(_messages(decode(content).text), 1):
+        try:
+            for event in events_from(message):
+                history.update(event.SerializeToString(deterministic=True))
+                event.event_id = event.event_id or f"import-{history.hexdigest()[:24]}"
+                checks.event(event, "the message")
+                events.append(event)
+        except SheafError as error:
+            raise SheafError(error.reason, f"message {number}: {error.message}") from None
+    return events
+
+
+def _messages(text: str) -> list[Any]:
+    """A list, a request body with `messages`, or one message after another."""
+    decoder, values, position = json.JSONDecoder(), [], 0
+    try:
+        while (position := json.decoder.WHITESPACE.match(text, position).end()) < len(text):  # type: ignore[attr-defined]
+            value, position = decoder.raw_decode(text, position)
+            values.append(value)
+    except (ValueError, RecursionError) as error:
+        raise SheafError(Reason.INVALID_ARGUMENT, f"the file is not JSON or JSON Lines: {error}") from None
+    messages: list[Any] = []
+    for value in values:
+        if isinstance(value, dict) and isinstance(value.get("messages"), list):
+            messages += [{"role": "system", "content": value["system"]}] if value.get("system") else []
+            value = value["messages"]
+        messages += value if isinstance(value, list) else [value]
+    return messages

@@ -1,0 +1,1 @@
+"""Sessions on the indexer's side: keeping, recalling and searching their events."""

@@ -1,0 +1,135 @@
+"""Gathers all that a view of a session may show. The work follows the budget, not the session's length."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from sheaf import v1
+from sheaf.arguments import MAX_QUERY_CHARS, MAX_REPLY_BYTES
+from sheaf.events import LANES, Lane, clip, effective_settings, placeholder_json
+from sheaf.internal.v1 import GatherSessionRequest, GatherSessionResponse
+from sheaf.query import parse_query
+from sheaf_indexer.index.protocol import Matches
+from sheaf_indexer.leads import find_leads, term_weights
+from sheaf_indexer.library import Reading
+from sheaf_indexer.log.event_text import event_snippet, session_facet
+from sheaf_indexer.log.recall_odds import recall_odds
+from sheaf_indexer.selection import Selection
+from sheaf_indexer.store import sessions
+from sheaf_indexer.store.collections import Shelf
+from sheaf_indexer.store.sessions import Listed, Session
+
+_MATCHES = 300
+_RECALL_SURPLUS = 2.5
+_CANDIDATES = 8
+_SNIPPET_CHARS = 600
+# A view shows its text twice, as a prompt and as messages.
+_VIEW_BYTES = MAX_REPLY_BYTES // 2
+# A long result is cut to a part of the budget, so several of them may be shown.
+_RESULT_SHARE = 0.1
+
+
+def gather_session(reading: Reading, request: GatherSessionRequest) -> GatherSessionResponse:
+    transaction = reading.transaction
+    session = sessions.get(*reading.place, request.session_id)
+    settings = effective_settings(session.state.settings, request.overrides)
+    budget = min(settings.max_tokens, _VIEW_BYTES // 2)
+    reply = GatherSessionResponse(
+        revision=reading.collection.revision(Shelf.EVENTS),
+        session=session.state,
+        digest=sessions.digest(transaction, session, settings.summary_method),
+        complete=True,
+    )
+    wanted = sessions.listed_by(transaction, session, "sequence", [session.state.newest_turn])
+    newest = sessions.events(*reading.place, [listed.id for listed in wanted])
+    query = request.query or "".join(event.content[:MAX_QUERY_CHARS] for event in newest.values())
+    wanted += sessions.oldest(transaction, session, Lane.SYSTEM)
+    for lane in Lane:
+        found = sessions.newest_first(transaction, session, lane)
+        taken = list(islice(found, 1) if lane >= Lane.OUTCOME else _within(found, budget))
+        wanted += taken
+        if lane < Lane.OUTCOME and next(found, None):
+            reply.complete = False
+            reply.tail_start = taken[-1].sequence if lane == Lane.CONVERSATION else reply.tail_start
+
+    recall = _Recall(reading, session, query, implied=not request.query)
+    wanted += recall.likeliest(budget)
+    # A call and its results go together.
+    in_exchanges = {listed.head for listed in wanted if listed.role in ("assistant", "tool")}
+    by_id = {
+        listed.id: listed
+        for listed in (*wanted, *sessions.listed_by(transaction, session, "head", in_exchanges))
+    }
+    events = sessions.events(*reading.place, by_id)
+    for listed in sorted(by_id.values(), key=lambda listed: listed.sequence):
+        event = events[listed.id]
+        snippet = recall.snippet(listed, event)
+        if listed.tokens > budget or listed.size > _VIEW_BYTES:
+            clip(event, min(max(6 * budget, 2000), _VIEW_BYTES))
+        event.raw_json = placeholder_json(event.raw_json)
+        reply.events.add(
+            event=event, head=listed.head, odds=recall.odds.get(listed.sequence), snippet=snippet
+        )
+    if request.sources and query.strip():
+        reply.candidates.extend(find_leads(reading, query, request.sources, _CANDIDATES, session.id))
+    return reply
+
+
+def _within(events: Iterator[Listed], budget: float) -> Iterator[Listed]:
+    """Events until they pass the budget, the one that passes it included."""
+    tokens = size = 0.0
+    for listed in events:
+        yield listed
+        share = min(_RESULT_SHARE * budget / max(listed.tokens, 1), 1) if listed.role == "tool" else 1
+        tokens += listed.tokens * share
+        size += min(listed.size, _VIEW_BYTES) * share
+        if tokens > budget or size > 8 * _VIEW_BYTES:
+            return
+
+
+class _Recall:
+    def __init__(self, reading: Reading, session: Session, query: str, *, implied: bool) -> None:
+        self._reading, self._session = reading, session
+        self._query = parse_query(query)
+        selection = Selection((session_facet(session.id),))
+        self._matches: Matches = reading.views[Shelf.EVENTS].search(self._query.terms, selection, alone=True)
+        ids, scores = self._matches.best(_MATCHES)
+        found = sessions.listed_by_ids(*reading.place, ids.tolist())
+        # The newest turn matches its own words best, and is shown anyway.
+        end = session.state.newest_turn if implied else session.state.last_sequence + 1
+        self._scores = {
+            found[id].sequence: score
+            for id, score in zip(ids.tolist(), scores.tolist(), strict=True)
+            if id in found and found[id].sequence < end
+        }
+        self.odds: dict[int, float] = {}
+
+    def likeliest(self, budget: int) -> list[Listed]:
+        if not self._scores:
+            return []
+        state = self._session.state
+        sequences, odds = recall_odds(np.array(list(self._scores)), np.array(list(self._scores.values())))
+        real = (sequences > 0) & (sequences <= state.last_sequence)
+        typical = min(min(state.tokens.values()) / state.last_sequence, 30)
+        order = np.argsort(-odds[real], kind="stable")[: int(_RECALL_SURPLUS * budget / typical) + 8]
+        ranked = dict(zip(sequences[real][order].tolist(), odds[real][order].tolist(), strict=True))
+        listed = sessions.listed_by(self._reading.transaction, self._session, "sequence", ranked)
+        chosen, room = [], _RECALL_SURPLUS * budget + 200
+        for event in sorted(listed, key=lambda event: (-ranked[event.sequence], -event.sequence)):
+            lane = LANES[event.role]
+            if room > 0 and (
+                lane == Lane.CONVERSATION or (lane == Lane.NOTES and event.sequence in self._scores)
+            ):
+                chosen.append(event)
+                self.odds[event.sequence] = ranked[event.sequence]
+                room -= min(event.tokens, max(budget / 8, 50))
+        return chosen
+
+    def snippet(self, listed: Listed, event: v1.Event) -> str:
+        if listed.sequence not in self._scores or len(event.content) <= _SNIPPET_CHARS:
+            return ""
+        scores, _ = self._matches.passage_scores([listed.id])[listed.id]
+        return event_snippet(event, scores, term_weights(self._query, self._matches), _SNIPPET_CHARS)

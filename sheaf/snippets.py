@@ -1,0 +1,25 @@
+"""The part of a text that best matches a query."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import pairwise
+
+from sheaf import analyzer, sentences
+
+
+def best_snippet(text: str, weights: Mapping[str, float], chars: int) -> tuple[int, int]:
+    """The start and end of the best sentence, with as many neighbours as `chars` allows."""
+    cuts = [0, *sentences.split(text)]
+    scores = [
+        sum(weights[term] for term in sorted(weights.keys() & analyzer.terms(text[start:end])))
+        for start, end in pairwise(cuts)
+    ]
+    first = last = scores.index(max(scores))
+    while last + 1 < len(scores) and cuts[last + 2] - cuts[first] <= chars:
+        last += 1
+    while first and cuts[last + 1] - cuts[first - 1] <= chars:
+        first -= 1
+    piece = text[cuts[first] : cuts[last + 1]]
+    start = cuts[first] + len(piece) - len(piece.lstrip())
+    return start, start + len(piece.strip())
