@@ -5,6 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.harness import Harness
+from tests.support.processes import Command
+from tests.support.redis_server import RedisServer
 
 settings.register_profile(
     "seeded",
@@ -41,3 +43,15 @@ def fresh(start, tmp_path_factory):
 @pytest.fixture
 def sheaf(fresh):
     return fresh()
+
+
+@pytest.fixture
+def redis_server():
+    server = RedisServer()
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+def command(tmp_path):
+    return Command(tmp_path / "data")

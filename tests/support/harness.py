@@ -7,10 +7,14 @@ from sheaf_app.launching import Services
 from sheaf_app.settings import Settings
 
 
-def reason_of(call, *arguments, **keywords):
+def error_of(call, *arguments, **keywords):
     with pytest.raises(SheafError) as raised:
         call(*arguments, **keywords)
-    return raised.value.reason
+    return raised.value
+
+
+def reason_of(call, *arguments, **keywords):
+    return error_of(call, *arguments, **keywords).reason
 
 
 class Harness:
@@ -59,6 +63,10 @@ class Harness:
     def find(self, query, **fields):
         return [candidate.path for candidate in self.call("FindCandidates", query=query, **fields).candidates]
 
+    def ranking(self, query, **fields):
+        found = self.call("FindCandidates", query=query, limit=10_000, **fields)
+        return [(candidate.path, candidate.score) for candidate in found.candidates]
+
     def stream(self, topic="", **fields):
         request = v1.CollectContextRequest(**{"collection": self.collection, "topic": topic, **fields})
         return self.services.assembler.stream(request, v1.CollectContextResponse)
@@ -69,3 +77,9 @@ class Harness:
     def batch(self, topic="", **fields):
         (batch,) = self.walk(topic, max_batches=1, **fields)
         return batch
+
+    def after(self, batch, **fields):
+        """The next batch, asked for with the token alone."""
+        return self.batch(
+            **{"collection": "", "continuation_token": batch.batch.continuation_token, **fields}
+        )

@@ -1,0 +1,75 @@
+"""Documents for tests: awkward ones for properties, and ordinary ones."""
+
+import random
+
+from hypothesis import strategies as st
+
+_PIECES = [
+    *(
+        "otter",
+        "otter ",
+        "otter. ",
+        "heron ",
+        "The river bends north of the old mill. ",
+        "수달은 강에 산다. ",
+    ),
+    *("図書館で勉強します。", "ห้องสมุด", "🧭", "👩‍👩‍👧", "e\u0301", '"', "\\", "<|endoftext|>", "k" * 90),
+    *(
+        " ",
+        "    ",
+        "\t",
+        "\n",
+        "\n\n",
+        "\r\n",
+        "\r\n\r\n",
+        "\r",
+        "\u2028",
+        "\x85",
+        "\x0c",
+        "\u00a0",
+        "\u3000",
+    ),
+    *("\n# ", "\n## Otter 🧭\n", "\n- ", "\n> ", "\n```\n", "\n| a | b |\n|---|---|\n", "\n===\n", "<div>"),
+    *("[[a]]", " #tag ", "**", "\n[ref]: /url\n"),
+]
+FRONT_MATTERS = ["", "---\ntitle: Secret 🧭\ntags: [hidden]\n---\n", "---\r\nkind: 비밀\r\n---\r\n"]
+
+_runs = st.tuples(
+    st.lists(st.sampled_from(_PIECES), max_size=12).map("".join), st.sampled_from([1, 1, 4, 40])
+)
+bodies = st.lists(_runs, max_size=4).map(lambda runs: "".join(text * times for text, times in runs))
+paths = st.builds(
+    "{}{}{}".format,
+    st.sampled_from(["", "notes/", "회의/2026 🧭/", 'say "x"/']),
+    st.sampled_from("abcdefgh"),
+    st.sampled_from([".md", ".md", ".txt", ".py"]),
+)
+
+
+@st.composite
+def awkward_documents(draw):
+    """Maps each path to its front matter and its body."""
+    return {
+        path: (draw(st.sampled_from(FRONT_MATTERS)) if path.endswith(".md") else "", draw(bodies))
+        for path in draw(st.lists(paths, min_size=1, max_size=6, unique=True))
+    }
+
+
+def prose(seed, topic="otter", paragraphs=6):
+    """A note with headings, and paragraphs of which some mention `topic`."""
+    chance = random.Random(seed)
+    words = "river bank stone willow current morning survey count track shallow winter reed mill".split()  # noqa: SIM905
+
+    def sentence():
+        chosen = chance.choices([*words, topic], [*[3] * len(words), 1], k=chance.randint(9, 20))
+        return " ".join(chosen).capitalize() + "."
+
+    sections = [
+        f"## Part {number}\n\n" + " ".join(sentence() for _ in range(chance.randint(2, 5)))
+        for number in range(paragraphs)
+    ]
+    return f"# Survey {seed}\n\nAbout the {topic}, visit {seed}.\n\n" + "\n\n".join(sections) + "\n"
+
+
+def notes(count, topic="otter", paragraphs=2):
+    return {f"notes/{number:03}.md": prose(number, topic, paragraphs) for number in range(count)}
