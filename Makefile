@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+BENCH_READY := .venv-bench/.ready
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: demo test lint format protos lock wheel bench eval redis
@@ -32,10 +33,18 @@ protos: $(READY)
 wheel: $(READY)
 	$(BIN)/uv build --wheel
 
+bench: $(BENCH_READY) redis
+	.venv-bench/bin/python -m benchmarks.speed $(if $(CORPUS),"$(CORPUS)",$(error give CORPUS=<folder or .tar.xz>)) $(ARGS)
+
+eval: $(BENCH_READY)
+	.venv-bench/bin/python -m benchmarks.recall $(if $(DATA),"$(DATA)",$(error give DATA=<folder>)) $(ARGS)
+
 LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --no-annotate --python-version 3.11
 lock:
 	$(LOCK) pyproject.toml --all-extras -o requirements/runtime.txt
 	$(LOCK) pyproject.toml --all-extras --group dev -c requirements/runtime.txt -o requirements/dev.txt
+	grep -o '^[a-z][^\]*' requirements/runtime.txt | grep -v ^pystemmer | \
+		$(LOCK) pyproject.toml --group bench -c - -o requirements/bench.txt
 
 redis:
 	@scripts/install-tools.sh redis-server
@@ -46,4 +55,13 @@ $(READY): pyproject.toml requirements/dev.txt
 	test -x $(BIN)/uv || $(BIN)/pip install --quiet "$$(grep -o '^uv==[0-9.]*' requirements/dev.txt)"
 	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode --require-hashes -r requirements/dev.txt
 	$(BIN)/uv pip install --quiet --python .venv --no-deps --editable .
+	touch $@
+
+# The peers live apart, because LlamaIndex's retriever needs an older PyStemmer than Sheaf is locked to.
+# They are copied, because NLTK does not read data files that are hard links.
+$(BENCH_READY): requirements/bench.txt | $(READY)
+	test -x .venv-bench/bin/python || $(BIN)/uv venv --quiet --python $(BIN)/python .venv-bench
+	$(BIN)/uv pip install --quiet --python .venv-bench --link-mode copy --compile-bytecode \
+		--require-hashes -r requirements/bench.txt
+	$(BIN)/uv pip install --quiet --python .venv-bench --no-deps --editable .
 	touch $@

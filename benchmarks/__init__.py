@@ -1,0 +1,1 @@
+"""Measures Sheaf beside its peers: `make eval` for recall, `make bench` for speed."""

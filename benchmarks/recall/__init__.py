@@ -1,0 +1,1 @@
+"""How much of the gold evidence reaches the model inside a budget."""

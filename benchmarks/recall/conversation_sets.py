@@ -1,0 +1,93 @@
+"""Loads the sets whose questions are about conversations."""
+
+from __future__ import annotations
+
+import json
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks.recall.measure import Question, seeded_sample
+
+_QUESTIONS_PER_DIALOGUE = 50
+_UNANSWERABLE_CATEGORY = 5
+
+
+class Message(NamedTuple):
+    role: str
+    name: str
+    content: str
+    create_time: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Conversation:
+    messages: list[Message]
+    questions: list[Question]
+
+
+def _dated_turns(record: dict[str, Any]) -> Iterator[tuple[dict[str, Any], datetime]]:
+    endings = (key.removeprefix("session_") for key in record)
+    for number in sorted(filter(str.isdigit, endings), key=int):
+        began = datetime.strptime(record[f"session_{number}_date_time"], "%I:%M %p on %d %B, %Y")
+        for turn in record[f"session_{number}"]:
+            yield turn, began.replace(tzinfo=UTC)
+
+
+def _dialogue(record: dict[str, Any]) -> Conversation:
+    """Whoever speaks first is the user."""
+    turns = [(turn, time) for turn, time in _dated_turns(record) if turn["text"].strip()]
+    user = turns[0][0]["speaker"]
+    messages = [
+        Message("user" if turn["speaker"] == user else "assistant", turn["speaker"], turn["text"], time)
+        for turn, time in turns
+    ]
+    texts = {turn["dia_id"]: turn["text"] for turn, _ in turns}
+    questions = []
+    for asked in record["qa"]:
+        cited = asked["evidence"]
+        if cited and texts.keys() >= set(cited) and asked["category"] != _UNANSWERABLE_CATEGORY:
+            questions.append(Question(asked["question"], [texts[id] for id in cited]))
+    return Conversation(messages, seeded_sample(questions, _QUESTIONS_PER_DIALOGUE))
+
+
+def _load_locomo(file: Path) -> list[Conversation]:
+    with zipfile.ZipFile(file) as archive:
+        members = [member for member in sorted(archive.namelist()) if member.endswith(".json")]
+        return [_dialogue(json.loads(archive.read(member))) for member in members]
+
+
+def _meeting(record: dict[str, Any]) -> Conversation:
+    turns = [Message("user", turn["speaker"], turn["content"]) for turn in record["meeting_transcripts"]]
+    questions = []
+    for asked in record["specific_query_list"]:
+        cited = [
+            turn for start, end in asked["relevant_text_span"] for turn in turns[int(start) : int(end) + 1]
+        ]
+        if evidence := [turn.content for turn in cited if turn.content.strip()]:
+            questions.append(Question(asked["query"], evidence))
+    return Conversation([turn for turn in turns if turn.content.strip()], questions)
+
+
+def _load_qmsum(file: Path) -> list[Conversation]:
+    with file.open("rb") as lines:
+        return [_meeting(json.loads(line)) for line in lines]
+
+
+class ConversationSource(NamedTuple):
+    read: Callable[[Path], list[Conversation]]
+    location: str
+    language: str
+    target: float
+
+    def load(self, data: Path) -> list[Conversation]:
+        return self.read(data / self.location)
+
+
+CONVERSATION_SETS = {
+    "locomo": ConversationSource(_load_locomo, "locomo/locomo10.zip", "en", 0.84),
+    "qmsum": ConversationSource(_load_qmsum, "qmsum/val.jsonl", "en", 0.45),
+}
