@@ -1,0 +1,116 @@
+"""How costs grow with the corpus, with the length of a walk, and with workers."""
+
+from __future__ import annotations
+
+import shutil
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from itertools import chain, islice
+from statistics import median
+
+from benchmarks.processes import (
+    BenchmarkError,
+    serve,
+)
+from benchmarks.speed.corpus import write_files
+from benchmarks.speed.peak_memory import MEASURE
+from benchmarks.speed.results import Result, Target
+from benchmarks.speed.timing import (
+    DEFAULT_CAP,
+    timed_batches,
+    unrepeated_requests,
+)
+from benchmarks.speed.workbench import Workbench
+from sheaf import v1
+from sheaf.rpc.link import Link
+
+_MEMORY_LIMIT_MEGABYTES = 500
+_WALK_REPEATS = 30
+_CLIENTS, _WARM_UP_REQUESTS, _REQUESTS = 16, 160, 800
+
+
+def memory(bench: Workbench) -> Iterator[Result]:
+    peer = bench.peer_index("llamaindex").peak_megabytes
+    target = Target("at most", _MEMORY_LIMIT_MEGABYTES / peer, f"≤ {_MEMORY_LIMIT_MEGABYTES} MB")
+    what = f"Peak {MEASURE}, indexing and then serving"
+    yield Result(what, bench.lifetime.peak_megabytes, "LlamaIndex", peer, "MB", target)
+
+
+def tenfold(bench: Workbench) -> Iterator[Result]:
+    once = bench.lifetime
+    folder = write_files(bench.new_folder(), chain.from_iterable(map(bench.corpus.copy, range(10))))
+    large = bench.lifetime_of(folder)
+    shutil.rmtree(folder)
+    for what, measured, reference, unit, factor in (
+        ("indexing", large.index_seconds, once.index_seconds, "s", 12),
+        ("one batch, p50", large.batch_milliseconds, once.batch_milliseconds, "ms", 3),
+        (f"peak {MEASURE}", large.peak_megabytes, once.peak_megabytes, "MB", 3),
+    ):
+        yield Result(
+            f"Ten times the corpus: {what}",
+            measured,
+            "the corpus",
+            reference,
+            unit,
+            Target("at most", factor),
+        )
+
+
+def _tokens_of_walk(assembler: Link, file_count: int) -> list[str]:
+    """The token that starts each batch."""
+    tokens, paths = [""], []
+    for reply in assembler.stream(v1.CollectContextRequest(scope=v1.SCOPE_ALL), v1.CollectContextResponse):
+        paths += [document.path for document in reply.documents]
+        tokens.append(reply.batch.continuation_token)
+    if not len(paths) == len(set(paths)) == file_count:
+        raise BenchmarkError(f"a walk over {file_count} files gave {len(paths)}, {len(set(paths))} distinct")
+    return tokens[:-1]
+
+
+def walk(bench: Workbench) -> Iterator[Result]:
+    headings, count = bench.corpus.headings, bench.walk_files
+    notes = (
+        (
+            f"{number // 200:03}/{number:05}.md",
+            f"# Note {number}\n\n{headings[number % len(headings)]}\n".encode(),
+        )
+        for number in range(count)
+    )
+    with serve(bench.index(write_files(bench.new_folder(), notes)).folder) as served:
+        # The very last batch is a remainder, and would be quick for being short.
+        last_full = _tokens_of_walk(served.assembler, count)[-2:][0]
+        requests = [
+            v1.CollectContextRequest(scope=v1.SCOPE_ALL, continuation_token=token, max_output_chars=cap)
+            # Each cap is new to the cache.
+            for cap in range(DEFAULT_CAP + 1, DEFAULT_CAP + 1 + _WALK_REPEATS)
+            for token in ("", last_full)
+        ]
+        times = timed_batches(served.assembler, requests).milliseconds
+    figures = median(times[1::2]), "the first", median(times[::2])
+    yield Result(f"The last full batch of {count:,} files, p50", *figures, "ms", Target("at most", 2))
+
+
+def _batches_per_second(bench: Workbench, worker_count: int) -> float:
+    requests = unrepeated_requests(bench.corpus.queries + bench.unasked_queries)
+    with bench.serving("--workers", str(worker_count)) as served, ExitStack() as stack:
+        # Each client has a connection of its own, since a connection stays with one worker.
+        links = [
+            stack.enter_context(closing(Link(served.assembler_address, "assembler"))) for _ in range(_CLIENTS)
+        ]
+        clients = stack.enter_context(ThreadPoolExecutor(_CLIENTS))
+
+        def seconds_for(count: int) -> float:
+            shares = [list(islice(requests, count // _CLIENTS)) for _ in links]
+            started = time.perf_counter()
+            list(clients.map(timed_batches, links, shares))
+            return time.perf_counter() - started
+
+        seconds_for(_WARM_UP_REQUESTS)
+        return _REQUESTS / seconds_for(_REQUESTS)
+
+
+def workers(bench: Workbench) -> Iterator[Result]:
+    one, two = _batches_per_second(bench, 1), _batches_per_second(bench, 2)
+    yield Result("Uncached throughput, two workers", two, "one worker", one, "batches/s", Target("at least"))
