@@ -55,6 +55,8 @@ def decode(content: bytes) -> Decoded:
     warnings = [f"not UTF-8, so read as {guess}, which is a guess"] if guess else []
     if damaged:
         warnings.append(f"some bytes are not valid {encoding} and read as U+FFFD")
+        # Readers take "utf-8" to mean that the bytes need no decoding. This name reads the same.
+        encoding = "utf-8-sig" if encoding == "utf-8" else encoding
     return Decoded(decode_as(content, encoding), encoding, "; ".join(warnings))
 
 
