@@ -72,7 +72,7 @@ def _is_binary(sample: str) -> bool:
     """A stray NUL, as in a log, does not make a file binary."""
     if "\0" not in sample and "\ufffd" not in sample:
         return False
-    return len(_CONTROL.findall(sample)) * 100 > len(sample)
+    return len(_CONTROL.findall(sample)) * 100 > max(len(sample), 100)
 
 
 def _unmarked_utf16(sample: bytes) -> str | None:
