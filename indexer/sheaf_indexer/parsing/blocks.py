@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import pyromark
+import regex
 
 from sheaf.sentences import Kind
 from sheaf.text import shortened
@@ -21,8 +22,10 @@ _OPTIONS = (
 _LONE_CR = re.compile(rb"\r(?!\n)")
 _PARAGRAPH_END = re.compile(r"(?:\r\n|\r(?!\n)|\n)(?:[ \t]*+(?:\r\n|\r|\n))++")
 _EXTERNAL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//")
-_TAG_CANDIDATE = re.compile(rb"(?<!\S)#[\w/\x80-\xff-]{1,200}")
-_TAG = re.compile(r"#([\w/\u0300-\u036f-]+)")
+# After white space, which may be a no-break or an ideographic space.
+_TAG_CANDIDATE = re.compile(rb"(?:(?<!\S)|(?<=\xc2\xa0)|(?<=\xe3\x80\x80))#[\w/\x80-\xff-]{1,200}")
+# Here `\w` includes the vowel marks of Thai and the Indic scripts.
+_TAG = regex.compile(r"#(?=[\d/_-]*+[\p{L}\p{Emoji_Presentation}])([\w/\p{Emoji_Presentation}-]+)")
 _HTML_ID = re.compile(r"""\b(?:id|name)\s*=\s*["']?([^\s"'<>]+)""")
 _BLOCK_ID = re.compile(r"(?:^|\s)(\^[A-Za-z0-9-]+)\s*$")
 _HEADING_ID = re.compile(r"\{(?:#|/\*?)([^\s{}*/]+)\*?/?\}\s*$")
@@ -161,5 +164,5 @@ class _MarkdownReader:
         # The parser splits text at `_`, so a tag may run on past this event.
         for candidate in _TAG_CANDIDATE.finditer(self._data, start, end + 200):
             tag = _TAG.match(candidate[0].decode(errors="ignore")) if candidate.start() < end else None
-            if tag and any(map(str.isalpha, tag[1])):
+            if tag:
                 self._found.tags.append(tag[1].strip("/"))
