@@ -17,7 +17,10 @@ from sheaf.text import shortened
 MAX_LINKS = 20_000
 _HEADING_CHARS = 120
 _OPTIONS = (
-    pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_WIKILINKS | pyromark.Options.ENABLE_FOOTNOTES
+    pyromark.Options.ENABLE_TABLES
+    | pyromark.Options.ENABLE_WIKILINKS
+    | pyromark.Options.ENABLE_FOOTNOTES
+    | pyromark.Options.ENABLE_MATH
 )
 _LONE_CR = re.compile(rb"\r(?!\n)")
 _PARAGRAPH_END = re.compile(r"(?:\r\n|\r(?!\n)|\n)(?:[ \t]*+(?:\r\n|\r|\n))++")
@@ -121,7 +124,7 @@ class _MarkdownReader:
                 elif heading is not None and type(value) is dict and "Heading" in value:
                     self._read_heading("".join(heading), int(value["Heading"][1]), span["start"])
                     heading = None
-            elif name == "Code":
+            elif name in ("Code", "InlineMath", "DisplayMath"):
                 if heading is not None:
                     heading.append(value)
             elif name in ("Html", "InlineHtml") and "=" in value:
