@@ -22,6 +22,8 @@ _CLOSING = {
     "+++": re.compile(r"(?<=[\r\n])\+\+\+[ \t]*(?:\r\n|\r|\n|\Z)"),
 }
 _KEY_LINE = re.compile(r"""["']?(\w[\w .-]{0,63})["']?[ \t]*[:=](?!//)(.*)""")
+_TAGS_ENTRY = re.compile(r"(?<![^\r\n])tags?[ \t]*:[^\r\n]*(?:[\r\n]++[ \t]*+-[^\r\n]*)*", re.IGNORECASE)
+_HASHED_VALUE = re.compile(r"([:-][ \t]++\[?)(#[^\s#][^\r\n]*)")
 # This loader leaves scalars as they were typed: `no` and `1.10` stay text.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
@@ -49,7 +51,7 @@ def read_front_matter(text: str) -> FrontMatter:
     try:
         if len(source) > _MAX_CHARS:
             raise ValueError(f"it is longer than {_MAX_CHARS:,} characters")
-        tree = _load_yaml(source) if opening[1] == "---" else tomllib.loads(source)
+        tree = _load_yaml(_without_tag_marks(source)) if opening[1] == "---" else tomllib.loads(source)
         if isinstance(tree, dict) or not lines:
             tree = tree or {}
             lists = frozenset(fold(key) for key, value in tree.items() if isinstance(value, list))
@@ -61,6 +63,15 @@ def read_front_matter(text: str) -> FrontMatter:
         return FrontMatter()
     warning = f"the front matter is broken ({problem}), so it is read line by line"
     return FrontMatter(closing.end(), _line_by_line(lines), warning=warning)
+
+
+def _without_tag_marks(source: str) -> str:
+    """People type `tags: #clay #kiln`, which to YAML is a comment."""
+
+    def unmarked(value: re.Match[str]) -> str:
+        return value[1] + re.sub(r"#(?=\S)", "", value[2])
+
+    return _TAGS_ENTRY.sub(lambda entry: _HASHED_VALUE.sub(unmarked, entry[0]), source)
 
 
 def _described(error: Exception) -> str:
