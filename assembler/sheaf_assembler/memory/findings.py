@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 
 from sheaf.internal.v1 import Findings, Source
@@ -17,6 +18,7 @@ _MAX_FACT_CHARS = 500
 _CONTRIBUTION_CHARS = 110
 # A source's first fact comes before most sources' second.
 _LATER_FACT_SHARE = 0.6
+_LINK = re.compile(r"\[\[[^\[\]]*\]\]|\[[^\[\]]*\]\([^()]*\)|https?://\S+")
 
 
 def findings_of(
@@ -54,6 +56,8 @@ def _worth(unit: Unit, topic: Topic) -> float:
         return 0.0
     form = 1.0 if unit.kind == Kind.PROSE else 0.8 if unit.kind == Kind.ITEM and text[0] != "<" else 0.3
     form *= 0.5 if unit.cut_from else 1.0
+    # A row of links names its topic often and states nothing.
+    form *= max(len(_LINK.sub("", text)) / len(text), 0.1)
     form *= math.sqrt(min(len(text.encode()) / 60, 1.0))
     if topic:
         return form * (0.1 + 0.9 * topic.coverage(unit.hits))
