@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -63,16 +65,18 @@ def _spec(patterns: Iterable[str], *, strict: bool = False) -> GitIgnoreSpec:
     from pathspec import GitIgnoreSpec
 
     valid = []
-    for pattern in patterns:
-        try:
-            GitIgnoreSpec.from_lines([pattern])
-            valid.append(normalize("NFC", pattern))
-        except ValueError:  # Git passes over such a line too.
-            if strict:
-                raise SheafError(
-                    Reason.INVALID_ARGUMENT, f"{quoted(pattern)} is not a valid pattern"
-                ) from None
-    return GitIgnoreSpec.from_lines(valid)
+    # `re` warns of brackets, such as `[[a]]`, that are fine in a pattern.
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        for pattern in patterns:
+            try:
+                GitIgnoreSpec.from_lines([composed := normalize("NFC", pattern)])
+                valid.append(composed)
+            except (ValueError, re.error):  # Git passes over such a line too.
+                if strict:
+                    raise SheafError(
+                        Reason.INVALID_ARGUMENT, f"{quoted(pattern)} is not a valid pattern"
+                    ) from None
+        return GitIgnoreSpec.from_lines(valid)
 
 
 class Scanner:
