@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterable
+from itertools import accumulate
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -75,7 +76,11 @@ class Namesakes:
         nearby = _from_folder(source, target)
         explicit = target.startswith(("./", "../", "/"))
         from_root = posixpath.normpath(target)
-        for path in [nearby] if explicit else [nearby, from_root]:
+        paths = [nearby] if explicit else [nearby, from_root]
+        if target.startswith("/") and not wiki and nearby != ".":
+            # A site's `/` is its content folder, which is some folder above the page.
+            paths += [f"{folder}/{nearby}" for folder in accumulate(source.split("/")[:-1], posixpath.join)]
+        for path in paths:
             pages = [] if wiki else [posixpath.normpath(f"{path}/{page}") for page in _FOLDER_PAGES]
             for key in map(_key, [path, *pages]):
                 if files := self._by_key.get(key):
