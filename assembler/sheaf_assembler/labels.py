@@ -19,7 +19,7 @@ _LIKE_A_LABEL = regex.compile(
 
 def label(path: str, start_line: int, end_line: int, heading: str = "") -> str:
     lines = f"{start_line}" if start_line == end_line else f"{start_line}-{end_line}"
-    return escape_controls(f"[{path}:{lines}] {heading}".rstrip())
+    return escape_controls(f"[{path}:{lines}] {defused(heading)}".rstrip())
 
 
 def defused(text: str) -> str:
