@@ -1,0 +1,83 @@
+import codecs
+import hashlib
+
+import pytest
+
+from sheaf import v1
+from tests.support.folders import listing, text_of, warnings_of
+
+KOREAN = "창고 정리를 이번 주 금요일까지 끝낸다"
+GUESSED = [
+    ("cp949", KOREAN),
+    ("cp949", "# 회의록\r\n\r\n- API 키 교체 (담당: 운영팀)\r\n"),
+    ("cp949", "TODO: 백업"),
+    ("shift_jis", "明日は図書館で勉強します。"),
+    ("shift_jis", "# 議事録\r\n\r\nサーバーの再起動は金曜日です。\r\n"),
+    ("gbk", "我们明天在图书馆开会，请带上报告。"),
+    ("gbk", "# 会议记录\n\n服务器 backup 每周五执行。\n"),
+    ("cp1252", "The café’s menu – “crème brûlée” – costs €5."),
+    ("cp1252", "Größere Änderungen müssen geprüft werden."),
+    ("cp1252", "A reunião de manutenção é amanhã."),
+    ("cp1252", "It’s done."),
+    ("utf-16-le", "plain words\r\n"),
+    ("utf-16-be", KOREAN),
+]
+
+
+@pytest.mark.parametrize(("encoding", "text"), GUESSED)
+def test_an_unmarked_encoding_is_read_with_a_warning(sheaf, encoding, text):
+    (result,) = sheaf.write({"a.md": text.encode(encoding)}).results
+    assert text_of(sheaf, "a.md") == text
+    assert "guess" in result.message
+    assert warnings_of(sheaf) == [("a.md", "ENCODING")]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
+def test_a_byte_order_mark_is_obeyed_and_dropped(sheaf, encoding):
+    content = f"\ufeff{KOREAN} 🧭".encode(encoding)
+    sheaf.write({"a.txt": content})
+    page = sheaf.call("ReadDocument", path="a.txt")
+    assert (page.content, page.sha256) == (f"{KOREAN} 🧭", hashlib.sha256(content).hexdigest())
+    assert sheaf.find("창고") == ["a.txt"]
+    assert warnings_of(sheaf) == []
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("mark", [b"", codecs.BOM_UTF8])
+def test_front_matter_and_line_numbers_survive_any_line_end(sheaf, mark, end):
+    sheaf.write({"a.md": mark + "---\ntitle: Kiln\ntags: [clay]\n---\nglaze\n".replace("\n", end).encode()})
+    (document,) = sheaf.batch("glaze").documents
+    assert (document.title, document.tags) == ("Kiln", ["clay"])
+    assert [(passage.text, passage.start_line) for passage in document.passages] == [("glaze", 5)]
+    assert sheaf.call("SearchText", query="glaze").matches[0].line == 5
+    assert text_of(sheaf, "a.md").startswith("---")
+
+
+@pytest.mark.parametrize("mark", [b"", codecs.BOM_UTF8])
+def test_one_damaged_byte_does_not_garble_the_rest(sheaf, mark):
+    sheaf.write({"a.md": mark + KOREAN.encode() + b" \xff end"})
+    assert sheaf.find("창고") == ["a.md"]
+    assert text_of(sheaf, "a.md") == f"{KOREAN} \ufffd end"
+    assert warnings_of(sheaf) == [("a.md", "ENCODING")]
+
+
+@pytest.mark.parametrize("content", [b"\x89PNG\r\n\x1a\n", b"%PDF-1.7\n", bytes(range(256)) * 4, b"\0" * 64])
+def test_binary_content_is_refused_with_a_reason(sheaf, content):
+    refused, kept = sheaf.write({"a.md": content, "b.md": "fine"}).results
+    assert (refused.outcome, refused.reason) == (v1.OUTCOME_REJECTED, "NOT_TEXT")
+    assert kept.outcome == v1.OUTCOME_CREATED
+    assert list(listing(sheaf)) == ["b.md"]
+
+
+@pytest.mark.parametrize("log", ["pear\0plum", "# 회의록\n끝낸다.\0\n", "service started\n" * 20 + "\0\0\n"])
+def test_a_stray_nul_leaves_a_file_text(sheaf, log):
+    sheaf.write({"run.log": log})
+    assert text_of(sheaf, "run.log") == log
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.rst", "a.py", "Makefile"])
+def test_other_text_files_have_no_markup(sheaf, name):
+    sheaf.write({name: "---\ntitle: No\n---\n# otter #tag [[gone]]\n"})
+    (document,) = sheaf.batch("otter").documents
+    assert (document.title, document.tags) == (name.partition(".")[0], [])
+    assert sheaf.call("Validate").ok

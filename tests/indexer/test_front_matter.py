@@ -1,0 +1,98 @@
+import pytest
+
+from sheaf import v1
+from tests.support.folders import issues_of, listing, warnings_of
+
+
+def head_of(sheaf, text, path="a.md"):
+    sheaf.write({path: text})
+    return listing(sheaf)[path]
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "tags: [clay, kiln]",
+        "tags:\n  - clay\n  - kiln",
+        "tags:\n- clay\n-\n- kiln",
+        "tags: clay, kiln",
+        "tags: clay kiln",
+        "Tags: [clay, kiln, Clay]",
+        "TAG: '#clay #kiln'",
+        "tags: #clay #kiln",
+        "tags: [#clay, #kiln]",
+        "tags:\r\n  - #clay # wet\r\n  - #kiln",
+        "base: &both [clay, kiln]\ntags: *both",
+        "tags: [clay, kiln] #to sort",
+        "tags: # to sort\n  - clay # wet\n  - kiln",
+    ],
+)
+def test_tags_as_people_type_them(sheaf, typed):
+    assert head_of(sheaf, f"---\n{typed}\n---\nglaze\n").tags == ["clay", "kiln"]
+    assert sheaf.find("glaze", filter=v1.Filter(tags=["KILN"])) == ["a.md"]
+    assert warnings_of(sheaf) == []
+
+
+@pytest.mark.parametrize(
+    ("typed", "value"),
+    [
+        ("kind: 1.10", "1.10"),
+        ("kind: no", "no"),
+        ("Kind: 2026-03-12", "2026-03-12"),
+        ("kind: 2026-13-45", "2026-13-45"),
+        ("kind: [plan, 7]", "7"),
+        ("kind: >\n  two\n  words", "two words"),
+        ("kind: !custom plan", "plan"),
+        ("? [a, b]\n: c\nempty:\nnested: {a: [1]}\nkind: plan", "plan"),
+    ],
+)
+def test_values_of_any_type_filter_as_typed(sheaf, typed, value):
+    sheaf.write({"a.md": f"---\n{typed}\n---\nglaze\n", "b.md": "---\nkind: other\n---\nglaze\n"})
+    assert sheaf.find("glaze", filter=v1.Filter(fields={"kind": value})) == ["a.md"]
+
+
+@pytest.mark.parametrize(
+    "broken", ["title: plan: phase two", "title: [open", 'title: "open', "title: a\n\tkind: b", "title: *x"]
+)
+def test_broken_front_matter_is_named_and_costs_no_text(sheaf, broken):
+    sheaf.write({"a.md": f"---\n{broken}\ntags: [clay]\n---\notter\n"})
+    assert [passage.text for passage in sheaf.batch("otter").documents[0].passages] == ["otter"]
+    assert listing(sheaf)["a.md"].tags == ["clay"]
+    assert warnings_of(sheaf) == [("a.md", "FRONT_MATTER")]
+    assert [(path, code) for path, _, code in issues_of(sheaf)] == [("a.md", "FRONT_MATTER")]
+
+
+@pytest.mark.parametrize(
+    "text", ["---\nheron, after a rule that never closes\n", "---\nA heron.\n\n---\nb\n"]
+)
+def test_an_opening_rule_is_not_front_matter(sheaf, text):
+    sheaf.write({"b.md": text})
+    assert "heron" in sheaf.batch("heron", format=v1.FORMAT_PROMPT).prompt
+    assert warnings_of(sheaf) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "title"),
+    [
+        ("---\nTitle: 2026\n---\n# Heading\n", "2026"),
+        ("---\ntitle:\n---\n# *The* `kiln`\n", "The kiln"),
+        ('+++\ntitle = "Kiln"\n+++\n', "Kiln"),
+        ("Kiln\n====\n", "Kiln"),
+        ("~~~sh\n# a comment\n~~~\n", "my note"),
+    ],
+)
+def test_a_title_comes_from_front_matter_a_heading_or_the_name(sheaf, text, title):
+    assert head_of(sheaf, text, "x/my note.mdx").title == title
+
+
+@pytest.mark.parametrize("tag", ["हिन्दी", "ห้องสมุด", "🧭trip", "2026-plan"])
+def test_an_inline_tag_is_whole_in_any_script_after_any_space(sheaf, tag):
+    text = f"See #{tag}.\u00a0#b\u3000#c"
+    assert head_of(sheaf, text).tags == [tag, "b", "c"]
+
+
+def test_inline_tags_stand_in_prose_only(sheaf):
+    text = (
+        "#clay and #a/b_c, #회의. Not #12, a#b, `#code`, [#link](x) or http://x.test/#frag\n\n    #indented\n"
+    )
+    assert head_of(sheaf, text).tags == ["clay", "a/b_c", "회의"]
