@@ -27,7 +27,10 @@ class RedisCache:
                 socket_connect_timeout=_TIMEOUT_SECONDS,
                 retry=Retry(NoBackoff(), 0),
             )
-        except ValueError:
+            # An unknown option is noticed only when a connection is made. This one is never opened.
+            pool = self._redis.connection_pool
+            pool.connection_class(**pool.connection_kwargs)
+        except (ValueError, TypeError):
             # The URL may hold a password, so it is not repeated.
             raise SheafError(
                 Reason.INVALID_ARGUMENT, "the Redis URL is not valid; it looks like redis://host:6379/0"

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from sheaf.internal.v1 import Excerpt
+from sheaf.query import phrase_pattern
+from sheaf.text import fold
 from sheaf_indexer.index.protocol import Scores
 from sheaf_indexer.store.files import Body
 
@@ -22,6 +25,15 @@ def in_context(scores: Scores, whole: float) -> Scores:
     spread[:-1] += _NEIGHBOUR_SHARE * scores[1:]
     spread[spread > 0] += whole
     return spread
+
+
+def favour_phrases(scores: Scores, body: Body, phrases: Sequence[str]) -> None:
+    """The index has no positions, so its best passage need not be one that holds a quoted phrase."""
+    if len(scores) == len(body.layout):
+        patterns, lift = [phrase_pattern(phrase) for phrase in phrases], float(scores.max()) or 1.0
+        for number, (start, end) in enumerate(pairwise(body.layout.passages[:, 0].tolist())):
+            text = fold(body.utf8[start:end].decode())
+            scores[number] += lift * sum(bool(pattern.search(text)) for pattern in patterns)
 
 
 def choose_by_score(

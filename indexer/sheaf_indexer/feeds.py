@@ -61,6 +61,9 @@ class _ShelfFeed:
         self._transaction, self._collection = transaction, collection
         self.revision = collection.revisions[self.shelf]
 
+    def had(self, revision: int) -> bool:
+        return collections.had_revision(self._transaction, self._collection, self.shelf, revision)
+
     def changes(self, since: int) -> tuple[list[int], list[Stub]]:
         ids = collections.changed_since(self._transaction, self._collection, self.shelf, since)
         return ids, self._stubs(ids)

@@ -60,6 +60,9 @@ def _sources(
     found = matches.passage_scores([file.id for file in documents]) if matches else {}
     unscored = (np.zeros(1, np.float32), 0.0)
     scores = [excerpting.in_context(*found.get(file.id, unscored)) for file in documents]
+    if phrases := parse_query(request.topic).phrases:
+        for file, some in zip(documents, scores, strict=True):
+            excerpting.favour_phrases(some, reading.bodies([file])[file.id], phrases)
     lengths = [head.chars for head in heads]
     per_doc = min(request.chars_per_doc, request.chars)
     if request.by_path or not scores[0].any():

@@ -23,6 +23,7 @@ from sheaf_indexer.writing import write_files
 
 # These keep a reply under gRPC's 4 MiB, however long its paths are.
 _PATH_BYTES_A_REPLY = 3 << 20
+_MESSAGE_BYTES_A_REPLY = 2 << 20
 _FILES_A_REPLY = 2000
 _COLLECTIONS_A_PAGE = 1000
 
@@ -40,6 +41,10 @@ class IndexerServicer(Servicer):
             )
         writes = [internal.FileWrite(write=write) for write in request.writes]
         revision, results = write_files(self._library, request.collection, writes)
+        room = _MESSAGE_BYTES_A_REPLY
+        for result in results:
+            if (room := room - len(result.message.encode())) < 0:
+                result.message = result.reason
         return v1.WriteDocumentsResponse(revision=revision, results=results)
 
     def FindCandidates(self, request: v1.FindCandidatesRequest) -> v1.FindCandidatesResponse:

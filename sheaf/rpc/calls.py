@@ -16,6 +16,12 @@ _NO_DEADLINE_SECONDS = 1e8
 @dataclass(slots=True)
 class Call:
     context: grpc.ServicerContext
+    # The call that this one is waiting for.
+    onward: grpc.RpcContext | None = None
+
+    def cancel_onward(self) -> None:
+        if onward := self.onward:
+            onward.cancel()
 
 
 current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)

@@ -51,7 +51,8 @@ def method_handler(method: MethodDescriptor, answer: Callable[[Any], Any]) -> gr
 
 @contextmanager
 def _serving(method: MethodDescriptor, context: grpc.ServicerContext) -> Iterator[None]:
-    current_call.set(Call(context))
+    current_call.set(call := Call(context))
+    context.add_callback(call.cancel_onward)
     try:
         stop_if_abandoned()
         yield

@@ -10,7 +10,7 @@ from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
 
 from sheaf.errors import Reason, SheafError, from_rpc_error
-from sheaf.rpc.calls import seconds_left
+from sheaf.rpc.calls import current_call, seconds_left, stop_if_abandoned
 from sheaf.v1 import assembler_pb2, indexer_pb2, session_pb2
 
 Reply = TypeVar("Reply", bound=Message)
@@ -22,6 +22,8 @@ _OPTIONS = (
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
     ("grpc.use_local_subchannel_pool", 1),
+    # gRPC would send even loopback calls to the web proxy that `https_proxy` names.
+    ("grpc.enable_http_proxy", 0),
 )
 
 
@@ -53,8 +55,16 @@ class Link:
         self._callables: dict[type[Message], Any] = {}
 
     def call(self, request: Message, reply_type: type[Reply]) -> Reply:
+        method, served = self._callable(request, reply_type), current_call.get()
         try:
-            reply: Reply = self._callable(request, reply_type)(request, timeout=seconds_left())
+            if served is None:
+                reply: Reply = method(request)
+            else:
+                served.onward = onward = method.future(request, timeout=seconds_left())
+                stop_if_abandoned()
+                reply = onward.result()
+        except grpc.FutureCancelledError:
+            raise SheafError("CANCELLED", "the caller has gone", code=grpc.StatusCode.CANCELLED) from None
         except grpc.RpcError as error:
             raise self._explained(error) from None
         return reply

@@ -21,6 +21,8 @@ def doc_hash(source: Source) -> str:
 
 
 class PromptFormat:
+    overhead_share = 0.21
+
     def __init__(self, sources: Sequence[Source], budget: Budget) -> None:
         self._sources, self._budget = sources, budget
         self.label_chars = 24 + len(sources[0].path) if sources else 0
@@ -61,6 +63,7 @@ class PromptFormat:
 
 class StructuredFormat:
     label_chars = 110
+    overhead_share = 0.38
 
     def __init__(self, sources: Sequence[Source], budget: Budget) -> None:
         self._sources, self._budget = sources, budget

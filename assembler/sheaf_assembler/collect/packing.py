@@ -9,6 +9,7 @@ from sheaf import v1
 from sheaf.arguments import MAX_OUTPUT_CHARS, budget_too_small
 from sheaf.errors import SheafError
 from sheaf.internal import v1 as internal
+from sheaf.rpc.calls import stop_if_abandoned
 from sheaf.text import char_count, json_form
 from sheaf_assembler.collect import scoring
 from sheaf_assembler.collect.formats import PromptFormat, QuietFormat, StructuredFormat
@@ -21,10 +22,11 @@ from sheaf_assembler.signing import without
 from sheaf_assembler.topic import Topic
 
 MAX_REASON_CHARS = 24
-_REVISION_CHARS = 22
+_REVISION_CHARS = 26
 # Text beside a reserved field may split into tokens differently once the field is filled.
 _SEAM_CHARS = 4
-_PACKET_SHARE = 0.2
+# The packet may take a fifth. It is promised less, so that most of a batch is source text.
+_PACKET_SHARE = 0.17
 _PACKET_CHARS_A_SOURCE = 900
 
 
@@ -40,6 +42,7 @@ def _too_small(plan: Plan, gathered: internal.GatherResponse, packer: _Packer) -
     given = without(plan.given)
     minimums: dict[str, int] = {}
     while True:
+        stop_if_abandoned()
         settings = Plan.of(given).settings
         for field, needed in packer.needs().items():
             if 0 < getattr(settings, field) < needed:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import heapq
+import math
 from collections.abc import Sequence
+from functools import cache
 from itertools import count
 from typing import Protocol
 
@@ -14,6 +16,7 @@ from sheaf_assembler.topic import Topic
 # Shorter text, such as a closing brace, is too common to call a repeat.
 _REPEAT_CHARS = 40
 _MISSES_BEFORE_FULL = 24
+_NEARLY_FULL = 0.05
 _LEAST_CHARS = 24
 
 
@@ -22,6 +25,8 @@ class Prices(Protocol):
 
     # What a label weighs, in characters of text.
     label_chars: int
+    # The most that labels and documents' names take of the room, while there is text that needs none.
+    overhead_share: float
 
     def document(self, source: int) -> float: ...
 
@@ -42,6 +47,9 @@ class Picker:
         self._documents, self._prices, self._topic = documents, prices, topic
         self._room, self._chars_per_doc = room, chars_per_doc
         self._chars = [0] * len(documents)
+        self._overhead = 0.0
+        self._document_price = cache(prices.document)
+        self._label_prices: dict[tuple[int, int], float] = {}
         self._owners: dict[str, int] = {}
         # Each step is its document, its unit (none for a document without text) and its price.
         self._steps: list[tuple[int, Unit | None, float]] = []
@@ -58,9 +66,13 @@ class Picker:
 
     def best_first(self) -> None:
         """Spends the budget on the likeliest evidence, in whichever document it stands."""
+        overhead_limit = self._prices.overhead_share * self._room
         self._open_first()
-        self._grow([unit for units in self._documents for unit in units])
-        while self.reach < len(self._documents) and self._open(self.reach):
+        units = [unit for units in self._documents for unit in units]
+        self._grow(units, overhead_limit)
+        if self._room > _NEARLY_FULL:
+            self._grow([unit for unit in units if not unit.picked])
+        while self._room > _NEARLY_FULL and self.reach < len(self._documents) and self._open(self.reach):
             pass
 
     def in_order(self) -> None:
@@ -99,8 +111,9 @@ class Picker:
 
     def _open(self, source: int) -> bool:
         unit = self._opener(source)
-        price = self._prices.document(source) + (self._price(unit) if unit else 0.0)
+        price = self._document_price(source) + (self._price(unit) if unit else 0.0)
         if fits := price <= self._room:
+            self._overhead += self._document_price(source)
             self._take(source, unit, price)
         return fits
 
@@ -134,7 +147,7 @@ class Picker:
                 self._take(source, unit, price)
         return True
 
-    def _grow(self, units: list[Unit]) -> bool:
+    def _grow(self, units: list[Unit], overhead_limit: float = 1.0) -> bool:
         """Takes units by worth for their price. False if the budget turned any away."""
         order = count()
         queue = [(-self._density(unit), next(order), unit) for unit in units]
@@ -143,6 +156,8 @@ class Picker:
         misses, reach = 0, self.reach
         while queue and misses < _MISSES_BEFORE_FULL:
             _, _, unit = heapq.heappop(queue)
+            if not unit.picked and self._overhead + self._overhead_of(unit, reach) > overhead_limit:
+                continue
             if unit.source >= reach:
                 while reach <= unit.source and self._open(reach):
                     reach += 1
@@ -166,6 +181,19 @@ class Picker:
                     heapq.heappush(queue, (-self._density(neighbour), next(order), neighbour))
         return not misses
 
+    def _overhead_of(self, unit: Unit, reach: int) -> float:
+        """What taking `unit` adds that is not text. Nothing, if it only lengthens a passage."""
+        if self._labels_added(unit) <= 0:
+            return -math.inf
+        opened = range(reach, unit.source + 1)
+        return sum(map(self._document_price, opened)) + max(len(opened), 1) * self._label_price(unit)
+
+    def _label_price(self, unit: Unit) -> float:
+        key = (unit.source, unit.excerpt.ordinal)
+        if key not in self._label_prices:
+            self._label_prices[key] = self._prices.label(unit)
+        return self._label_prices[key]
+
     def _labels_added(self, unit: Unit) -> int:
         """1 for a new passage, 0 for a longer one, -1 for two joined."""
         joins, before, after = self._prices.joins, unit.before, unit.after
@@ -183,7 +211,7 @@ class Picker:
 
     def _price(self, unit: Unit) -> float:
         labels = self._labels_added(unit)
-        return self._prices.text(unit) + (labels * self._prices.label(unit) if labels else 0.0)
+        return self._prices.text(unit) + (labels * self._label_price(unit) if labels else 0.0)
 
     def _within_share(self, unit: Unit) -> bool:
         shown = unit.text if unit.after and unit.after.picked else unit.text.rstrip()
@@ -196,6 +224,7 @@ class Picker:
         self._steps.append((source, unit, price))
         self._room -= price
         if unit:
+            self._overhead += self._labels_added(unit) * self._label_price(unit)
             unit.picked = True
             if unit.cut_from:
                 unit.cut_from.replaced = True

@@ -48,6 +48,9 @@ class Feed(Protocol):
     @property
     def revision(self) -> int: ...
 
+    def had(self, revision: int) -> bool:
+        """False for a revision of another history, as after the store was put back from a copy."""
+
     def changes(self, since: int) -> tuple[list[int], list[Stub]]:
         """The ids of all entries that changed or went, and the stubs of those that exist."""
 

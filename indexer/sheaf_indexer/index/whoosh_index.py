@@ -106,8 +106,8 @@ class _ShelfIndex:
 
     def advance(self, feed: Feed, offers: list[Offer]) -> Snapshot:
         snapshot = self._latest()
-        if snapshot.revision > feed.revision:
-            _log.warning("the index %s is ahead of the store; rebuilding it", self._folder.name)
+        if not feed.had(snapshot.revision):
+            _log.warning("the index %s is not of this store's history; rebuilding it", self._folder.name)
             snapshot = Snapshot([], 0)
         if snapshot.revision == feed.revision:
             self.snapshot = snapshot

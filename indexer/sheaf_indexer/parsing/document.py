@@ -117,8 +117,10 @@ def _structure(path: str, body: str, first_line: int) -> tuple[Structure, str]:
     if not is_markdown(path):
         prose = PurePosixPath(path).suffix.lower() in _PROSE_SUFFIXES
         return plain_structure(body, Kind.PROSE if prose else Kind.LINES), ""
-    if len(body) > _MAX_MARKS and sum(map(body.count, "[]>*_|`<")) > _MAX_MARKS:
-        return plain_structure(body, Kind.PROSE), f"over {_MAX_MARKS:,} Markdown marks, so read as plain text"
+    if len(body) > _MAX_MARKS and sum(map(body.count, "[]>*_|`<\n")) > _MAX_MARKS:
+        return plain_structure(
+            body, Kind.PROSE
+        ), f"over {_MAX_MARKS:,} Markdown marks and lines, so read as plain text"
     structure = markdown_structure(body, first_line)
     crowded = len(structure.links) >= MAX_LINKS
     return structure, f"only the first {MAX_LINKS:,} links are followed" if crowded else ""

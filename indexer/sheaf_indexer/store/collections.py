@@ -103,15 +103,25 @@ def save(transaction: Transaction, collection: Collection) -> None:
 
 
 def log_changes(transaction: Transaction, collection: Collection, shelf: Shelf, ids: Iterable[int]) -> None:
-    """Ends every write: raises the revision if any entry changed, and saves the collection."""
-    if changed := list(ids):
+    """Ends a write that changed entries or used up ids: raises the revision, and saves the collection."""
+    if (changed := list(ids)) or not had_revision(
+        transaction, collection, shelf, collection.revisions[shelf]
+    ):
+        # A random step tells this history from that of a store put back from a copy and then written to.
+        collection.revisions[shelf] += secrets.randbelow(1 << 16)
         revision = collection.next_revision(shelf)
+        transaction.run("INSERT INTO commits VALUES (?, ?, ?)", collection.id, int(shelf), revision)
         transaction.run_many(
             "INSERT INTO changes VALUES (?, ?, ?, ?)"
             " ON CONFLICT (collection, shelf, entry) DO UPDATE SET revision = excluded.revision",
             [(collection.id, int(shelf), id, revision) for id in changed],
         )
     save(transaction, collection)
+
+
+def had_revision(transaction: Transaction, collection: Collection, shelf: Shelf, revision: int) -> bool:
+    sql = "SELECT 1 FROM commits WHERE collection = ? AND shelf = ? AND revision = ?"
+    return not revision or bool(transaction.run(sql, collection.id, int(shelf), revision))
 
 
 def changed_since(transaction: Transaction, collection: Collection, shelf: Shelf, revision: int) -> list[int]:

@@ -13,6 +13,7 @@ FORMAT_VERSION = 1
 COLLECTION_TABLES = {
     # The change log: the revision at which each entry of a shelf last changed or went.
     "changes": "shelf BIGINT, entry BIGINT, revision BIGINT, PRIMARY KEY (collection, shelf, entry)",
+    "commits": "shelf BIGINT, revision BIGINT, PRIMARY KEY (collection, shelf, revision)",
     # Every path ever seen. A deleted one keeps its row, so that its id still marks a place in path order.
     "files": """id BIGINT, path BYTEA, composed_path BYTEA, state BIGINT, stamp BYTEA, modify_time BIGINT,
         sha256 BYTEA, head BYTEA, warnings BYTEA, PRIMARY KEY (collection, id)""",
