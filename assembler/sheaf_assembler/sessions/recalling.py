@@ -15,8 +15,7 @@ from sheaf_assembler.sessions.meter import Meter
 from sheaf_assembler.sessions.templates import text_of
 
 # Log odds, fitted together with the indexer's.
-_NAMED_SPEAKER = 1.2
-_LENGTH = 0.0
+_NAMED_SPEAKER = 2.1
 _LONGEST_SHARE = 0.35
 _RESULT_SHARE = 0.1
 _MISSES_BEFORE_FULL = 30
@@ -93,7 +92,7 @@ class Recall:
         event = exchange.logged[0].event
         tokens = len(event.content.encode()) / 4 + 1
         price = max(tokens + 3 + self._labels_added(exchange) * _LABEL_TOKENS, tokens / 2)
-        odds = (exchange.odds or 0) + _NAMED_SPEAKER * self._is_named(event.name) + _LENGTH * math.log(tokens)
+        odds = (exchange.odds or 0) + _NAMED_SPEAKER * self._is_named(event.name)
         return odds + math.log(tokens / price)
 
     def _is_named(self, name: str) -> float:

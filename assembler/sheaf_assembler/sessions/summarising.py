@@ -101,7 +101,9 @@ def summarise(event: v1.Event, method: int) -> tuple[list[Point], Counter[str]]:
 
 def _importance(sentence: str, words: list[str]) -> float:
     """Facts for its length: distinct keywords, names, numbers, commitments and what speakers say of themselves."""
-    facts = len(set(words)) + 1.5 * min(len(_NAME.findall(sentence)), 3) + 3 * any(map(str.isdigit, sentence))
-    facts += 2 * bool(_COMMITMENT.search(sentence)) + 3 * bool(_OF_ONESELF.search(sentence))
+    marks = 1.5 * min(len(_NAME.findall(sentence)), 3) + 3 * any(map(str.isdigit, sentence))
+    marks += 2 * bool(_COMMITMENT.search(sentence)) + 3 * bool(_OF_ONESELF.search(sentence))
+    # "I totally agree" has the marks of a fact, and nothing that they could be about.
+    facts = len(set(words)) + marks * min(len(set(words)) / 5, 1) ** 2
     asks = sentence.endswith(("?", "？"))
     return facts / (len(sentence.split()) + len(sentence) / 20 + 14) * (0.5 if asks else 1.0)

@@ -9,9 +9,9 @@ Floats = NDArray[np.float64]
 
 # Log odds, rounded from a conditional logit fitted on chats and meetings. An answer often follows the
 # message that has the question's words, and a discussion keeps to its subject for many turns.
-_OWN = 4.0
-_NEIGHBOURS = {-2: 0.8, -1: 1.5, 1: 0.8, 2: 0.5}
-_NEARBY = 3.0
+_OWN = 2.0
+_NEIGHBOURS = {-2: 0.4, -1: 1.1, 1: 0.5}
+_NEARBY = 4.3
 _NEARBY_EVENTS = 8.0
 _REACH = 24
 
