@@ -81,7 +81,7 @@ class Served:
 
 @contextmanager
 def serve(data_dir: Path, *options: str) -> Iterator[Served]:
-    ports = ("--host", "127.0.0.1", "--indexer-port", "0", "--assembler-port", "0")
+    ports = ("--host", "127.0.0.1", "--indexer-port", "0", "--assembler-port", "0", "--log-level", "warning")
     with running(SHEAF, "serve", "--json", "--data-dir", data_dir, *ports, *options) as process:
         addresses = json.loads(first_line(process))
         with (

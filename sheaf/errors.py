@@ -40,6 +40,9 @@ class Reason(StrEnum):
     NOT_A_MEMORY_NOTE = auto()
     STORE_UNUSABLE = auto()
     DISK_FULL = auto()
+    UNAUTHENTICATED = auto()
+    PERMISSION_DENIED = auto()
+    OVERLOADED = auto()
     UNAVAILABLE = auto()
     INTERNAL = auto()
 
@@ -56,6 +59,9 @@ _CODES: dict[str, grpc.StatusCode] = {
     Reason.NOT_A_MEMORY_NOTE: grpc.StatusCode.FAILED_PRECONDITION,
     Reason.STORE_UNUSABLE: grpc.StatusCode.FAILED_PRECONDITION,
     Reason.DISK_FULL: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    Reason.UNAUTHENTICATED: grpc.StatusCode.UNAUTHENTICATED,
+    Reason.PERMISSION_DENIED: grpc.StatusCode.PERMISSION_DENIED,
+    Reason.OVERLOADED: grpc.StatusCode.RESOURCE_EXHAUSTED,
     Reason.UNAVAILABLE: grpc.StatusCode.UNAVAILABLE,
     Reason.INTERNAL: grpc.StatusCode.INTERNAL,
 }
@@ -86,14 +92,26 @@ def quoted(text: str, limit: int = 120) -> str:
     return repr(text if len(text) <= limit else text[:limit] + "…")
 
 
-def set_status(context: grpc.ServicerContext, error: SheafError) -> None:
+def cannot_listen(address: str) -> SheafError:
+    problem = f"cannot listen on {address}: the port is taken, or the host is not this machine's"
+    return SheafError(Reason.UNAVAILABLE, problem)
+
+
+def missing_extra(option: str, extra: str) -> SheafError:
+    advice = f"install it from Sheaf's checkout with `pip install '.[{extra}]'`"
+    return SheafError(Reason.INVALID_ARGUMENT, f"{option} needs the extra sheaf-context[{extra}]; {advice}")
+
+
+def set_status(
+    context: grpc.ServicerContext, error: SheafError, trailers: tuple[tuple[str, str], ...]
+) -> None:
     from google.rpc import error_details_pb2, status_pb2
 
     message = error.message.encode(errors="replace")[:_MAX_MESSAGE_BYTES].decode(errors="ignore")
     status = status_pb2.Status(code=error.code.value[0], message=message)
     info = error_details_pb2.ErrorInfo(reason=error.reason, domain=_DOMAIN, metadata=error.metadata)
     status.details.add().Pack(info)
-    context.set_trailing_metadata(((_DETAILS_KEY, status.SerializeToString()),))
+    context.set_trailing_metadata(((_DETAILS_KEY, status.SerializeToString()), *trailers))
     context.set_details(message)
     context.set_code(error.code)
 

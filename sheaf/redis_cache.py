@@ -11,6 +11,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from sheaf.errors import Reason, SheafError
+from sheaf.telemetry import metrics
 
 _log = logging.getLogger(__name__)
 _PREFIX = "sheaf:"
@@ -65,6 +66,7 @@ class RedisCache:
     def _failed(self, error: Exception) -> None:
         # A full or read-only Redis answers at once, and can still serve what it holds.
         if not isinstance(error, redis.ResponseError) and self._outage.acquire(blocking=False):
+            metrics.REDIS_DOWN.record(1)
             _log.warning("Redis does not answer (%s); going on without it", type(error).__name__)
             threading.Thread(target=self._await_return, name="redis-probe", daemon=True).start()
 
@@ -75,6 +77,7 @@ class RedisCache:
             except (redis.RedisError, OSError, ValueError):
                 continue
             _log.info("Redis answers again")
+            metrics.REDIS_DOWN.record(0)
             self._outage.release()
             return
 

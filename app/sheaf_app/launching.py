@@ -4,34 +4,42 @@ from __future__ import annotations
 
 import json
 import os
+import secrets
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
 from sheaf.cache import Cache, open_cache
 from sheaf.errors import Reason, SheafError
+from sheaf.internal.v1 import PingRequest, PingResponse
+from sheaf.rpc.access import Keys
 from sheaf.rpc.link import Link
-from sheaf.rpc.server import Server
-from sheaf_app.settings import Settings
+from sheaf.rpc.server import Exposure, Server
+from sheaf_app.settings import Settings, listed
+
+if TYPE_CHECKING:
+    from sheaf_indexer.library import Library
 
 _ANNOUNCEMENT = "serve.json"
 # A Unix socket's path may have about 100 bytes.
 _MAX_SOCKET_FOLDER_BYTES = 70
+_PING_SECONDS = 2
 
 
 class Services(ExitStack):
     """Links to both services. One that has no address is started in this process when first needed."""
 
-    def __init__(self, settings: Settings, *, discover: bool = True) -> None:
+    def __init__(self, settings: Settings, *, discover: bool = True, serving: bool = False) -> None:
         super().__init__()
-        self.settings = settings
+        self.settings, self._discover, self._serving = settings, discover, serving
         self.servers: dict[str, Server] = {}
-        self._addresses = {"indexer": settings.indexer, "assembler": settings.assembler}
-        if discover and not (settings.indexer or settings.assembler):
-            self._addresses |= _announced(settings.data_path)
+        self._service_keys = listed(settings.service_key)
 
     @cached_property
     def indexer(self) -> Link:
@@ -39,36 +47,86 @@ class Services(ExitStack):
             raise SheafError(
                 Reason.INVALID_ARGUMENT, "this needs the assembler's indexer too; give --indexer"
             )
-        return self._link("indexer", self._addresses["indexer"] or self.start_indexer())
+        if not self._addresses["indexer"]:
+            self.start_indexer()
+        return self.link("indexer", self.settings.api_key)
 
     @cached_property
     def assembler(self) -> Link:
-        return self._link("assembler", self._addresses["assembler"] or self.start_assembler())
+        if not self._addresses["assembler"]:
+            self.start_assembler()
+        return self.link("assembler", self.settings.api_key)
 
-    def start_indexer(self, address: str = "") -> str:
-        from sheaf_indexer.service import indexer_servicers, open_library
+    @cached_property
+    def library(self) -> Library:
+        from sheaf_indexer.service import open_library
 
         library = open_library(self.settings.data_path, self._cache)
         self.callback(library.close)
-        return self._serve("indexer", indexer_servicers(library), address)
+        return library
 
-    def start_assembler(self, address: str = "") -> str:
+    @cached_property
+    def private_folder(self) -> str:
+        parent = None if len(os.fsencode(tempfile.gettempdir())) < _MAX_SOCKET_FOLDER_BYTES else "/tmp"
+        return self.enter_context(tempfile.TemporaryDirectory(prefix="sheaf-", dir=parent))
+
+    def start_indexer(self, address: str = "") -> str:
+        """With no address, it can be reached from this process alone."""
+        from sheaf_indexer.following import Follower
+        from sheaf_indexer.service import indexer_servicers
+
+        check = self.library.check
+        if self._serving:
+            follower = Follower(self.library)
+            self.callback(follower.close)
+            check = follower.check
+        if address and self.settings.api_keys_file and not self._service_keys:
+            self._service_keys = [secrets.token_urlsafe()]  # for an assembler in this process
+        return self._serve("indexer", indexer_servicers(self.library), address, self._service_keys, check)
+
+    def start_assembler(self, address: str = "", *, shared: bool = False) -> str:
         from sheaf_assembler.service import assembler_servicers
 
-        keys = [key.strip() for key in self.settings.signing_keys.split(",") if key.strip()]
-        return self._serve("assembler", assembler_servicers(self.indexer, self._cache, keys), address)
+        if not self._addresses["indexer"]:
+            self.start_indexer()
+        indexer = self.link("indexer", next(iter(self._service_keys), self.settings.api_key))
+        servicers = assembler_servicers(indexer, self._cache, listed(self.settings.signing_keys))
+
+        def check() -> None:
+            indexer.call(PingRequest(), PingResponse, timeout=_PING_SECONDS)
+
+        return self._serve("assembler", servicers, address, [], check, shared=shared)
+
+    def link(self, role: str, api_key: str = "") -> Link:
+        address = self._addresses[role]
+        tls = None if address.startswith("unix:") else self.settings.tls_files
+        link = Link(address, role, api_key=api_key, tls=tls)
+        self.callback(link.close)
+        return link
+
+    def settings_for_workers(self) -> Settings:
+        return replace(
+            self.settings, indexer=self._addresses["indexer"], service_key=",".join(self._service_keys)
+        )
 
     def announce(self) -> None:
         """Lets commands on this data directory find these servers, for as long as this process lives."""
         path = self.settings.data_path / _ANNOUNCEMENT
-        addresses = {
-            role: server.address.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:")
-            for role, server in self.servers.items()
-        }
-        with suppress(Timeout):
+        # Their private sockets need no certificates. API keys are checked there as anywhere.
+        sockets = {role: server.socket for role, server in self.servers.items()}
+        with suppress(Timeout, OSError):
             self.enter_context(FileLock(f"{path}.lock", timeout=0.5, thread_local=False))
-            path.write_text(json.dumps(addresses))
             self.callback(path.unlink, missing_ok=True)
+            path.write_text(json.dumps(sockets))
+
+    @cached_property
+    def _addresses(self) -> dict[str, str]:
+        given = {"indexer": self.settings.indexer, "assembler": self.settings.assembler}
+        return (
+            given | _announced(self.settings.data_path)
+            if self._discover and not any(given.values())
+            else given
+        )
 
     @cached_property
     def _cache(self) -> Cache:
@@ -76,24 +134,34 @@ class Services(ExitStack):
         self.callback(cache.close)
         return cache
 
-    @cached_property
-    def _socket_folder(self) -> str:
-        parent = None if len(os.fsencode(tempfile.gettempdir())) < _MAX_SOCKET_FOLDER_BYTES else "/tmp"
-        return self.enter_context(tempfile.TemporaryDirectory(prefix="sheaf-", dir=parent))
+    def _serve(
+        self,
+        role: str,
+        servicers: dict[str, object],
+        address: str,
+        service_keys: list[str],
+        check: Callable[[], object],
+        *,
+        shared: bool = False,
+    ) -> str:
+        settings, exposure = self.settings, None
+        if address:
+            from sheaf_app.key_file import read_key_file
 
-    def _serve(self, role: str, servicers: dict[str, object], address: str) -> str:
+            keys = Keys(read_key_file(settings.api_keys_file) if settings.api_keys_file else (), service_keys)
+            tls = (
+                settings.tls_files
+                if settings.tls_cert or settings.tls_key or settings.tls_client_ca
+                else None
+            )
+            exposure = Exposure(address, keys, tls, settings.max_connection_age, shared)
+        socket = f"unix:{self.private_folder}/{role}"
         server = Server(
-            servicers, address or f"unix:{self._socket_folder}/{role}", discoverable=bool(address)
+            role, servicers, socket=socket, exposure=exposure, max_calls=settings.max_calls, check=check
         )
         self.callback(server.stop)
-        self.servers[role] = server
-        self._addresses[role] = server.address
+        self.servers[role], self._addresses[role] = server, socket
         return server.address
-
-    def _link(self, role: str, address: str) -> Link:
-        link = Link(address, role)
-        self.callback(link.close)
-        return link
 
 
 def _announced(data_dir: Path) -> dict[str, str]:
@@ -103,7 +171,12 @@ def _announced(data_dir: Path) -> dict[str, str]:
         with FileLock(f"{path}.lock", timeout=0):
             path.unlink()  # its server was killed
     except Timeout:
-        return addresses
+        # A server in another container, or another user's, shares the store but not its sockets.
+        return {
+            role: where
+            for role, where in addresses.items()
+            if os.access(where.removeprefix("unix:"), os.W_OK)
+        }
     except (OSError, ValueError):
         pass
     return {}

@@ -3,15 +3,45 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from dataclasses import Field, dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sheaf.errors import Reason, SheafError, quoted
 
+if TYPE_CHECKING:
+    from sheaf.rpc.tls import Tls
 
-def _setting(default: Any, help: str, *, serve_only: bool = False) -> Any:
-    return field(default=default, metadata={"help": help, "serve_only": serve_only})
+
+def _within(kind: Callable[[str], Any], least: int, most: int) -> Callable[[str], Any]:
+    def number(text: str) -> Any:
+        if not least <= (value := kind(text)) <= most:
+            raise ValueError(text)
+        return value
+
+    number.__name__ = f"number ({least} to {most})"
+    return number
+
+
+def switch(text: str) -> bool:
+    return ["0", "1", "false", "true", "no", "yes"].index(text.lower()) % 2 == 1
+
+
+def level(text: str) -> str:
+    return ("debug", "info", "warning", "error")[("debug", "info", "warning", "error").index(text.lower())]
+
+
+_PORT, _SECONDS = _within(int, 0, 65535), _within(float, 0, 86_400)
+
+
+def _setting(default: Any, help: str, parse: Callable[[str], Any] = str, *, serving: bool = False) -> Any:
+    # Secrets are among them, so none is shown when the settings are printed.
+    return field(default=default, repr=False, metadata={"help": help, "parse": parse, "serving": serving})
+
+
+def _serving(default: Any, help: str, parse: Callable[[str], Any] = str) -> Any:
+    return _setting(default, help, parse, serving=True)
 
 
 @dataclass(frozen=True)
@@ -20,18 +50,58 @@ class Settings:
     data_dir: str = _setting("", "where the store and the index live (default: the user's data directory)")
     assembler: str = _setting("", "the address of a running assembler")
     indexer: str = _setting("", "the address of a running indexer")
+    api_key: str = _setting("", "the key to send to those services")
     redis_url: str = _setting("", "keep the cache in this Redis (default: in the process)")
+    database_url: str = _setting(
+        "", "keep the store in this PostgreSQL (default: SQLite in the data directory)"
+    )
+    opensearch_url: str = _setting(
+        "", "keep the index in this OpenSearch (default: Whoosh in the data directory)"
+    )
+    opensearch_ca: str = _setting("", "the PEM file of the authority that signed OpenSearch's certificate")
+    opensearch_shards: int = _setting(1, "shards of each new OpenSearch index", _within(int, 1, 1024))
+    opensearch_replicas: int = _setting(1, "replicas of each new OpenSearch index", _within(int, 0, 32))
     signing_keys: str = _setting("", "secrets for tokens, with commas between: the first signs, any verifies")
-    host: str = _setting("127.0.0.1", "the address to listen on", serve_only=True)
-    assembler_port: int = _setting(7460, "the assembler's port; 0 picks a free one", serve_only=True)
-    indexer_port: int = _setting(7461, "the indexer's port; 0 picks a free one", serve_only=True)
+    tls: bool = _setting(False, "connect with TLS; implied by --tls-ca and --tls-cert", switch)
+    tls_ca: str = _setting("", "the PEM file of the authority that signed the server's certificate")
+    tls_cert: str = _setting("", "this process's certificate, as a server and as a client")
+    tls_key: str = _setting("", "that certificate's private key")
+    tls_server_name: str = _setting(
+        "", "the name to expect in the server's certificate (default: its address)"
+    )
+
+    host: str = _serving("127.0.0.1", "the address to listen on")
+    assembler_port: int = _serving(7460, "the assembler's port; 0 picks a free one", _PORT)
+    indexer_port: int = _serving(7461, "the indexer's port; 0 picks a free one", _PORT)
+    http_port: int | None = _serving(None, "offer HTTP on this port", _PORT)
+    http_hosts: str = _serving("", "further names that HTTP's Host may have, with commas between")
+    http_origins: str = _serving("", "web pages that may call over HTTP, with commas between")
+    metrics_port: int | None = _serving(None, "offer Prometheus metrics on this port", _PORT)
+    health_port: int | None = _serving(None, "offer gRPC health alone, without TLS, on this port", _PORT)
+    api_keys_file: str = _serving("", "require one of the keys in this YAML or JSON file")
+    service_key: str = _serving("", "the assembler's key at the indexer; with commas, the first is sent")
+    tls_client_ca: str = _serving("", "require client certificates signed by this authority")
+    insecure: bool = _serving(False, "listen beyond loopback without keys or mutual TLS", switch)
+    workers: int = _serving(1, "assembler processes; 0 starts one for each core", _within(int, 0, 256))
+    max_calls: int = _serving(64, "calls that a process holds before it sheds more", _within(int, 1, 4096))
+    max_connection_age: int = _serving(
+        0, "seconds until a client must reconnect; 0 is never", _within(int, 0, 86_400)
+    )
+    drain_delay: float = _serving(
+        0, "seconds from turning not ready to refusing new calls, on SIGTERM", _SECONDS
+    )
+    drain_timeout: float = _serving(20, "seconds that calls in hand then get to end", _SECONDS)
+    log_level: str = _serving("info", "debug, info, warning or error; info logs every call", level)
+    otlp_endpoint: str = _serving("", "send OpenTelemetry traces to this gRPC endpoint")
 
     @classmethod
     def load(cls, **given: Any) -> Settings:
         """What is not given, or is None, comes from the environment."""
         values = {name: value for name, value in given.items() if value is not None}
         for setting in fields(cls):
-            if setting.name not in values and (text := os.environ.get(variable_of(setting))):
+            text = os.environ.get(variable_of(setting))
+            # Kubernetes sets such a variable for each Service, as SHEAF_INDEXER_PORT=tcp://10.0.0.1:7461.
+            if text and setting.name not in values and not (setting.name.endswith("_port") and "://" in text):
                 values[setting.name] = _parsed(setting, text)
         return cls(**values)
 
@@ -43,19 +113,27 @@ class Settings:
 
         return platformdirs.user_data_path("sheaf")
 
+    @property
+    def tls_files(self) -> Tls | None:
+        if not (self.tls or self.tls_ca or self.tls_cert or self.tls_key or self.tls_client_ca):
+            return None
+        from sheaf.rpc.tls import Tls
+
+        return Tls(self.tls_cert, self.tls_key, self.tls_ca, self.tls_client_ca, self.tls_server_name)
+
+
+def listed(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
 
 def variable_of(setting: Field[Any]) -> str:
     return f"SHEAF_{setting.name.upper()}"
 
 
 def _parsed(setting: Field[Any], text: str) -> Any:
-    kind: Any = type(setting.default)
+    parse = setting.metadata["parse"]
     try:
-        if kind is bool:
-            return ["0", "1", "false", "true", "no", "yes"].index(text.lower()) % 2 == 1
-        return kind(text)
+        return parse(text)
     except ValueError:
-        wanted = "true or false" if kind is bool else "a number"
-        raise SheafError(
-            Reason.INVALID_ARGUMENT, f"{variable_of(setting)} must be {wanted}, not {quoted(text)}"
-        ) from None
+        problem = f"{variable_of(setting)} is {quoted(text)}, which is no {parse.__name__}"
+        raise SheafError(Reason.INVALID_ARGUMENT, f"{problem}; it sets: {setting.metadata['help']}") from None

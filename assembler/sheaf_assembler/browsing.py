@@ -8,6 +8,7 @@ from sheaf import v1
 from sheaf.arguments import checked_path, checked_query, collection_name, size
 from sheaf.errors import Reason, SheafError
 from sheaf.internal import v1 as internal
+from sheaf.rpc.calls import current_caller
 from sheaf.rpc.link import Link
 from sheaf.text import json_form
 from sheaf_assembler import paging
@@ -72,6 +73,7 @@ class Browser:
         paging.list_budget(given)  # refuses a bad cap before any work is done
         collection = collection_name(given.collection)
         ask = internal.ListItemsRequest(collection=collection, place=place, limit=limit, **{kind: given})
+        ask.visible.extend(current_caller().collections)
         return self._indexer.call(ask, internal.ListItemsResponse)
 
     def _fit(self, given: Any, listed: internal.ListItemsResponse, reply: Any, field: str) -> None:

@@ -13,6 +13,7 @@ from google.protobuf.message import Message
 
 from sheaf.errors import Reason, SheafError
 from sheaf.internal import v1 as internal
+from sheaf.rpc.calls import current_caller
 from sheaf.rpc.link import Link
 
 Request = TypeVar("Request", bound=Message)
@@ -85,7 +86,9 @@ class Signer:
         if envelope.settings_digest:
             get = internal.GetSettingsRequest(digest=envelope.settings_digest)
             settings = self._indexer.call(get, internal.GetSettingsResponse).settings
-        return request_type.FromString(settings), state_type.FromString(envelope.state)
+        request = request_type.FromString(settings)
+        current_caller().check(request)  # a token grants no access
+        return request, state_type.FromString(envelope.state)
 
     def _current_keys(self, max_age: float = _KEY_SECONDS) -> list[bytes]:
         if not self._keys or time.monotonic() - self._fetched >= max_age:

@@ -7,18 +7,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from cachetools import LRUCache
+from cachetools import FIFOCache, LRUCache
 
 from sheaf.cache import Cache
 from sheaf_indexer.index.protocol import Index, IndexDamagedError, ShelfKey, View
 from sheaf_indexer.selection import Selection
-from sheaf_indexer.store import collections, files
+from sheaf_indexer.store import collections, files, schema
 from sheaf_indexer.store.collections import Collection, Shelf
 from sheaf_indexer.store.database import Database, Transaction
 from sheaf_indexer.store.files import Body, File
 
 Result = TypeVar("Result")
 _BODY_CACHE_BYTES = 48 << 20
+_FOLLOWED_SHELVES = 128
 _ATTEMPTS_IN_STEP = 2
 
 
@@ -26,6 +27,7 @@ class Library:
     def __init__(self, database: Database, index: Index, cache: Cache) -> None:
         self.database, self.index, self.cache = database, index, cache
         self._lock = threading.Lock()
+        self._followed: FIFOCache[ShelfKey, int] = FIFOCache(_FOLLOWED_SHELVES)
         self._bodies: LRUCache[tuple[int, int, bytes], Body] = LRUCache(
             _BODY_CACHE_BYTES, lambda body: min(len(body.utf8) + 1000, _BODY_CACHE_BYTES)
         )
@@ -54,8 +56,37 @@ class Library:
                         behind.append(key)
                 if not behind:
                     return work(Reading(self, transaction, collection, views))
-            caught_up |= {key: self.index.catch_up(key) for key in behind}
+            caught_up |= {key: self.catch_up(key) for key in behind}
             attempt += 1
+
+    def catch_up(self, key: ShelfKey) -> View:
+        view = self.index.catch_up(key)
+        with self._lock:
+            self._followed[key] = view.revision
+        return view
+
+    def followed(self) -> dict[ShelfKey, int]:
+        """The shelves lately in use, each with the revision that its index has reached."""
+        with self._lock:
+            return dict(self._followed)
+
+    def discard(self, collection: int) -> None:
+        """Removes the indexes of a collection that has gone."""
+        for shelf in Shelf:
+            self.index.discard(ShelfKey(collection, shelf))
+            with self._lock:
+                self._followed.pop(ShelfKey(collection, shelf), None)
+
+    def rebuild(self, chosen: Sequence[Collection]) -> None:
+        for collection in chosen:
+            for shelf in Shelf:
+                if collection.revisions[shelf]:
+                    self.index.rebuild(ShelfKey(collection.id, shelf))
+
+    def check(self) -> None:
+        with self.database.read() as transaction:
+            schema.meta_value(transaction, "format_version")
+        self.index.check()
 
     def bodies(self, transaction: Transaction, collection: int, wanted: Sequence[File]) -> dict[int, Body]:
         keys = {file.id: (collection, file.id, file.sha256) for file in wanted}

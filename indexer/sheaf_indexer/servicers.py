@@ -10,9 +10,9 @@ from sheaf.arguments import checked_path, checked_query, collection_name, size
 from sheaf.errors import Reason, SheafError, quoted
 from sheaf.internal import v1 as internal
 from sheaf.query import parse_query
+from sheaf.rpc.calls import current_caller
 from sheaf_indexer.browsing.status import collection_message
 from sheaf_indexer.gathering import gather
-from sheaf_indexer.index.protocol import ShelfKey
 from sheaf_indexer.library import Library, Reading
 from sheaf_indexer.matching import match
 from sheaf_indexer.ordering import MAX_RANKED
@@ -72,7 +72,8 @@ class IndexerServicer(Servicer):
         except ValueError:
             raise SheafError(Reason.TOKEN_INVALID, "the cursor is damaged; start again without it") from None
         with self._library.database.read() as transaction:
-            found = [c for c in collections.after(transaction, after) if request.collection in ("", c.name)]
+            found = collections.after(transaction, after)
+        found = [c for c in found if request.collection in ("", c.name) and current_caller().sees(c.name)]
         cursor = (
             base64.urlsafe_b64encode(found[limit - 1].name.encode()).decode() if len(found) > limit else ""
         )
@@ -84,8 +85,7 @@ class IndexerServicer(Servicer):
         with self._library.database.write() as transaction:
             collection = collections.lock(transaction, request.collection, create=False)
             collections.delete(transaction, collection)
-        for shelf in Shelf:
-            self._library.index.discard(ShelfKey(collection.id, shelf))
+        self._library.discard(collection.id)
         self._library.database.scrub()
         return v1.DeleteCollectionResponse()
 
@@ -94,6 +94,10 @@ class EvidenceServicer(Servicer):
     def Gather(self, request: internal.GatherRequest) -> internal.GatherResponse:
         shelves = [Shelf.DOCUMENTS] if request.topic else []
         return self._library.read(request.collection, shelves, lambda reading: gather(reading, request))
+
+    def Ping(self, request: internal.PingRequest) -> internal.PingResponse:
+        self._library.check()
+        return internal.PingResponse()
 
     def GetSigningKey(self, request: internal.GetSigningKeyRequest) -> internal.GetSigningKeyResponse:
         with self._library.database.read() as transaction:

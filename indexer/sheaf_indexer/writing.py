@@ -68,7 +68,7 @@ def write_files(library: Library, name: str, requested: Sequence[FileWrite]) -> 
         with library.database.write() as transaction:
             collection = collections.lock(transaction, name)
             results = _Commit(transaction, collection, writes).run()
-        library.index.catch_up(ShelfKey(collection.id, Shelf.DOCUMENTS))
+        library.catch_up(ShelfKey(collection.id, Shelf.DOCUMENTS))
     return collection.revision(), results
 
 

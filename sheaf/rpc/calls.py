@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Any
 
 import grpc
 
 from sheaf.errors import SheafError
+from sheaf.rpc.access import ANYONE, Caller
+from sheaf.rpc.gate import Ticket
 
+REQUEST_ID = "x-request-id"
 # With no deadline, gRPC reports some centuries.
 _NO_DEADLINE_SECONDS = 1e8
 
@@ -16,6 +22,10 @@ _NO_DEADLINE_SECONDS = 1e8
 @dataclass(slots=True)
 class Call:
     context: grpc.ServicerContext
+    request_id: str
+    span: Any = None
+    caller: Caller | None = None
+    ticket: Ticket | None = None
     # The call that this one is waiting for.
     onward: grpc.RpcContext | None = None
 
@@ -25,6 +35,11 @@ class Call:
 
 
 current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
+
+
+def current_caller() -> Caller:
+    call = current_call.get()
+    return call.caller if call and call.caller else ANYONE
 
 
 def seconds_left() -> float | None:
@@ -39,3 +54,17 @@ def stop_if_abandoned() -> None:
     if call and not call.context.is_active():
         code = grpc.StatusCode.DEADLINE_EXCEEDED if seconds_left() == 0 else grpc.StatusCode.CANCELLED
         raise SheafError(code.name, "the caller is no longer waiting", code=code)
+
+
+@contextmanager
+def waiting() -> Iterator[None]:
+    """Lets another call work while this one waits for a different process."""
+    call = current_call.get()
+    ticket = call.ticket if call else None
+    if ticket:
+        ticket.give_turn()
+    try:
+        yield
+    finally:
+        if ticket:
+            ticket.take_turn()

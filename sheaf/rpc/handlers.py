@@ -1,63 +1,117 @@
-"""Makes gRPC handlers of a servicer's methods. Every call passes through `_serving`."""
+"""Makes gRPC handlers of a servicer's methods. Every call is checked, admitted and recorded here."""
 
 from __future__ import annotations
 
 import logging
+import random
+import re
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import grpc
-from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 
-from sheaf.arguments import check_enums
+from sheaf.arguments import MAX_REQUEST_BYTES, check_enums
 from sheaf.errors import Reason, SheafError, set_status
-from sheaf.rpc.calls import Call, current_call, stop_if_abandoned
+from sheaf.rpc import methods
+from sheaf.rpc.access import Keys
+from sheaf.rpc.calls import REQUEST_ID, Call, current_call, stop_if_abandoned
+from sheaf.rpc.gate import Gate
+from sheaf.telemetry import metrics, traces
 
 _log = logging.getLogger(__name__)
+_USABLE_ID = re.compile(r"[\w.:/=+-]{1,128}", re.ASCII)
 
 
-def method_handler(method: MethodDescriptor, answer: Callable[[Any], Any]) -> grpc.RpcMethodHandler[Any, Any]:
+class Handler:
     """`answer` takes the request and returns the reply, or an iterator of them."""
-    request_type = GetMessageClass(method.input_type)
 
-    def parse(payload: bytes) -> Message:
+    def __init__(self, method: Any, answer: Callable[[Any], Any], keys: Keys, gate: Gate) -> None:
+        self._method, self._answer, self._keys, self._gate = method, answer, keys, gate
+        self._name, self._path = method.name, methods.method_path(method)[1:]
+        self._request_type = GetMessageClass(method.input_type)
+
+    def for_grpc(self) -> grpc.RpcMethodHandler[Any, Any]:
+        if self._method.server_streaming:
+            return grpc.unary_stream_rpc_method_handler(self._replies)
+        return grpc.unary_unary_rpc_method_handler(lambda *call: b"".join(self._replies(*call)))
+
+    def _replies(self, payload: bytes, context: grpc.ServicerContext) -> Iterator[bytes]:
+        started, replied = time.perf_counter(), None
+        headers = dict(context.invocation_metadata())
+        request_id = str(headers.get(REQUEST_ID, ""))
+        call = Call(
+            context, request_id if _USABLE_ID.fullmatch(request_id) else f"{random.getrandbits(64):016x}"
+        )
+        call.span = traces.open_span(self._path, headers, call.request_id)
+        current_call.set(call)
+        failure: SheafError | None = SheafError("CANCELLED", "", code=grpc.StatusCode.CANCELLED)
         try:
-            request = request_type.FromString(payload)
+            request = self._admitted(call, payload, str(headers.get("authorization", "")))
+            assert call.ticket
+            if self._method.server_streaming:
+                for reply in self._answer(request):
+                    replied = replied or time.perf_counter()
+                    call.ticket.give_turn()
+                    with self._gate.awaiting_reader(call.ticket, context.cancel):
+                        yield reply.SerializeToString()
+                    call.ticket.take_turn()
+                    stop_if_abandoned()
+            else:
+                yield self._answer(request).SerializeToString()
+            failure = None
+        except SheafError as error:
+            failure = error
+        except Exception:
+            _log.exception("%s failed", self._name)
+            failure = SheafError(
+                Reason.INTERNAL, f"Sheaf failed; look for {call.request_id} in the server's log"
+            )
+        finally:
+            if call.ticket:
+                call.ticket.give_turn()
+                self._gate.leave()
+            self._finish(call, failure, (replied or time.perf_counter()) - started)
+
+    def _admitted(self, call: Call, payload: bytes, authorization: str) -> Message:
+        call.caller = self._keys.caller(authorization)
+        call.caller.check_service(self._method.containing_service)
+        call.ticket = self._gate.admit()
+        if len(payload) > MAX_REQUEST_BYTES:
+            raise SheafError(Reason.LIMIT_EXCEEDED, "the request is larger than 32 MiB; send several")
+        try:
+            request: Message = self._request_type.FromString(payload)
         except DecodeError:
-            problem = f"the request is not a {method.input_type.full_name} with UTF-8 strings"
+            problem = f"the request is not a {self._method.input_type.full_name} with UTF-8 strings"
             raise SheafError(Reason.INVALID_ARGUMENT, problem) from None
         check_enums(request)
+        call.caller.check(request)
+        call.context.add_callback(call.cancel_onward)
+        call.ticket.writes = methods.writes(request)
+        call.ticket.take_turn()
+        stop_if_abandoned()
         return request
 
-    def unary(payload: bytes, context: grpc.ServicerContext) -> bytes:
-        with _serving(method, context):
-            reply: Message = answer(parse(payload))
-            return reply.SerializeToString()
-        return b""
-
-    def streaming(payload: bytes, context: grpc.ServicerContext) -> Iterator[bytes]:
-        with _serving(method, context):
-            for reply in answer(parse(payload)):
-                yield reply.SerializeToString()
-                stop_if_abandoned()
-
-    if method.server_streaming:
-        return grpc.unary_stream_rpc_method_handler(streaming)
-    return grpc.unary_unary_rpc_method_handler(unary)
-
-
-@contextmanager
-def _serving(method: MethodDescriptor, context: grpc.ServicerContext) -> Iterator[None]:
-    current_call.set(call := Call(context))
-    context.add_callback(call.cancel_onward)
-    try:
-        stop_if_abandoned()
-        yield
-    except SheafError as error:
-        set_status(context, error)
-    except Exception:
-        _log.exception("%s failed", method.name)
-        set_status(context, SheafError(Reason.INTERNAL, "Sheaf failed; the server's log has the cause"))
+    def _finish(self, call: Call, failure: SheafError | None, seconds: float) -> None:
+        trailers = ((REQUEST_ID, call.request_id),)
+        if failure:
+            set_status(call.context, failure, trailers)
+        else:
+            call.context.set_trailing_metadata(trailers)
+        code, reason = (failure.code, failure.reason) if failure else (grpc.StatusCode.OK, "")
+        if self._name == "Ping" and not failure:
+            return
+        role = self._gate.role
+        metrics.REQUESTS.record(1, role, self._name, code.name)
+        metrics.REQUEST_SECONDS.record(seconds, role, self._name)
+        if call.span:
+            traces.close_span(call.span, code.value[0], reason)
+        if _log.isEnabledFor(logging.INFO):
+            fields = {"role": role, "method": self._name, "code": code.name, "ms": round(1000 * seconds, 2)}
+            optional = {"reason": reason, "key": call.caller.name if call.caller else ""}
+            optional["trace_id"] = f"{call.span.get_span_context().trace_id:032x}" if call.span else ""
+            _log.info(
+                "call", extra={"fields": fields | {name: value for name, value in optional.items() if value}}
+            )

@@ -2,95 +2,155 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
-from typing import Any, TypeVar
+import random
+import time
+from collections.abc import Generator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import grpc
-from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
 
 from sheaf.errors import Reason, SheafError, from_rpc_error
-from sheaf.rpc.calls import current_call, seconds_left, stop_if_abandoned
-from sheaf.v1 import assembler_pb2, indexer_pb2, session_pb2
+from sheaf.rpc import methods
+from sheaf.rpc.calls import REQUEST_ID, current_call, seconds_left, stop_if_abandoned, waiting
+from sheaf.telemetry import metrics, traces
+
+if TYPE_CHECKING:
+    from sheaf.rpc.tls import Tls
 
 Reply = TypeVar("Reply", bound=Message)
+Headers = Sequence[tuple[str, str]]
 
-_OPTIONS = (
+_PAUSES_SECONDS = (0.05, 0.15, 0.4)
+_OPTIONS: tuple[tuple[str, int | str], ...] = (
     # The indexer's internal replies may carry a whole document.
     ("grpc.max_receive_message_length", 64 << 20),
     # gRPC would otherwise wait up to two minutes before it notices that a server is back.
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.dns_min_time_between_resolutions_ms", 1000),
+    ("grpc.keepalive_time_ms", 20_000),
     ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.lb_policy_name", "round_robin"),
     # gRPC would send even loopback calls to the web proxy that `https_proxy` names.
     ("grpc.enable_http_proxy", 0),
 )
 
 
-def method_of(request_type: type[Message]) -> Any:
-    """Each RPC has a request message of its own, so the message names the RPC."""
-    wanted = request_type.DESCRIPTOR
-    services = [*wanted.file.services_by_name.values(), *public_services()]
-    return next(method for service in services for method in service.methods if method.input_type is wanted)
-
-
-def public_services() -> list[Any]:
-    return [
-        service
-        for module in (indexer_pb2, assembler_pb2, session_pb2)
-        for service in module.DESCRIPTOR.services_by_name.values()
-    ]
-
-
-def method_path(method: MethodDescriptor) -> str:
-    return f"/{method.containing_service.full_name}/{method.name}"
-
-
 class Link:
-    """Calls one server. Failures are `SheafError`s, and a served call's deadline is passed on."""
+    """Calls every server that an address resolves to, in turn. Failures are `SheafError`s.
 
-    def __init__(self, address: str, role: str) -> None:
+    A call is sent again only if repeating it is harmless. Made while serving
+    a call, it takes that call's deadline, cancellation, request id and trace.
+    """
+
+    def __init__(self, address: str, role: str, *, api_key: str = "", tls: Tls | None = None) -> None:
         self._description = f"the {role} at {address}"
-        self._channel = grpc.insecure_channel(address, _OPTIONS)
+        if not (api_key.isascii() and api_key.isprintable()):
+            raise SheafError(Reason.INVALID_ARGUMENT, "an API key is printable ASCII")
+        self._headers = (("authorization", f"Bearer {api_key}"),) if api_key else ()
+        if tls:
+            named = (("grpc.ssl_target_name_override", tls.server_name),) if tls.server_name else ()
+            self._channel = grpc.secure_channel(address, tls.for_channel(), (*_OPTIONS, *named))
+        else:
+            self._channel = grpc.insecure_channel(address, _OPTIONS)
         self._callables: dict[type[Message], Any] = {}
 
-    def call(self, request: Message, reply_type: type[Reply]) -> Reply:
+    def call(
+        self,
+        request: Message,
+        reply_type: type[Reply],
+        *,
+        timeout: float | None = None,
+        headers: Headers = (),
+    ) -> Reply:
         method, served = self._callable(request, reply_type), current_call.get()
-        try:
-            if served is None:
-                reply: Reply = method(request)
-            else:
-                served.onward = onward = method.future(request, timeout=seconds_left())
-                stop_if_abandoned()
-                reply = onward.result()
-        except grpc.FutureCancelledError:
-            raise SheafError("CANCELLED", "the caller has gone", code=grpc.StatusCode.CANCELLED) from None
-        except grpc.RpcError as error:
-            raise self._explained(error) from None
-        return reply
+        deadline = None if timeout is None else time.monotonic() + timeout
+        pauses = iter(_PAUSES_SECONDS)
+        with waiting():
+            while True:
+                try:
+                    if served is None:
+                        reply: Reply = method(request, **self._options(deadline, headers))
+                    else:
+                        served.onward = onward = method.future(request, **self._options(deadline, headers))
+                        stop_if_abandoned()
+                        reply = onward.result()
+                except grpc.FutureCancelledError:
+                    raise SheafError(
+                        "CANCELLED", "the caller has gone", code=grpc.StatusCode.CANCELLED
+                    ) from None
+                except grpc.RpcError as error:
+                    self._pause_or_raise(request, error, next(pauses, None))
+                else:
+                    return reply
 
-    def stream(self, request: Message, reply_type: type[Reply]) -> Generator[Reply, None, None]:
-        replies = self._callable(request, reply_type)(request, timeout=seconds_left())
-        try:
-            yield from replies
-        except grpc.RpcError as error:
-            raise self._explained(error) from None
-        finally:
-            replies.cancel()
+    def stream(
+        self,
+        request: Message,
+        reply_type: type[Reply],
+        *,
+        timeout: float | None = None,
+        headers: Headers = (),
+    ) -> Generator[Reply, None, None]:
+        deadline = None if timeout is None else time.monotonic() + timeout
+        pauses = iter(_PAUSES_SECONDS)
+        while True:
+            replies = self._callable(request, reply_type)(request, **self._options(deadline, headers))
+            try:
+                for reply in replies:
+                    pauses = iter(())  # starting again would repeat this reply
+                    yield reply
+                return
+            except grpc.RpcError as error:
+                self._pause_or_raise(request, error, next(pauses, None))
+            finally:
+                replies.cancel()
 
     def close(self) -> None:
         self._channel.close()
 
+    def _options(self, deadline: float | None, headers: Headers) -> dict[str, Any]:
+        metadata = [*self._headers, *headers]
+        if served := current_call.get():
+            metadata.append((REQUEST_ID, served.request_id))
+            metadata += traces.onward_headers(served.span) if served.span else ()
+        timeout = seconds_left() if deadline is None else max(deadline - time.monotonic(), 0)
+        return {"timeout": timeout, "metadata": metadata}
+
     def _callable(self, request: Message, reply_type: type[Reply]) -> Any:
         kind = type(request)
         if kind not in self._callables:
-            method = method_of(kind)
+            method = methods.method_of(kind)
             make = self._channel.unary_stream if method.server_streaming else self._channel.unary_unary
-            self._callables[kind] = make(method_path(method), kind.SerializeToString, reply_type.FromString)
+            self._callables[kind] = make(
+                methods.method_path(method), kind.SerializeToString, reply_type.FromString
+            )
         return self._callables[kind]
+
+    def _pause_or_raise(self, request: Message, rpc_error: grpc.RpcError, pause: float | None) -> None:
+        error = self._explained(rpc_error)
+        # Only the outermost caller repeats a call that was shed, or overload would multiply at each hop.
+        passing = error.reason == Reason.UNAVAILABLE or (
+            error.reason == Reason.OVERLOADED and not current_call.get()
+        )
+        if pause is None or not (passing and methods.is_repeatable(request)):
+            raise error from None
+        metrics.RETRIES.record(1, methods.name_of(request))
+        time.sleep(pause * random.uniform(0.8, 1.2))
 
     def _explained(self, rpc_error: grpc.RpcError) -> SheafError:
         error = from_rpc_error(rpc_error)
-        if error.reason == Reason.UNAVAILABLE and not rpc_error.trailing_metadata():
+        from_grpc = not rpc_error.trailing_metadata()
+        if current_call.get() and error.reason in (Reason.UNAUTHENTICATED, Reason.PERMISSION_DENIED):
+            return SheafError(
+                Reason.UNAVAILABLE, f"{self._description} refuses this service; give both one --service-key"
+            )
+        # A server that is stopping cancels the calls that it has not begun.
+        if from_grpc and error.reason in (Reason.UNAVAILABLE, "CANCELLED"):
             return SheafError(Reason.UNAVAILABLE, f"cannot reach {self._description}: {error.message}")
+        if from_grpc and error.code == grpc.StatusCode.RESOURCE_EXHAUSTED:
+            if "larger than max" in error.message:
+                return SheafError(Reason.LIMIT_EXCEEDED, "the request is larger than 32 MiB; send several")
+            return SheafError(Reason.OVERLOADED, f"{self._description} has too many calls; try again shortly")
         return error

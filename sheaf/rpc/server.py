@@ -1,59 +1,115 @@
-"""A gRPC server with reflection and health."""
+"""A gRPC server for Sheaf's services."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import grpc
 from google.protobuf import descriptor_pool
 
 from sheaf.arguments import MAX_REQUEST_BYTES
-from sheaf.errors import Reason, SheafError
-from sheaf.rpc.handlers import method_handler
+from sheaf.errors import cannot_listen
+from sheaf.rpc.access import Keys
+from sheaf.rpc.gate import Gate
+from sheaf.rpc.handlers import Handler
 
-_THREADS = 32
+if TYPE_CHECKING:
+    from sheaf.rpc.health import Health
+    from sheaf.rpc.tls import Tls
+
+# For turning calls away, and for health and reflection.
+_SPARE_THREADS = 32
+# A request a little over the limit is taken in, so that its refusal can say what to do.
+_EXPLAINED_BYTES = 8 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Exposure:
+    """How a server is offered on the network."""
+
+    address: str
+    keys: Keys = field(default_factory=Keys)
+    tls: Tls | None = None
+    # Clients look for new servers only when a connection ends (grpc/grpc#12295).
+    max_connection_seconds: int = 0
+    # For worker processes. Otherwise a second server would silently take half of the calls.
+    shares_port: bool = False
 
 
 class Server:
-    """Serves `servicers`, given by the full names of their services."""
+    """Serves `servicers`, given by the full names of their services, on a private socket, the network, or both."""
 
-    def __init__(self, servicers: Mapping[str, object], address: str, *, discoverable: bool) -> None:
-        self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="rpc")
-        self._server = grpc.server(
-            self._threads,
-            options=[
-                # Else a second server would silently share the port.
-                ("grpc.so_reuseport", 0),
-                ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
-            ],
-        )
+    def __init__(
+        self,
+        role: str,
+        servicers: Mapping[str, object],
+        *,
+        socket: str = "",
+        exposure: Exposure | None = None,
+        max_calls: int = 64,
+        check: Callable[[], object] = lambda: None,
+    ) -> None:
+        self.address = self.socket = socket
+        self.health: Health | None = None
+        self.keys = exposure.keys if exposure else Keys()
+        gate = Gate(role, max_calls)
+        threads = 2 * max_calls + _SPARE_THREADS
+        self._threads = ThreadPoolExecutor(threads, thread_name_prefix=role)
+        self._server = grpc.server(self._threads, options=_options(exposure), maximum_concurrent_rpcs=threads)
         for name, servicer in servicers.items():
             methods = descriptor_pool.Default().FindServiceByName(name).methods
-            handlers = {m.name: method_handler(m, getattr(servicer, m.name)) for m in methods}
+            handlers = {
+                m.name: Handler(m, getattr(servicer, m.name), self.keys, gate).for_grpc() for m in methods
+            }
             self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(name, handlers)])
-        if discoverable:
-            self._add_discovery([name for name in servicers if ".internal." not in name])
-        try:
-            port = self._server.add_insecure_port(address)
-        except RuntimeError:
-            problem = f"cannot listen on {address}: the port is taken, or the host is not this machine's"
-            raise SheafError(Reason.UNAVAILABLE, problem) from None
-        self.address = address if address.startswith("unix:") else f"{address.rpartition(':')[0]}:{port}"
+        if socket:
+            self._listen(socket, None)
+        if exposure:
+            self.address = (
+                f"{exposure.address.rpartition(':')[0]}:{self._listen(exposure.address, exposure.tls)}"
+            )
+            self._add_discovery(gate, [name for name in servicers if ".internal." not in name], check)
         self._server.start()
 
     def stop(self, grace_seconds: float = 0) -> None:
+        """Takes no new calls, and gives those in hand `grace_seconds` to end."""
+        if self.health:
+            self.health.drain()
         self._server.stop(grace_seconds).wait()
         self._threads.shutdown()
 
-    def _add_discovery(self, names: list[str]) -> None:
-        from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+    def _listen(self, address: str, tls: Tls | None) -> int:
+        try:
+            return (
+                self._server.add_secure_port(address, tls.for_server())
+                if tls
+                else self._server.add_insecure_port(address)
+            )
+        except RuntimeError:
+            raise cannot_listen(address) from None
+
+    def _add_discovery(self, gate: Gate, names: list[str], check: Callable[[], object]) -> None:
+        from grpc_health.v1 import health, health_pb2_grpc
         from grpc_reflection.v1alpha import reflection
 
-        checks = health.HealthServicer()
-        for name in names:
-            checks.set(name, health_pb2.HealthCheckResponse.SERVING)
-        health_pb2_grpc.add_HealthServicer_to_server(checks, self._server)
+        from sheaf.rpc.health import Health
+
+        self.health = Health(gate, names, check)
+        health_pb2_grpc.add_HealthServicer_to_server(self.health.servicer, self._server)
         reflection.enable_server_reflection(
             [*names, health.SERVICE_NAME, reflection.SERVICE_NAME], self._server
         )
+
+
+def _options(exposure: Exposure | None) -> list[tuple[str, int]]:
+    options = [
+        ("grpc.so_reuseport", int(bool(exposure and exposure.shares_port))),
+        ("grpc.max_receive_message_length", MAX_REQUEST_BYTES + _EXPLAINED_BYTES),
+        ("grpc.http2.min_ping_interval_without_data_ms", 5000),
+    ]
+    if exposure and exposure.max_connection_seconds:
+        options.append(("grpc.max_connection_age_ms", 1000 * exposure.max_connection_seconds))
+    return options

@@ -8,7 +8,7 @@ import pytest
 from sheaf import SheafError, v1
 from sheaf.internal.v1 import evidence_pb2
 from sheaf.rpc.calls import stop_if_abandoned
-from sheaf.rpc.server import Server
+from sheaf.rpc.server import Exposure, Server
 from sheaf.v1.assembler_pb2_grpc import AssemblerServiceStub
 from tests.support.processes import eventually
 from tests.support.texts import notes
@@ -19,6 +19,9 @@ class EndlessGathering:
 
     def __init__(self):
         self.began, self.abandoned, self.released = (threading.Event() for _ in range(3))
+
+    def Ping(self, _request):
+        return evidence_pb2.PingResponse()
 
     def __getattr__(self, _method):
         return self._work
@@ -37,7 +40,7 @@ class EndlessGathering:
 def stalled(start, tmp_path):
     indexer = EndlessGathering()
     service = evidence_pb2.DESCRIPTOR.services_by_name["EvidenceService"]
-    server = Server({service.full_name: indexer}, "127.0.0.1:0", discoverable=False)
+    server = Server("indexer", {service.full_name: indexer}, exposure=Exposure("127.0.0.1:0"))
     with (
         start(tmp_path, indexer=server.address) as sheaf,
         grpc.insecure_channel(sheaf.address("assembler")) as channel,

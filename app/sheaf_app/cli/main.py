@@ -7,12 +7,11 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NoReturn
 
 
 def build_parser() -> argparse.ArgumentParser:
-    from sheaf_app.cli import browsing, collecting, indexing, serving, sessions
+    from sheaf_app.cli import browsing, collecting, indexing, serving, sessions, storing
     from sheaf_app.cli.context import Registry
 
     parser = argparse.ArgumentParser(
@@ -22,7 +21,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = Registry(parser)
-    for module in (indexing, collecting, browsing, sessions, serving):
+    for module in (indexing, collecting, browsing, sessions, serving, storing):
         module.register(commands)
     return parser
 
@@ -44,13 +43,7 @@ def run(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     try:
         settings = options.settings_of(arguments)
-        serving = arguments.command == "serve"
-        if serving:
-            indexer = settings.indexer or f"127.0.0.1:{settings.indexer_port}"
-            settings = replace(
-                settings, assembler="", indexer=indexer if arguments.role == "assembler" else ""
-            )
-        with Services(settings, discover=not serving) as services:
+        with Services(settings) as services:
             context = Context(arguments, services, settings.collection)
             if getattr(arguments, "from_folder", None) is not None and arguments.command != "mcp":
                 indexing.sync_first(context)

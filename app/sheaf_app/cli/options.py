@@ -15,7 +15,7 @@ from google.protobuf.message import Message
 
 from sheaf.comments import comment
 from sheaf.enums import enum_words
-from sheaf_app.settings import Settings
+from sheaf_app.settings import Settings, switch
 
 Request = TypeVar("Request", bound=Message)
 
@@ -47,15 +47,19 @@ def add_settings(parser: argparse.ArgumentParser, *, serving: bool = False) -> N
     group = parser.add_argument_group("settings (each also an environment variable, such as SHEAF_DATA_DIR)")
     group.add_argument("--json", action="store_true", help="print one JSON object a line, and nothing else")
     for setting in fields(Settings):
-        if serving or not setting.metadata["serve_only"]:
-            kind: Any = type(setting.default)
-            shape = (
-                {"action": "store_true"}
-                if kind is bool
-                else {"type": kind, "metavar": "N" if kind is int else "X"}
-            )
+        if serving or not setting.metadata["serving"]:
+            parse = setting.metadata["parse"]
+            shape: dict[str, Any] = {
+                "type": parse,
+                "metavar": "TEXT" if isinstance(setting.default, str) else "N",
+            }
             help = setting.metadata["help"] + (f" (default: {setting.default})" if setting.default else "")
-            group.add_argument(_flag(setting.name), default=None, help=help, **shape)
+            group.add_argument(
+                _flag(setting.name),
+                default=None,
+                help=help,
+                **({"action": "store_true"} if parse is switch else shape),
+            )
 
 
 def settings_of(arguments: argparse.Namespace) -> Settings:

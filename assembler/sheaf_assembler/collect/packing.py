@@ -234,6 +234,7 @@ class _Packer:
 
     def _finished(self, packed: internal.PackedBatch) -> internal.PackedBatch:
         packed.response.revision = self._gathered.revision
+        packed.budget_used = self._budget.share(*self._measured)
         if not self._plan.settings.quiet:
             text, reserved = self._measured
             packed.response.compression.estimated_tokens = self._budget.count(text) + reserved

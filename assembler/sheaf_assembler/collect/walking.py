@@ -12,6 +12,7 @@ from sheaf.cache import Cache
 from sheaf.internal import v1 as internal
 from sheaf.rpc.calls import stop_if_abandoned
 from sheaf.rpc.link import Link
+from sheaf.telemetry import metrics
 from sheaf_assembler.collect.packing import pack
 from sheaf_assembler.collect.plan import CHANGEABLE, Plan
 from sheaf_assembler.memory.keeping import remember
@@ -31,6 +32,8 @@ class Walker:
         plan, state = self._start(request)
         for number in count(1):
             packed, hit = self._batch(plan, state.position)
+            metrics.CACHE_LOOKUPS.record(1, "hit" if hit else "miss")
+            metrics.BUDGET_USED.record(packed.budget_used, "CollectContext")
             response = packed.response
             if not plan.settings.quiet:
                 response.cache.hit = hit

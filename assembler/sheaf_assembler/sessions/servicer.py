@@ -12,6 +12,7 @@ from sheaf.errors import SheafError
 from sheaf.events import effective_settings
 from sheaf.internal import v1 as internal
 from sheaf.rpc.link import Link
+from sheaf.telemetry import metrics
 from sheaf_assembler import counting
 from sheaf_assembler.sessions import checks, compacting, digest
 from sheaf_assembler.sessions.log import Log
@@ -86,6 +87,7 @@ class SessionServicer:
         view = material.compose()
         prompt = material.prompt(view)
         tokens = material.meter.count(prompt)
+        metrics.BUDGET_USED.record(tokens / material.settings.max_tokens, "BuildPrompt")
         return v1.BuildPromptResponse(
             revision=material.gathered.revision,
             prompt=prompt,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from sheaf import v1
 from sheaf.internal import v1 as internal
+from sheaf.rpc.access import Caller
 from sheaf_indexer.browsing.searching import search_text
 from sheaf_indexer.browsing.status import collections_status, status
 from sheaf_indexer.browsing.text_ranges import read_text
@@ -23,7 +24,9 @@ class BrowsingServicer:
     def ListItems(self, request: internal.ListItemsRequest) -> internal.ListItemsResponse:
         if request.status.view == v1.STATUS_VIEW_COLLECTIONS:
             with self._library.database.read() as transaction:
-                return collections_status(collections.after(transaction), request)
+                found = collections.after(transaction)
+            caller = Caller("", frozenset(request.visible), may_write=False)
+            return collections_status([c for c in found if caller.sees(c.name)], request)
         kind = request.WhichOneof("request")
         lister = search_text if kind == "search" else validate if kind == "validate" else status
         shelves = [Shelf.DOCUMENTS] if kind == "search" else []

@@ -110,6 +110,12 @@ class Index(Protocol):
     def expunge(self, shelf: ShelfKey) -> None:
         """Catches up, and removes the terms of deleted entries from the disk."""
 
+    def rebuild(self, shelf: ShelfKey) -> None:
+        """Builds a shelf's index anew from the store."""
+
+    def check(self) -> None:
+        """Raises if the index cannot answer."""
+
     def discard(self, shelf: ShelfKey) -> None:
         """Throws a shelf's index away. It is rebuilt if it is asked for again."""
 

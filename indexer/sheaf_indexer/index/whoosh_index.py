@@ -62,6 +62,13 @@ class WhooshIndex:
         self.catch_up(shelf)
         self._merger.submit(self._shelf(shelf).merge, merging.with_deletions).result()
 
+    def rebuild(self, shelf: ShelfKey) -> None:
+        self.discard(shelf)
+        self.catch_up(shelf)
+
+    def check(self) -> None:
+        """Whatever has become of its files, it can be rebuilt."""
+
     def discard(self, shelf: ShelfKey) -> None:
         self._shelf(shelf).discard()
 

@@ -80,6 +80,20 @@ def after(transaction: Transaction, name: str = "") -> list[Collection]:
     return [_from_row(row) for row in rows]
 
 
+def one_or_all(transaction: Transaction, name: str) -> list[Collection]:
+    return [get(transaction, name)] if name else after(transaction)
+
+
+def insert(transaction: Transaction, collection: Collection) -> None:
+    described = (
+        collection.id,
+        collection.name.encode(),
+        collection.folder.encode(),
+        collection.document_count,
+    )
+    transaction.run("INSERT INTO collections VALUES (?, ?, ?, ?, ?, ?, ?)", *described, *collection.revisions)
+
+
 def lock(transaction: Transaction, name: str, *, create: bool = True) -> Collection:
     """Starts every write. Writers queue on this row, so revisions commit in the order of their numbers."""
     key = collection_name(name).encode()

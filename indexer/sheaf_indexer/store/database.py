@@ -17,6 +17,9 @@ _VALUES_PER_STATEMENT = 500
 class Transaction(Protocol):
     def run(self, sql: str, *values: object) -> list[Row]: ...
 
+    def stream(self, sql: str, *values: object) -> Iterator[Row]:
+        """For more rows than memory holds."""
+
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
 
 

@@ -63,10 +63,10 @@ _STATEMENTS = (
 def prepare(database: Database) -> None:
     """Creates the tables in an empty database, and refuses one of a newer format untouched."""
     with database.read() as transaction:
-        if _is_current(database, transaction):
+        if is_current(database, transaction):
             return
     with database.write() as transaction:
-        if not _is_current(database, transaction):
+        if not is_current(database, transaction):
             for statement in _STATEMENTS:
                 transaction.run(statement)
             values = [("format_version", b"%d" % FORMAT_VERSION), ("signing_key", secrets.token_bytes(32))]
@@ -78,7 +78,7 @@ def meta_value(transaction: Transaction, name: str) -> bytes:
     return value if isinstance(value, bytes) else str(value).encode()
 
 
-def _is_current(database: Database, transaction: Transaction) -> bool:
+def is_current(database: Database, transaction: Transaction) -> bool:
     if not database.has_table(transaction, "meta"):
         return False
     version = int(meta_value(transaction, "format_version"))

@@ -21,16 +21,22 @@ class _Connection(sqlite3.Connection):
     def run(self, sql: str, *values: object) -> list[Row]:
         return self.execute(sql, values).fetchall()
 
+    def stream(self, sql: str, *values: object) -> Iterator[Row]:
+        return self.execute(sql, values)
+
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         self.executemany(sql, rows)
 
 
 class SqliteDatabase:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, shared: bool = True) -> None:
+        """A file that is not `shared`, such as a backup, stays one file with nothing beside it."""
         self._path = path
         self._idle: list[_Connection] = []
         # SQLite makes a waiting writer poll; this lets the process's own writers queue.
         self._writer = threading.Lock()
+        if not shared:
+            return
         # The switch to WAL fails at once, without waiting, if another process is making it too.
         with FileLock(f"{path}.lock"), self._connection() as connection:
             if not connection.run("PRAGMA page_count")[0][0]:

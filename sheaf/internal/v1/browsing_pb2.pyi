@@ -160,6 +160,7 @@ class ListItemsRequest(_message.Message):
     COLLECTION_FIELD_NUMBER: _builtins.int
     PLACE_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
+    VISIBLE_FIELD_NUMBER: _builtins.int
     SEARCH_FIELD_NUMBER: _builtins.int
     STATUS_FIELD_NUMBER: _builtins.int
     VALIDATE_FIELD_NUMBER: _builtins.int
@@ -170,6 +171,10 @@ class ListItemsRequest(_message.Message):
     @_builtins.property
     def place(self) -> Global___ListPlace:
         """Where to go on from. Unset at the start."""
+
+    @_builtins.property
+    def visible(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The collections that the caller may see. `*` stands for all."""
 
     @_builtins.property
     def search(self) -> _reading_pb2.SearchTextRequest:
@@ -189,13 +194,14 @@ class ListItemsRequest(_message.Message):
         collection: _builtins.str = ...,
         place: Global___ListPlace | None = ...,
         limit: _builtins.int = ...,
+        visible: _abc.Iterable[_builtins.str] | None = ...,
         search: _reading_pb2.SearchTextRequest | None = ...,
         status: _reading_pb2.GetStatusRequest | None = ...,
         validate: _reading_pb2.ValidateRequest | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["place", b"place", "request", b"request", "search", b"search", "status", b"status", "validate", b"validate"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "limit", b"limit", "place", b"place", "request", b"request", "search", b"search", "status", b"status", "validate", b"validate"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "limit", b"limit", "place", b"place", "request", b"request", "search", b"search", "status", b"status", "validate", b"validate", "visible", b"visible"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_request: _TypeAlias = _typing.Literal["search", "status", "validate"]  # noqa: Y015
     _WhichOneofArgType_request: _TypeAlias = _typing.Literal["request", b"request"]  # noqa: Y015

@@ -40,6 +40,11 @@ class EvidenceServiceStub:
                 request_serializer=sheaf_dot_internal_dot_v1_dot_evidence__pb2.GatherRequest.SerializeToString,
                 response_deserializer=sheaf_dot_internal_dot_v1_dot_evidence__pb2.GatherResponse.FromString,
                 _registered_method=True)
+        self.Ping = channel.unary_unary(
+                '/sheaf.internal.v1.EvidenceService/Ping',
+                request_serializer=sheaf_dot_internal_dot_v1_dot_evidence__pb2.PingRequest.SerializeToString,
+                response_deserializer=sheaf_dot_internal_dot_v1_dot_evidence__pb2.PingResponse.FromString,
+                _registered_method=True)
         self.GetSigningKey = channel.unary_unary(
                 '/sheaf.internal.v1.EvidenceService/GetSigningKey',
                 request_serializer=sheaf_dot_internal_dot_v1_dot_evidence__pb2.GetSigningKeyRequest.SerializeToString,
@@ -63,6 +68,13 @@ class EvidenceServiceServicer:
 
     def Gather(self, request, context):
         """Returns the next documents of a walk with their most promising text.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Ping(self, request, context):
+        """Succeeds if the indexer can answer.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -96,6 +108,11 @@ def add_EvidenceServiceServicer_to_server(servicer, server):
                     servicer.Gather,
                     request_deserializer=sheaf_dot_internal_dot_v1_dot_evidence__pb2.GatherRequest.FromString,
                     response_serializer=sheaf_dot_internal_dot_v1_dot_evidence__pb2.GatherResponse.SerializeToString,
+            ),
+            'Ping': grpc.unary_unary_rpc_method_handler(
+                    servicer.Ping,
+                    request_deserializer=sheaf_dot_internal_dot_v1_dot_evidence__pb2.PingRequest.FromString,
+                    response_serializer=sheaf_dot_internal_dot_v1_dot_evidence__pb2.PingResponse.SerializeToString,
             ),
             'GetSigningKey': grpc.unary_unary_rpc_method_handler(
                     servicer.GetSigningKey,
@@ -141,6 +158,33 @@ class EvidenceService:
             '/sheaf.internal.v1.EvidenceService/Gather',
             sheaf_dot_internal_dot_v1_dot_evidence__pb2.GatherRequest.SerializeToString,
             sheaf_dot_internal_dot_v1_dot_evidence__pb2.GatherResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Ping(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sheaf.internal.v1.EvidenceService/Ping',
+            sheaf_dot_internal_dot_v1_dot_evidence__pb2.PingRequest.SerializeToString,
+            sheaf_dot_internal_dot_v1_dot_evidence__pb2.PingResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -35,6 +35,8 @@ class EvidenceServiceStub:
     def __new__(cls, channel: _aio.Channel) -> EvidenceServiceAsyncStub: ...
     Gather: _grpc.UnaryUnaryMultiCallable[_evidence_pb2.GatherRequest, _evidence_pb2.GatherResponse]
     """Returns the next documents of a walk with their most promising text."""
+    Ping: _grpc.UnaryUnaryMultiCallable[_evidence_pb2.PingRequest, _evidence_pb2.PingResponse]
+    """Succeeds if the indexer can answer."""
     GetSigningKey: _grpc.UnaryUnaryMultiCallable[_evidence_pb2.GetSigningKeyRequest, _evidence_pb2.GetSigningKeyResponse]
     """Returns the store's key for signing tokens."""
     PutSettings: _grpc.UnaryUnaryMultiCallable[_evidence_pb2.PutSettingsRequest, _evidence_pb2.PutSettingsResponse]
@@ -49,6 +51,8 @@ class EvidenceServiceAsyncStub(EvidenceServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Gather: _aio.UnaryUnaryMultiCallable[_evidence_pb2.GatherRequest, _evidence_pb2.GatherResponse]  # type: ignore[assignment]
     """Returns the next documents of a walk with their most promising text."""
+    Ping: _aio.UnaryUnaryMultiCallable[_evidence_pb2.PingRequest, _evidence_pb2.PingResponse]  # type: ignore[assignment]
+    """Succeeds if the indexer can answer."""
     GetSigningKey: _aio.UnaryUnaryMultiCallable[_evidence_pb2.GetSigningKeyRequest, _evidence_pb2.GetSigningKeyResponse]  # type: ignore[assignment]
     """Returns the store's key for signing tokens."""
     PutSettings: _aio.UnaryUnaryMultiCallable[_evidence_pb2.PutSettingsRequest, _evidence_pb2.PutSettingsResponse]  # type: ignore[assignment]
@@ -66,6 +70,14 @@ class EvidenceServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_evidence_pb2.GatherResponse, _abc.Awaitable[_evidence_pb2.GatherResponse]]:
         """Returns the next documents of a walk with their most promising text."""
+
+    @_abc_1.abstractmethod
+    def Ping(
+        self,
+        request: _evidence_pb2.PingRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_evidence_pb2.PingResponse, _abc.Awaitable[_evidence_pb2.PingResponse]]:
+        """Succeeds if the indexer can answer."""
 
     @_abc_1.abstractmethod
     def GetSigningKey(

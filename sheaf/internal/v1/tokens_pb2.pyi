@@ -88,6 +88,9 @@ class PackedBatch(_message.Message):
     RESPONSE_FIELD_NUMBER: _builtins.int
     NEXT_FIELD_NUMBER: _builtins.int
     FINDINGS_FIELD_NUMBER: _builtins.int
+    BUDGET_USED_FIELD_NUMBER: _builtins.int
+    budget_used: _builtins.float
+    """The share of its cap that it takes."""
     @_builtins.property
     def response(self) -> _collect_pb2.CollectContextResponse:
         """The batch."""
@@ -106,10 +109,11 @@ class PackedBatch(_message.Message):
         response: _collect_pb2.CollectContextResponse | None = ...,
         next: _evidence_pb2.Position | None = ...,
         findings: Global___Findings | None = ...,
+        budget_used: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["findings", b"findings", "next", b"next", "response", b"response"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["findings", b"findings", "next", b"next", "response", b"response"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget_used", b"budget_used", "findings", b"findings", "next", b"next", "response", b"response"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

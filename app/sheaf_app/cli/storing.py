@@ -1,0 +1,88 @@
+"""`sheaf backup`, `restore` and `reindex`. They work on the store itself, served or not."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sheaf import v1
+from sheaf.errors import Reason, SheafError
+from sheaf.text import counted
+from sheaf_app.cli.context import Context, Registry
+from sheaf_app.cli.terminal import one_line, say
+
+if TYPE_CHECKING:
+    from sheaf_indexer.library import Library
+    from sheaf_indexer.store.collections import Collection
+
+
+def register(commands: Registry) -> None:
+    parser = commands.add("backup", "Copy the store, or one --collection, into a file.", _backup)
+    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument("--replace", action="store_true", help="Overwrite the file.")
+    parser = commands.add(
+        "restore", "Put a backup's collections, or one --collection, into the store.", _restore
+    )
+    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument("--replace", action="store_true", help="Overwrite collections of the same names.")
+    commands.add("reindex", "Build the index anew from the store.", _reindex)
+
+
+def _library(context: Context, *, must_exist: bool) -> Library:
+    from sheaf_indexer.service import STORE_FILE
+
+    settings = context.services.settings
+    if getattr(context.arguments, "indexer", None) or getattr(context.arguments, "assembler", None):
+        raise SheafError(
+            Reason.INVALID_ARGUMENT, "this works on the store, not through a server; give --data-dir"
+        )
+    if must_exist and not settings.database_url and not (settings.data_path / STORE_FILE).exists():
+        raise SheafError(Reason.STORE_UNUSABLE, f"there is no store in {settings.data_path}; give --data-dir")
+    return context.services.library
+
+
+def _backup(context: Context) -> None:
+    from sheaf_indexer.service import STORE_FILE
+    from sheaf_indexer.store.copying import back_up
+
+    file = context.arguments.file
+    if file.resolve() == (context.services.settings.data_path / STORE_FILE).resolve():
+        raise SheafError(Reason.INVALID_ARGUMENT, f"{file} is the store itself; choose another name")
+    if file.exists() and not context.arguments.replace:
+        raise SheafError(Reason.INVALID_ARGUMENT, f"{file} exists; choose another name, or pass --replace")
+    _report(
+        context, "Backed up", back_up(_library(context, must_exist=True).database, file, context.collection)
+    )
+
+
+def _restore(context: Context) -> None:
+    from sheaf_indexer.store.copying import restore
+
+    library, arguments = _library(context, must_exist=False), context.arguments
+    restored, replaced = restore(
+        library.database, arguments.file, context.collection, overwrite=arguments.replace
+    )
+    for id in replaced:
+        library.discard(id)
+    library.rebuild(restored)
+    _report(context, "Restored", restored)
+
+
+def _reindex(context: Context) -> None:
+    from sheaf_indexer.store import collections
+
+    library = _library(context, must_exist=True)
+    with library.database.read() as transaction:
+        chosen = collections.one_or_all(transaction, context.collection)
+    library.rebuild(chosen)
+    _report(context, "Reindexed", chosen)
+
+
+def _report(context: Context, verb: str, done: list[Collection]) -> None:
+    from sheaf_indexer.browsing.status import collection_message
+
+    def show(reply: v1.ListCollectionsResponse) -> None:
+        listed = ", ".join(f"{c.name} ({counted(c.document_count, 'document')})" for c in reply.collections)
+        say(one_line(f"{verb} {listed or 'an empty store'}."))
+
+    context.show(v1.ListCollectionsResponse(collections=map(collection_message, done)), show)

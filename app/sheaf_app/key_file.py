@@ -1,0 +1,28 @@
+"""Reads the file of API keys."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from sheaf.errors import Reason, SheafError
+
+
+def read_key_file(path: str) -> list[Any]:
+    try:
+        # This loader keeps a key or a collection that looks like a number as text.
+        entries = yaml.load(Path(path).read_bytes(), yaml.BaseLoader)
+    except OSError as error:
+        raise SheafError(
+            Reason.INVALID_ARGUMENT, f"cannot read the API keys in {path}: {error.strerror}"
+        ) from None
+    except yaml.YAMLError as error:
+        # The parser's own message quotes the line, which may hold a key.
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}" if mark else ""
+        raise SheafError(Reason.INVALID_ARGUMENT, f"{path} is not valid YAML or JSON{where}") from None
+    if not (isinstance(entries, list) and entries):
+        raise SheafError(Reason.INVALID_ARGUMENT, f"{path} must be a list of one or more keys")
+    return entries

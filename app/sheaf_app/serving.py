@@ -1,0 +1,156 @@
+"""Runs the services on the network until they are told to stop. As a module, it is an assembler worker."""
+
+from __future__ import annotations
+
+import gc
+import ipaddress
+import json
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from sheaf.errors import Reason, SheafError, cannot_listen
+from sheaf.rpc.health import serve_probes
+from sheaf.telemetry import logs, metrics, traces
+from sheaf_app.launching import Services
+from sheaf_app.settings import Settings
+from sheaf_app.workers import Workers, unshared_port, usable_cores
+from sheaf_assembler import counting
+
+_log = logging.getLogger(__name__)
+ROLES = ("indexer", "assembler")
+
+
+def address_of(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host and host[0] != "[" else f"{host}:{port}"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        found = socket.getaddrinfo(host.strip("[]"), None)
+    except (OSError, UnicodeError):
+        return False
+    return all(ipaddress.ip_address(address[4][0]).is_loopback for address in found)
+
+
+def check_exposure(settings: Settings, *, has_keys: bool) -> None:
+    if not (has_keys or settings.tls_client_ca or settings.insecure or is_loopback(settings.host)):
+        raise SheafError(
+            Reason.INVALID_ARGUMENT,
+            f"on {settings.host}, anyone who can reach this machine could read and delete everything; "
+            "give --api-keys-file or --tls-client-ca, or accept that with --insecure",
+        )
+
+
+@contextmanager
+def served(
+    settings: Settings, roles: tuple[str, ...], *, is_worker: bool = False
+) -> Iterator[dict[str, str]]:
+    """Yields what listens where. On leaving, it drains."""
+    check_exposure(
+        settings, has_keys=bool(settings.api_keys_file or (roles == ("indexer",) and settings.service_key))
+    )
+    indexer = "" if "indexer" in roles else settings.indexer or f"127.0.0.1:{settings.indexer_port}"
+    with Services(replace(settings, assembler="", indexer=indexer), discover=False, serving=True) as services:
+        count = (settings.workers or usable_cores()) if "assembler" in roles else 1
+        addresses = _start_telemetry(services, roles, count, is_worker=is_worker)
+        workers = None
+        if "indexer" in roles:
+            addresses["indexer"] = services.start_indexer(address_of(settings.host, settings.indexer_port))
+        if "assembler" in roles:
+            port = (
+                unshared_port(settings.host, settings.assembler_port)
+                if count > 1
+                else settings.assembler_port
+            )
+            counting.counter(counting.DEFAULT_TOKENIZER)  # else the first caller would wait for it to load
+            addresses["assembler"] = services.start_assembler(
+                address_of(settings.host, port), shared=count > 1 or is_worker
+            )
+            if count > 1:
+                workers = Workers(
+                    count - 1, replace(services.settings_for_workers(), assembler_port=port, workers=1)
+                )
+                services.callback(workers.close)
+        if not is_worker:
+            addresses |= _start_fronts(services, roles)
+            _log.info("serving", extra={"fields": addresses})
+        # What start-up made stays for good, and need not be walked by each collection of garbage.
+        gc.freeze()
+        yield addresses
+        _drain(services, workers, 0 if is_worker else settings.drain_delay)
+
+
+def _start_telemetry(
+    services: Services, roles: tuple[str, ...], processes: int, *, is_worker: bool
+) -> dict[str, str]:
+    settings = services.settings
+    services.callback(logs.start(settings.log_level).close)
+    if endpoint := settings.otlp_endpoint or os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT"):
+        services.callback(traces.start(endpoint, "sheaf" if len(roles) > 1 else f"sheaf-{roles[0]}"))
+    if settings.metrics_port is None:
+        return {}
+    if processes > 1:
+        os.environ[metrics.SHARED_FOLDER_VARIABLE] = services.private_folder
+    metrics.enable()
+    if is_worker:
+        return {}
+    try:
+        server = metrics.serve(settings.host.strip("[]"), settings.metrics_port)
+    except OSError:
+        raise cannot_listen(address_of(settings.host, settings.metrics_port)) from None
+    return {"metrics": address_of(settings.host, server.server_port)}
+
+
+def _start_fronts(services: Services, roles: tuple[str, ...]) -> dict[str, str]:
+    settings, addresses = services.settings, {}
+    # The assembler is ready only if its indexer is, so it speaks for both.
+    if settings.health_port is not None and (health := services.servers[roles[-1]].health):
+        port = unshared_port(settings.host, settings.health_port)
+        addresses["health"] = address_of(settings.host, port)
+        services.callback(serve_probes(health, addresses["health"]).stop, 0)
+    if "indexer" in roles:
+        services.announce()
+    return addresses
+
+
+def _drain(services: Services, workers: Workers | None, delay: float) -> None:
+    """Turns not ready, waits for balancers to notice, then lets the calls in hand end."""
+    servers = [services.servers[role] for role in reversed(ROLES) if role in services.servers]
+    for server in servers:
+        assert server.health
+        server.health.drain()
+    time.sleep(delay)
+    if workers:
+        workers.signal_stop()
+    deadline = time.monotonic() + services.settings.drain_timeout
+    for server in servers:
+        server.stop(max(deadline - time.monotonic(), 0))
+        if workers:
+            workers.close()  # they need the indexer until they end
+
+
+def stop_signal() -> threading.Event:
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    return stop
+
+
+def _work() -> None:
+    # A signal to the whole group is the parent's to act on.
+    stop_signal()
+    with served(Settings(**json.loads(sys.stdin.buffer.readline())), ("assembler",), is_worker=True):
+        print("started", flush=True)
+        sys.stdin.buffer.read()
+
+
+if __name__ == "__main__":
+    _work()

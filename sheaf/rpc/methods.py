@@ -1,0 +1,53 @@
+"""What is known of each RPC: where it is, whether it writes, and whether it may be sent twice."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from google.protobuf.message import Message
+
+from sheaf import v1
+from sheaf.v1 import assembler_pb2, indexer_pb2, session_pb2
+
+# An RPC that is not listed counts as a write, and is not repeated.
+_READS = frozenset(
+    """FindCandidates ListCollections CollectContext LoadMemory ReadDocument SearchText GetStatus Validate Retrieve
+    ListEvents ReadEvent BuildPrompt DescribeContext ListSessions GetSession
+    Gather GetSigningKey GetSettings GetNote ReadText ListItems ScanLog GatherSession ScanSessions FindLeads
+    Ping""".split()  # noqa: SIM905
+)
+# Each of these leaves the same state however often it arrives, and cannot undo another's write.
+_REPEATABLE_WRITES = frozenset(("PutSettings", "PutNote", "PutDigest", "CompactSession"))
+
+
+def public_services() -> list[Any]:
+    modules = (indexer_pb2, assembler_pb2, session_pb2)
+    return [service for module in modules for service in module.DESCRIPTOR.services_by_name.values()]
+
+
+def method_of(request_type: type[Message]) -> Any:
+    """Each RPC has a request message of its own, so the message names the RPC."""
+    wanted = request_type.DESCRIPTOR
+    services = [*wanted.file.services_by_name.values(), *public_services()]
+    return next(method for service in services for method in service.methods if method.input_type is wanted)
+
+
+def method_path(method: Any) -> str:
+    return f"/{method.containing_service.full_name}/{method.name}"
+
+
+def name_of(request: Message) -> str:
+    return str(request.DESCRIPTOR.name).removesuffix("Request")
+
+
+def writes(request: Message) -> bool:
+    if isinstance(request, v1.CollectContextRequest):
+        return request.memory_mode in (v1.MEMORY_MODE_VAULT_NOTE, v1.MEMORY_MODE_BOTH)
+    return name_of(request) not in _READS
+
+
+def is_repeatable(request: Any) -> bool:
+    name = name_of(request)
+    if name in ("Append", "AppendEvents"):
+        return all(getattr(item, "event", item).event_id for item in request.events)
+    return name in _READS or name in _REPEATABLE_WRITES
