@@ -21,6 +21,7 @@ lint: $(READY)
 	$(BIN)/buf lint
 	$(BIN)/buf format --diff --exit-code
 	$(BIN)/python scripts/protos.py --check
+	$(BIN)/python scripts/reference.py --check
 
 format: $(READY)
 	$(BIN)/ruff check --fix-only
@@ -29,6 +30,7 @@ format: $(READY)
 
 protos: $(READY)
 	$(BIN)/python scripts/protos.py
+	$(BIN)/python scripts/reference.py
 
 wheel: $(READY)
 	$(BIN)/uv build --wheel

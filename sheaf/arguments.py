@@ -89,6 +89,12 @@ def check_enums(request: Message) -> None:
                 raise SheafError(Reason.INVALID_ARGUMENT, f"{field.name} must be one of {names}")
 
 
+def too_large(document_bytes: int) -> SheafError:
+    return SheafError(
+        Reason.LIMIT_EXCEEDED, f"it has {document_bytes:,} bytes, and a document may have 8 MiB; split it"
+    )
+
+
 def budget_too_small(field: str, given: int, minimum: int, **others: int) -> SheafError:
     """`others` are further caps that are too small, each with its own minimum."""
     also = "".join(f", and {name} to at least {least}" for name, least in others.items())

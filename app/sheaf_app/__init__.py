@@ -1,1 +1,41 @@
 """The `sheaf` command, folder sync and the fronts that agents call."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sheaf import Client
+
+__all__ = ["open"]
+
+
+def open(
+    folder: str | os.PathLike[str] | None = None,
+    *,
+    data_dir: str | os.PathLike[str] | None = None,
+    collection: str | None = None,
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    watch: bool = False,
+) -> Client:
+    """A client over Sheaf inside this process, with `folder` synced into a collection of its own.
+
+    With `watch`, it follows the folder until it is closed. Other settings come from `SHEAF_…` variables.
+    """
+    # Imported late, because the command starts through this package and must start quickly.
+    from sheaf_app.embedding import EmbeddedClient
+    from sheaf_app.settings import Settings
+
+    settings = Settings.load(
+        data_dir=None if data_dir is None else os.fspath(data_dir), collection=collection
+    )
+    client = EmbeddedClient(settings, folder, include, exclude)
+    try:
+        client.sync(watch=watch)
+    except BaseException:
+        client.close()
+        raise
+    return client

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import gc
-import ipaddress
 import json
 import logging
 import os
 import signal
-import socket
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from sheaf.errors import Reason, SheafError, cannot_listen
+from sheaf.errors import cannot_listen
 from sheaf.rpc.health import serve_probes
 from sheaf.telemetry import logs, metrics, traces
+from sheaf_app.exposure import address_of, check_exposure
 from sheaf_app.launching import Services
 from sheaf_app.settings import Settings
 from sheaf_app.workers import Workers, unshared_port, usable_cores
@@ -26,27 +25,6 @@ from sheaf_assembler import counting
 
 _log = logging.getLogger(__name__)
 ROLES = ("indexer", "assembler")
-
-
-def address_of(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host and host[0] != "[" else f"{host}:{port}"
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        found = socket.getaddrinfo(host.strip("[]"), None)
-    except (OSError, UnicodeError):
-        return False
-    return all(ipaddress.ip_address(address[4][0]).is_loopback for address in found)
-
-
-def check_exposure(settings: Settings, *, has_keys: bool) -> None:
-    if not (has_keys or settings.tls_client_ca or settings.insecure or is_loopback(settings.host)):
-        raise SheafError(
-            Reason.INVALID_ARGUMENT,
-            f"on {settings.host}, anyone who can reach this machine could read and delete everything; "
-            "give --api-keys-file or --tls-client-ca, or accept that with --insecure",
-        )
 
 
 @contextmanager
@@ -61,7 +39,7 @@ def served(
     with Services(replace(settings, assembler="", indexer=indexer), discover=False, serving=True) as services:
         count = (settings.workers or usable_cores()) if "assembler" in roles else 1
         addresses = _start_telemetry(services, roles, count, is_worker=is_worker)
-        workers = None
+        workers, fronts = None, services.enter_context(ExitStack())
         if "indexer" in roles:
             addresses["indexer"] = services.start_indexer(address_of(settings.host, settings.indexer_port))
         if "assembler" in roles:
@@ -80,12 +58,12 @@ def served(
                 )
                 services.callback(workers.close)
         if not is_worker:
-            addresses |= _start_fronts(services, roles)
+            addresses |= _start_fronts(services, fronts, roles)
             _log.info("serving", extra={"fields": addresses})
         # What start-up made stays for good, and need not be walked by each collection of garbage.
         gc.freeze()
         yield addresses
-        _drain(services, workers, 0 if is_worker else settings.drain_delay)
+        _drain(services, fronts, workers, 0 if is_worker else settings.drain_delay)
 
 
 def _start_telemetry(
@@ -109,28 +87,37 @@ def _start_telemetry(
     return {"metrics": address_of(settings.host, server.server_port)}
 
 
-def _start_fronts(services: Services, roles: tuple[str, ...]) -> dict[str, str]:
+def _start_fronts(services: Services, fronts: ExitStack, roles: tuple[str, ...]) -> dict[str, str]:
     settings, addresses = services.settings, {}
     # The assembler is ready only if its indexer is, so it speaks for both.
     if settings.health_port is not None and (health := services.servers[roles[-1]].health):
         port = unshared_port(settings.host, settings.health_port)
         addresses["health"] = address_of(settings.host, port)
         services.callback(serve_probes(health, addresses["health"]).stop, 0)
+    if settings.http_port is not None:
+        from sheaf_app.fronts.http import http_app
+        from sheaf_app.fronts.web import WebServer
+
+        app = http_app({role: services.link(role) for role in roles}, settings.max_calls)
+        web = WebServer(app, settings, services.servers[roles[0]].keys)
+        addresses["http"] = web.address
+        fronts.callback(web.close)
     if "indexer" in roles:
         services.announce()
     return addresses
 
 
-def _drain(services: Services, workers: Workers | None, delay: float) -> None:
+def _drain(services: Services, fronts: ExitStack, workers: Workers | None, delay: float) -> None:
     """Turns not ready, waits for balancers to notice, then lets the calls in hand end."""
     servers = [services.servers[role] for role in reversed(ROLES) if role in services.servers]
     for server in servers:
         assert server.health
         server.health.drain()
     time.sleep(delay)
+    deadline = time.monotonic() + services.settings.drain_timeout
+    fronts.close()
     if workers:
         workers.signal_stop()
-    deadline = time.monotonic() + services.settings.drain_timeout
     for server in servers:
         server.stop(max(deadline - time.monotonic(), 0))
         if workers:

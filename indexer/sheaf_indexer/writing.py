@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sheaf.arguments import MAX_DOCUMENT_BYTES, checked_path, microseconds
+from sheaf.arguments import MAX_DOCUMENT_BYTES, checked_path, microseconds, too_large
 from sheaf.errors import Reason, SheafError
 from sheaf.internal.v1 import FileWrite
 from sheaf.rpc.calls import stop_if_abandoned
@@ -84,8 +84,7 @@ def _checked(file: FileWrite) -> _Write:
         if write.delete:
             return write
         if len(write.content) > MAX_DOCUMENT_BYTES:
-            problem = f"it has {len(write.content):,} bytes, and a document may have 8 MiB; split it"
-            raise SheafError(Reason.LIMIT_EXCEEDED, problem)
+            raise too_large(len(write.content))
         write.sha256 = hashlib.sha256(write.content).digest()
     except SheafError as error:
         write.refusal = error

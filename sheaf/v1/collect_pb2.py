@@ -26,37 +26,37 @@ from sheaf.v1 import filter_pb2 as sheaf_dot_v1_dot_filter__pb2
 from sheaf.v1 import memory_pb2 as sheaf_dot_v1_dot_memory__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16sheaf/v1/collect.proto\x12\x08sheaf.v1\x1a\x15sheaf/v1/filter.proto\x1a\x15sheaf/v1/memory.proto\"\xf0\x03\n\x15\x43ollectContextRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05topic\x18\x02 \x01(\t\x12 \n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x10.sheaf.v1.Filter\x12\x1e\n\x05scope\x18\x04 \x01(\x0e\x32\x0f.sheaf.v1.Scope\x12\x1e\n\x05order\x18\x05 \x01(\x0e\x32\x0f.sheaf.v1.Order\x12\x10\n\x08max_docs\x18\x06 \x01(\x05\x12\x19\n\x11max_chars_per_doc\x18\x07 \x01(\x05\x12\x18\n\x10max_output_chars\x18\x08 \x01(\x05\x12\x12\n\nmax_tokens\x18\t \x01(\x05\x12\x11\n\ttokenizer\x18\n \x01(\t\x12\x33\n\x10\x63ompression_mode\x18\x0b \x01(\x0e\x32\x19.sheaf.v1.CompressionMode\x12 \n\x06\x66ormat\x18\x0c \x01(\x0e\x32\x10.sheaf.v1.Format\x12)\n\x0bmemory_mode\x18\r \x01(\x0e\x32\x14.sheaf.v1.MemoryMode\x12\x13\n\x0bmemory_path\x18\x0e \x01(\t\x12\x12\n\x05quiet\x18\x0f \x01(\x08H\x00\x88\x01\x01\x12\x13\n\x0bmax_batches\x18\x10 \x01(\x05\x12\x1a\n\x12\x63ontinuation_token\x18\x11 \x01(\tB\x08\n\x06_quiet\"\xad\x02\n\x16\x43ollectContextResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12%\n\tdocuments\x18\x02 \x03(\x0b\x32\x12.sheaf.v1.Document\x12\x0e\n\x06prompt\x18\x03 \x01(\t\x12\x1e\n\x05\x62\x61tch\x18\x04 \x01(\x0b\x32\x0f.sheaf.v1.Batch\x12-\n\rmemory_packet\x18\x05 \x01(\x0b\x32\x16.sheaf.v1.MemoryPacket\x12+\n\x0cmemory_write\x18\x06 \x01(\x0b\x32\x15.sheaf.v1.MemoryWrite\x12\"\n\x05\x63\x61\x63he\x18\x07 \x01(\x0b\x32\x13.sheaf.v1.CacheInfo\x12*\n\x0b\x63ompression\x18\x08 \x01(\x0b\x32\x15.sheaf.v1.Compression\"\x8c\x02\n\x08\x44ocument\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0c\n\x04tags\x18\x03 \x03(\t\x12\x10\n\x08\x64oc_hash\x18\x04 \x01(\t\x12&\n\trelevance\x18\x05 \x01(\x0e\x32\x13.sheaf.v1.Relevance\x12#\n\x08passages\x18\x06 \x03(\x0b\x32\x11.sheaf.v1.Passage\x12\x0f\n\x07summary\x18\x07 \x01(\t\x12&\n\x05stats\x18\x08 \x01(\x0b\x32\x17.sheaf.v1.DocumentStats\x12\x11\n\tbacklinks\x18\t \x03(\t\x12\x17\n\x0f\x62\x61\x63klinks_count\x18\n \x01(\x05\x12\x11\n\ttruncated\x18\x0b \x01(\x08\"d\n\x07Passage\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x12\n\nstart_line\x18\x02 \x01(\x05\x12\x10\n\x08\x65nd_line\x18\x03 \x01(\x05\x12\x14\n\x0cstart_offset\x18\x04 \x01(\x05\x12\x0f\n\x07heading\x18\x05 \x01(\t\"-\n\rDocumentStats\x12\r\n\x05\x63hars\x18\x01 \x01(\x05\x12\r\n\x05words\x18\x02 \x01(\x05\"\xec\x01\n\x05\x42\x61tch\x12\x15\n\rmatched_total\x18\x01 \x01(\x05\x12\x17\n\x0ftotal_documents\x18\x02 \x01(\x05\x12\x19\n\x0cstart_cursor\x18\x03 \x01(\x05H\x00\x88\x01\x01\x12\x16\n\x0eprocessed_docs\x18\x04 \x01(\x05\x12\x1b\n\x13\x63onsumed_candidates\x18\x05 \x01(\x05\x12\x15\n\x08has_more\x18\x06 \x01(\x08H\x01\x88\x01\x01\x12\x1a\n\x12\x63ontinuation_token\x18\x07 \x01(\t\x12\x12\n\nincomplete\x18\x08 \x01(\x08\x42\x0f\n\r_start_cursorB\x0b\n\t_has_more\"%\n\tCacheInfo\x12\x10\n\x03hit\x18\x01 \x01(\x08H\x00\x88\x01\x01\x42\x06\n\x04_hit\"c\n\x0b\x43ompression\x12\x16\n\ttruncated\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x14\n\x0csource_chars\x18\x02 \x01(\x05\x12\x18\n\x10\x65stimated_tokens\x18\x03 \x01(\x05\x42\x0c\n\n_truncated*>\n\x05Scope\x12\x15\n\x11SCOPE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bSCOPE_TOPIC\x10\x01\x12\r\n\tSCOPE_ALL\x10\x02*C\n\x05Order\x12\x15\n\x11ORDER_UNSPECIFIED\x10\x00\x12\x13\n\x0fORDER_RELEVANCE\x10\x01\x12\x0e\n\nORDER_PATH\x10\x02*\x8e\x01\n\x0f\x43ompressionMode\x12 \n\x1c\x43OMPRESSION_MODE_UNSPECIFIED\x10\x00\x12\x1f\n\x1b\x43OMPRESSION_MODE_AGGRESSIVE\x10\x01\x12\x1d\n\x19\x43OMPRESSION_MODE_BALANCED\x10\x02\x12\x19\n\x15\x43OMPRESSION_MODE_NONE\x10\x03*J\n\x06\x46ormat\x12\x16\n\x12\x46ORMAT_UNSPECIFIED\x10\x00\x12\x15\n\x11\x46ORMAT_STRUCTURED\x10\x01\x12\x11\n\rFORMAT_PROMPT\x10\x02*c\n\tRelevance\x12\x19\n\x15RELEVANCE_UNSPECIFIED\x10\x00\x12\x12\n\x0eRELEVANCE_HIGH\x10\x01\x12\x14\n\x10RELEVANCE_MEDIUM\x10\x02\x12\x11\n\rRELEVANCE_LOW\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16sheaf/v1/collect.proto\x12\x08sheaf.v1\x1a\x15sheaf/v1/filter.proto\x1a\x15sheaf/v1/memory.proto\"\x88\x04\n\x15\x43ollectContextRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05topic\x18\x02 \x01(\t\x12 \n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x10.sheaf.v1.Filter\x12\x1e\n\x05scope\x18\x04 \x01(\x0e\x32\x0f.sheaf.v1.Scope\x12\x1e\n\x05order\x18\x05 \x01(\x0e\x32\x0f.sheaf.v1.Order\x12\x10\n\x08max_docs\x18\x06 \x01(\x05\x12\x19\n\x11max_chars_per_doc\x18\x07 \x01(\x05\x12\x18\n\x10max_output_chars\x18\x08 \x01(\x05\x12\x12\n\nmax_tokens\x18\t \x01(\x05\x12\x11\n\ttokenizer\x18\n \x01(\t\x12\x33\n\x10\x63ompression_mode\x18\x0b \x01(\x0e\x32\x19.sheaf.v1.CompressionMode\x12 \n\x06\x66ormat\x18\x0c \x01(\x0e\x32\x10.sheaf.v1.Format\x12)\n\x0bmemory_mode\x18\r \x01(\x0e\x32\x14.sheaf.v1.MemoryMode\x12\x13\n\x0bmemory_path\x18\x0e \x01(\t\x12\x12\n\x05quiet\x18\x0f \x01(\x08H\x00\x88\x01\x01\x12\x13\n\x0bmax_batches\x18\x10 \x01(\x05\x12\x1a\n\x12\x63ontinuation_token\x18\x11 \x01(\t\x12\x16\n\x0ereserved_chars\x18\x12 \x01(\x05\x42\x08\n\x06_quiet\"\xad\x02\n\x16\x43ollectContextResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12%\n\tdocuments\x18\x02 \x03(\x0b\x32\x12.sheaf.v1.Document\x12\x0e\n\x06prompt\x18\x03 \x01(\t\x12\x1e\n\x05\x62\x61tch\x18\x04 \x01(\x0b\x32\x0f.sheaf.v1.Batch\x12-\n\rmemory_packet\x18\x05 \x01(\x0b\x32\x16.sheaf.v1.MemoryPacket\x12+\n\x0cmemory_write\x18\x06 \x01(\x0b\x32\x15.sheaf.v1.MemoryWrite\x12\"\n\x05\x63\x61\x63he\x18\x07 \x01(\x0b\x32\x13.sheaf.v1.CacheInfo\x12*\n\x0b\x63ompression\x18\x08 \x01(\x0b\x32\x15.sheaf.v1.Compression\"\x8c\x02\n\x08\x44ocument\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0c\n\x04tags\x18\x03 \x03(\t\x12\x10\n\x08\x64oc_hash\x18\x04 \x01(\t\x12&\n\trelevance\x18\x05 \x01(\x0e\x32\x13.sheaf.v1.Relevance\x12#\n\x08passages\x18\x06 \x03(\x0b\x32\x11.sheaf.v1.Passage\x12\x0f\n\x07summary\x18\x07 \x01(\t\x12&\n\x05stats\x18\x08 \x01(\x0b\x32\x17.sheaf.v1.DocumentStats\x12\x11\n\tbacklinks\x18\t \x03(\t\x12\x17\n\x0f\x62\x61\x63klinks_count\x18\n \x01(\x05\x12\x11\n\ttruncated\x18\x0b \x01(\x08\"d\n\x07Passage\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x12\n\nstart_line\x18\x02 \x01(\x05\x12\x10\n\x08\x65nd_line\x18\x03 \x01(\x05\x12\x14\n\x0cstart_offset\x18\x04 \x01(\x05\x12\x0f\n\x07heading\x18\x05 \x01(\t\"-\n\rDocumentStats\x12\r\n\x05\x63hars\x18\x01 \x01(\x05\x12\r\n\x05words\x18\x02 \x01(\x05\"\xec\x01\n\x05\x42\x61tch\x12\x15\n\rmatched_total\x18\x01 \x01(\x05\x12\x17\n\x0ftotal_documents\x18\x02 \x01(\x05\x12\x19\n\x0cstart_cursor\x18\x03 \x01(\x05H\x00\x88\x01\x01\x12\x16\n\x0eprocessed_docs\x18\x04 \x01(\x05\x12\x1b\n\x13\x63onsumed_candidates\x18\x05 \x01(\x05\x12\x15\n\x08has_more\x18\x06 \x01(\x08H\x01\x88\x01\x01\x12\x1a\n\x12\x63ontinuation_token\x18\x07 \x01(\t\x12\x12\n\nincomplete\x18\x08 \x01(\x08\x42\x0f\n\r_start_cursorB\x0b\n\t_has_more\"%\n\tCacheInfo\x12\x10\n\x03hit\x18\x01 \x01(\x08H\x00\x88\x01\x01\x42\x06\n\x04_hit\"c\n\x0b\x43ompression\x12\x16\n\ttruncated\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x14\n\x0csource_chars\x18\x02 \x01(\x05\x12\x18\n\x10\x65stimated_tokens\x18\x03 \x01(\x05\x42\x0c\n\n_truncated*>\n\x05Scope\x12\x15\n\x11SCOPE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bSCOPE_TOPIC\x10\x01\x12\r\n\tSCOPE_ALL\x10\x02*C\n\x05Order\x12\x15\n\x11ORDER_UNSPECIFIED\x10\x00\x12\x13\n\x0fORDER_RELEVANCE\x10\x01\x12\x0e\n\nORDER_PATH\x10\x02*\x8e\x01\n\x0f\x43ompressionMode\x12 \n\x1c\x43OMPRESSION_MODE_UNSPECIFIED\x10\x00\x12\x1f\n\x1b\x43OMPRESSION_MODE_AGGRESSIVE\x10\x01\x12\x1d\n\x19\x43OMPRESSION_MODE_BALANCED\x10\x02\x12\x19\n\x15\x43OMPRESSION_MODE_NONE\x10\x03*J\n\x06\x46ormat\x12\x16\n\x12\x46ORMAT_UNSPECIFIED\x10\x00\x12\x15\n\x11\x46ORMAT_STRUCTURED\x10\x01\x12\x11\n\rFORMAT_PROMPT\x10\x02*c\n\tRelevance\x12\x19\n\x15RELEVANCE_UNSPECIFIED\x10\x00\x12\x12\n\x0eRELEVANCE_HIGH\x10\x01\x12\x14\n\x10RELEVANCE_MEDIUM\x10\x02\x12\x11\n\rRELEVANCE_LOW\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sheaf.v1.collect_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SCOPE']._serialized_start=1684
-  _globals['_SCOPE']._serialized_end=1746
-  _globals['_ORDER']._serialized_start=1748
-  _globals['_ORDER']._serialized_end=1815
-  _globals['_COMPRESSIONMODE']._serialized_start=1818
-  _globals['_COMPRESSIONMODE']._serialized_end=1960
-  _globals['_FORMAT']._serialized_start=1962
-  _globals['_FORMAT']._serialized_end=2036
-  _globals['_RELEVANCE']._serialized_start=2038
-  _globals['_RELEVANCE']._serialized_end=2137
+  _globals['_SCOPE']._serialized_start=1708
+  _globals['_SCOPE']._serialized_end=1770
+  _globals['_ORDER']._serialized_start=1772
+  _globals['_ORDER']._serialized_end=1839
+  _globals['_COMPRESSIONMODE']._serialized_start=1842
+  _globals['_COMPRESSIONMODE']._serialized_end=1984
+  _globals['_FORMAT']._serialized_start=1986
+  _globals['_FORMAT']._serialized_end=2060
+  _globals['_RELEVANCE']._serialized_start=2062
+  _globals['_RELEVANCE']._serialized_end=2161
   _globals['_COLLECTCONTEXTREQUEST']._serialized_start=83
-  _globals['_COLLECTCONTEXTREQUEST']._serialized_end=579
-  _globals['_COLLECTCONTEXTRESPONSE']._serialized_start=582
-  _globals['_COLLECTCONTEXTRESPONSE']._serialized_end=883
-  _globals['_DOCUMENT']._serialized_start=886
-  _globals['_DOCUMENT']._serialized_end=1154
-  _globals['_PASSAGE']._serialized_start=1156
-  _globals['_PASSAGE']._serialized_end=1256
-  _globals['_DOCUMENTSTATS']._serialized_start=1258
-  _globals['_DOCUMENTSTATS']._serialized_end=1303
-  _globals['_BATCH']._serialized_start=1306
-  _globals['_BATCH']._serialized_end=1542
-  _globals['_CACHEINFO']._serialized_start=1544
-  _globals['_CACHEINFO']._serialized_end=1581
-  _globals['_COMPRESSION']._serialized_start=1583
-  _globals['_COMPRESSION']._serialized_end=1682
+  _globals['_COLLECTCONTEXTREQUEST']._serialized_end=603
+  _globals['_COLLECTCONTEXTRESPONSE']._serialized_start=606
+  _globals['_COLLECTCONTEXTRESPONSE']._serialized_end=907
+  _globals['_DOCUMENT']._serialized_start=910
+  _globals['_DOCUMENT']._serialized_end=1178
+  _globals['_PASSAGE']._serialized_start=1180
+  _globals['_PASSAGE']._serialized_end=1280
+  _globals['_DOCUMENTSTATS']._serialized_start=1282
+  _globals['_DOCUMENTSTATS']._serialized_end=1327
+  _globals['_BATCH']._serialized_start=1330
+  _globals['_BATCH']._serialized_end=1566
+  _globals['_CACHEINFO']._serialized_start=1568
+  _globals['_CACHEINFO']._serialized_end=1605
+  _globals['_COMPRESSION']._serialized_start=1607
+  _globals['_COMPRESSION']._serialized_end=1706
 # @@protoc_insertion_point(module_scope)

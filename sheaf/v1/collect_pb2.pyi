@@ -172,6 +172,7 @@ class CollectContextRequest(_message.Message):
     QUIET_FIELD_NUMBER: _builtins.int
     MAX_BATCHES_FIELD_NUMBER: _builtins.int
     CONTINUATION_TOKEN_FIELD_NUMBER: _builtins.int
+    RESERVED_CHARS_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection, `default` if empty."""
     topic: _builtins.str
@@ -204,6 +205,10 @@ class CollectContextRequest(_message.Message):
     """Ends the stream after this many batches. Default: when the walk is done."""
     continuation_token: _builtins.str
     """Resumes a walk, and is enough alone. Sizes, `tokenizer` and `quiet` may change."""
+    reserved_chars: _builtins.int
+    """Leaves room under the caps for this many ASCII characters of the caller's own. If it is set, a prompt
+    also leaves room for the continuation token. It may change on resuming.
+    """
     @_builtins.property
     def filter(self) -> _filter_pb2.Filter:
         """Which documents may be returned."""
@@ -228,10 +233,11 @@ class CollectContextRequest(_message.Message):
         quiet: _builtins.bool | None = ...,
         max_batches: _builtins.int = ...,
         continuation_token: _builtins.str = ...,
+        reserved_chars: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_quiet", b"_quiet", "filter", b"filter", "quiet", b"quiet"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_quiet", b"_quiet", "collection", b"collection", "compression_mode", b"compression_mode", "continuation_token", b"continuation_token", "filter", b"filter", "format", b"format", "max_batches", b"max_batches", "max_chars_per_doc", b"max_chars_per_doc", "max_docs", b"max_docs", "max_output_chars", b"max_output_chars", "max_tokens", b"max_tokens", "memory_mode", b"memory_mode", "memory_path", b"memory_path", "order", b"order", "quiet", b"quiet", "scope", b"scope", "tokenizer", b"tokenizer", "topic", b"topic"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_quiet", b"_quiet", "collection", b"collection", "compression_mode", b"compression_mode", "continuation_token", b"continuation_token", "filter", b"filter", "format", b"format", "max_batches", b"max_batches", "max_chars_per_doc", b"max_chars_per_doc", "max_docs", b"max_docs", "max_output_chars", b"max_output_chars", "max_tokens", b"max_tokens", "memory_mode", b"memory_mode", "memory_path", b"memory_path", "order", b"order", "quiet", b"quiet", "reserved_chars", b"reserved_chars", "scope", b"scope", "tokenizer", b"tokenizer", "topic", b"topic"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__quiet: _TypeAlias = _typing.Literal["quiet"]  # noqa: Y015
     _WhichOneofArgType__quiet: _TypeAlias = _typing.Literal["_quiet", b"_quiet"]  # noqa: Y015

@@ -86,7 +86,7 @@ class Registry:
                     metavar="PATTERN",
                     help=f"{verb} files that match, as in .gitignore.",
                 )
-        options.add_settings(parser, serving=name == "serve")
+        options.add_settings(parser, name)
         return parser
 
     def group(self, name: str, help: str) -> Registry:

@@ -15,6 +15,7 @@ from google.protobuf.message import Message
 
 from sheaf.comments import comment
 from sheaf.enums import enum_words
+from sheaf.plain_data import is_map, is_time, utc_time
 from sheaf_app.settings import Settings, switch
 
 Request = TypeVar("Request", bound=Message)
@@ -27,8 +28,8 @@ _ALIASES = {
     "sources": "--source",
 }
 _INTEGER_BITS = {FieldDescriptor.TYPE_INT32: 31, FieldDescriptor.TYPE_INT64: 63}
+_FOR_MCP = ("host", "http_port", "http_hosts", "http_origins", "api_keys_file", "tls_client_ca", "insecure")
 _BARE = "bare_"
-_TIMESTAMP = "google.protobuf.Timestamp"
 
 
 def text(value: str) -> str:
@@ -43,11 +44,15 @@ def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def add_settings(parser: argparse.ArgumentParser, *, serving: bool = False) -> None:
+def add_settings(parser: argparse.ArgumentParser, command: str) -> None:
     group = parser.add_argument_group("settings (each also an environment variable, such as SHEAF_DATA_DIR)")
     group.add_argument("--json", action="store_true", help="print one JSON object a line, and nothing else")
     for setting in fields(Settings):
-        if serving or not setting.metadata["serving"]:
+        if (
+            command == "serve"
+            or not setting.metadata["serving"]
+            or (command == "mcp" and setting.name in _FOR_MCP)
+        ):
             parse = setting.metadata["parse"]
             shape: dict[str, Any] = {
                 "type": parse,
@@ -107,7 +112,7 @@ def _shape(field: Any) -> dict[str, Any]:
         shape = {"type": lambda value: _choice(value, words), "metavar": "{" + ",".join(words) + "}"}
     elif field.message_type:
         shape = (
-            {"type": _time, "metavar": "TIME"} if _is_time(field) else {"type": _pair, "metavar": "KEY=VALUE"}
+            {"type": _time, "metavar": "TIME"} if is_time(field) else {"type": _pair, "metavar": "KEY=VALUE"}
         )
     if field.is_repeated:
         single = shape["type"]
@@ -120,10 +125,6 @@ def _shape(field: Any) -> dict[str, Any]:
 
 def _help(field: Any) -> str:
     return comment(field.full_name).replace("`", "").replace("%", "%%")
-
-
-def _is_time(field: Any) -> bool:
-    return bool(field.message_type and field.message_type.full_name == _TIMESTAMP)
 
 
 def request_of(request: type[Request], arguments: argparse.Namespace, collection: str) -> Request:
@@ -140,8 +141,7 @@ def _values(descriptor: Any, given: dict[str, Any]) -> dict[str, Any]:
         if field.name == "filter":
             values["filter"] = _values(field.message_type, given) or None
         elif field.name in given:
-            is_map = field.message_type and field.message_type.GetOptions().map_entry
-            values[field.name] = dict(given[field.name]) if is_map else given[field.name]
+            values[field.name] = dict(given[field.name]) if is_map(field) else given[field.name]
     return values
 
 
@@ -167,8 +167,7 @@ def _pair(value: str) -> tuple[str, str]:
 
 def _time(value: str) -> datetime:
     try:
-        time = datetime.fromisoformat(value)
-        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+        return utc_time(value)
     except (ValueError, OverflowError):
         raise argparse.ArgumentTypeError(
             f"{value!r} is not like 2026-03-01 or 2026-03-01T09:00+09:00"

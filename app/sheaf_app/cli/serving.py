@@ -1,8 +1,9 @@
-"""`sheaf serve`."""
+"""`sheaf serve` and `sheaf mcp`."""
 
 from __future__ import annotations
 
 import sys
+from contextlib import closing
 
 from sheaf.text import to_json
 from sheaf_app.cli import terminal
@@ -12,6 +13,9 @@ from sheaf_app.cli.context import Context, Registry
 def register(commands: Registry) -> None:
     parser = commands.add("serve", "Run both services, or one.", _serve)
     parser.add_argument("role", nargs="?", choices=("indexer", "assembler"), help="Run this one alone.")
+    commands.add(
+        "mcp", "Run an MCP server on standard input and output, or on --http-port.", _mcp, reads=True
+    )
 
 
 def _serve(context: Context) -> None:
@@ -19,8 +23,39 @@ def _serve(context: Context) -> None:
 
     stop, role = stop_signal(), context.arguments.role
     with served(context.services.settings, (role,) if role else ROLES) as addresses:
-        if context.arguments.json:
-            print(to_json(addresses), flush=True)
-        elif sys.stderr.isatty():
-            terminal.remark("Serving " + ", ".join(f"{name} on {where}" for name, where in addresses.items()))
+        _say_where(context, addresses, aloud=sys.stderr.isatty())
         stop.wait()
+
+
+def _mcp(context: Context) -> None:
+    from sheaf.rpc.access import Keys
+    from sheaf_app.embedding import EmbeddedClient
+    from sheaf_app.exposure import check_exposure
+    from sheaf_app.fronts.mcp_server import mcp_app, serve_stdio
+    from sheaf_app.fronts.web import WebServer
+    from sheaf_app.key_file import read_key_file
+    from sheaf_app.serving import stop_signal
+
+    settings, arguments = context.services.settings, context.arguments
+    with EmbeddedClient(settings, arguments.from_folder, arguments.include, arguments.exclude) as client:
+        client.sync(watch=True, wait=False)
+        if settings.http_port is None:
+            return serve_stdio(client)
+        check_exposure(settings, has_keys=bool(settings.api_keys_file))
+        keys, stop = (
+            Keys(read_key_file(settings.api_keys_file) if settings.api_keys_file else ()),
+            stop_signal(),
+        )
+        with closing(WebServer(mcp_app(client, keys), settings, keys)) as web:
+            _say_where(
+                context, {"mcp": f"http{'s' * bool(settings.tls_cert)}://{web.address}/mcp"}, aloud=True
+            )
+            stop.wait()
+    return None
+
+
+def _say_where(context: Context, addresses: dict[str, str], *, aloud: bool) -> None:
+    if context.arguments.json:
+        print(to_json(addresses), flush=True)
+    elif aloud:
+        terminal.remark("Serving " + ", ".join(f"{name} on {where}" for name, where in addresses.items()))

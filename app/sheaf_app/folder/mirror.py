@@ -6,19 +6,19 @@ import hashlib
 import os
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from sheaf import v1
 from sheaf.arguments import MAX_DOCUMENT_BYTES
+from sheaf.batching import batched_by_size
 from sheaf.errors import Reason
 from sheaf.internal import v1 as internal
 from sheaf.rpc.link import Link
 from sheaf_app.folder.scanning import Found, Scan, Scanner, spelled
 
-_BATCH_BYTES = 3 << 20
 _BATCH_FILES = 2000
 _BATCHES_IN_FLIGHT = 2
 _READ_AGAIN = "?"
@@ -98,7 +98,9 @@ class Mirror:
         if changed:
             progress(0, total)
         with ThreadPoolExecutor(_BATCHES_IN_FLIGHT) as senders:
-            for batch in _batches(changed, gone):
+            # Deletions go last, so that a moved file is never missing.
+            reads = (_read(path, changed.get(path)) for path in [*sorted(changed), *gone])
+            for batch in batched_by_size(reads, _BATCH_FILES):
                 settle(_BATCHES_IN_FLIGHT - 1)
                 request = internal.WriteFilesRequest(collection=self.collection, files=batch)
                 in_flight.append(
@@ -122,20 +124,6 @@ class Mirror:
             if not (file.write.delete and result.outcome == v1.OUTCOME_UNCHANGED):
                 report.outcomes[result.outcome] += 1
                 report.results.append(result)
-
-
-def _batches(changed: dict[str, Found], gone: list[str]) -> Iterator[list[internal.FileWrite]]:
-    """Deletions go last, so that a moved file is never missing."""
-    batch: list[internal.FileWrite] = []
-    size = 0
-    for path in [*sorted(changed), *gone]:
-        batch.append(_read(path, changed.get(path)))
-        size += batch[-1].ByteSize()
-        if size >= _BATCH_BYTES or len(batch) >= _BATCH_FILES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def _read(path: str, found: Found | None) -> internal.FileWrite:

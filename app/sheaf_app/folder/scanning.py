@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from unicodedata import normalize
 
-from sheaf.arguments import MAX_DOCUMENT_BYTES
+from sheaf.arguments import MAX_DOCUMENT_BYTES, too_large
 from sheaf.errors import Reason, SheafError, quoted
 from sheaf_indexer.parsing.decoding import decode
 
@@ -144,8 +144,7 @@ class Scanner:
         if not stat.S_ISREG(status.st_mode):
             skip = SheafError(Reason.UNREADABLE, "it is not a regular file")
         elif status.st_size > MAX_DOCUMENT_BYTES:
-            problem = f"it has {status.st_size:,} bytes, and a document may have 8 MiB; split it"
-            skip = SheafError(Reason.LIMIT_EXCEEDED, problem)
+            skip = too_large(status.st_size)
         elif not location.isascii() and not _is_utf8(location[len(str(self.root)) :]):
             skip = SheafError(Reason.UNREADABLE, "its name is not UTF-8; rename it")
         return Found(location, status, skip)

@@ -101,12 +101,10 @@ class _Packer:
         for units in rivals:
             if any(unit.excerpt.score for unit in units):
                 scoring.score(units, self._topic)
-        room = 1.0
-        if not plan.shows_prompt:
-            envelope = self._batch([]).response
-            envelope.batch.processed_docs = envelope.batch.consumed_candidates = len(self._sources)
-            envelope.compression.source_chars = sum(source.chars for source in self._sources)
-            room = self._room(envelope)
+        envelope = self._batch([]).response
+        envelope.batch.processed_docs = envelope.batch.consumed_candidates = len(self._sources)
+        envelope.compression.source_chars = sum(source.chars for source in self._sources)
+        room = self._room(envelope)
         if plan.shows_packet:
             natural = _PACKET_CHARS_A_SOURCE * len(self._sources) / self._budget.likely_chars
             room -= min(_PACKET_SHARE, natural)
@@ -170,7 +168,12 @@ class _Packer:
 
     def _room(self, response: v1.CollectContextResponse) -> float:
         """The share of the budget that is left, negative if `response` passes a cap."""
-        self._measured = (response.prompt, 0) if self._plan.shows_prompt else self._at_its_widest(response)
+        plan, callers = self._plan, self._plan.settings.reserved_chars
+        if plan.shows_prompt:
+            text, reserved = response.prompt, plan.token_width if callers and response.batch.has_more else 0
+        else:
+            text, reserved = self._at_its_widest(response)
+        self._measured = (text, reserved + callers)
         return 1 - self._budget.share(*self._measured)
 
     def _at_its_widest(self, response: v1.CollectContextResponse) -> tuple[str, int]:
@@ -237,7 +240,9 @@ class _Packer:
         packed.budget_used = self._budget.share(*self._measured)
         if not self._plan.settings.quiet:
             text, reserved = self._measured
-            packed.response.compression.estimated_tokens = self._budget.count(text) + reserved
+            packed.response.compression.estimated_tokens = self._budget.count(text) + reserved * (
+                not self._plan.shows_prompt
+            )
         if not self._plan.writes_note:
             packed.ClearField("findings")
         return packed

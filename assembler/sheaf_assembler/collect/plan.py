@@ -27,6 +27,7 @@ CHANGEABLE = (
     "compression_mode",
     "tokenizer",
     "quiet",
+    "reserved_chars",
 )
 _MODE_CAPS = {
     v1.COMPRESSION_MODE_AGGRESSIVE: 2800,
@@ -67,6 +68,7 @@ class Plan:
         filled.max_docs = size("max_docs", given.max_docs, 20, 100)
         filled.max_chars_per_doc = size("max_chars_per_doc", given.max_chars_per_doc, 1800, MAX_OUTPUT_CHARS)
         filled.max_tokens = size("max_tokens", given.max_tokens, 0, MAX_REPLY_BYTES)
+        filled.reserved_chars = size("reserved_chars", given.reserved_chars, 0, MAX_OUTPUT_CHARS // 10)
         mode = v1.COMPRESSION_MODE_NONE if given.max_tokens else given.compression_mode
         default = _MODE_CAPS[mode or v1.COMPRESSION_MODE_BALANCED]
         filled.max_output_chars = size("max_output_chars", given.max_output_chars, default, MAX_OUTPUT_CHARS)
@@ -113,7 +115,8 @@ class Plan:
     def inline_token(self) -> bool:
         """A long topic is kept by the indexer when its token would crowd out the evidence."""
         cap = self.settings.max_tokens
-        return not cap or self.shows_prompt or self._token_width(inline=True) <= max(200, 0.4 * cap)
+        pays = not self.shows_prompt or self.settings.reserved_chars
+        return not (cap and pays) or self._token_width(inline=True) <= max(200, 0.4 * cap)
 
     @cached_property
     def token_width(self) -> int:

@@ -1,0 +1,99 @@
+"""The client over services that it starts itself, and over a folder that it keeps in sync."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import threading
+from collections.abc import Sequence
+
+from sheaf import Client, SheafError, v1
+from sheaf_app.folder.mirror import Mirror, own_collection
+from sheaf_app.folder.note_copy import copy_note
+from sheaf_app.folder.scanning import Scanner, existing_folder
+from sheaf_app.launching import Services
+from sheaf_app.settings import Settings
+
+
+class _ClosedError(Exception):
+    pass
+
+
+class EmbeddedClient(Client):
+    def __init__(
+        self,
+        settings: Settings,
+        folder: str | os.PathLike[str] | None,
+        include: Sequence[str],
+        exclude: Sequence[str],
+    ) -> None:
+        self._root = None if folder is None else existing_folder(folder)
+        scanner = Scanner(self._root, include, exclude, settings.data_path) if self._root else None
+        self._stop, self._synced = threading.Event(), threading.Event()
+        self._watcher: threading.Thread | None = None
+        self._progress, self._problem = 0.0, ""
+        self._services = services = Services(settings)
+        try:
+            assembler = services.assembler
+            indexer = (
+                assembler if settings.assembler and not (settings.indexer or scanner) else services.indexer
+            )
+        except BaseException:
+            services.close()
+            raise
+        self._connect(
+            assembler,
+            indexer,
+            settings.collection or (own_collection(self._root) if self._root else ""),
+            None,
+        )
+        self._mirror = Mirror(indexer, self.collection, scanner) if scanner else None
+        atexit.register(self.close)
+
+    def sync(self, *, watch: bool, wait: bool = True) -> None:
+        if self._mirror and wait:
+            self._mirror.sync()
+        if self._mirror and watch:
+            self._watcher = threading.Thread(
+                target=self._follow, args=(self._mirror,), name="watch", daemon=True
+            )
+            self._watcher.start()
+        if wait or not self._watcher:
+            self._synced.set()
+
+    def notice(self, patience: float) -> str:
+        """Why results may not show the folder as it is. Empty if they do."""
+        if not self._synced.wait(patience) and not self._problem:
+            return f"Still indexing the folder ({self._progress:.0%}): results may be incomplete."
+        return self._problem and f"The folder is out of sync ({self._problem})."
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        self._stop.set()
+        if self._watcher:
+            self._watcher.join()
+        self._services.close()
+
+    def _follow(self, mirror: Mirror) -> None:
+        from sheaf_app.folder.watching import watch
+
+        while not self._stop.is_set():
+            try:
+                for result in watch(mirror, self._stop, self._advance):
+                    self._problem = result.reason if isinstance(result, SheafError) else ""
+                    self._synced.set()
+            except SheafError as error:
+                self._problem = error.reason
+                self._stop.wait(1)
+            except _ClosedError:
+                return
+
+    def _advance(self, done: int, total: int) -> None:
+        if self._stop.is_set():
+            raise _ClosedError
+        self._progress = done / max(total, 1)
+
+    def _delivered(self, batch: v1.CollectContextResponse) -> v1.CollectContextResponse:
+        if self._root:
+            copy_note(self._assembler, self.collection, self._root, batch.memory_write)
+        return batch

@@ -1,0 +1,1 @@
+"""The HTTP and MCP fronts: thin layers over the gRPC contract."""

@@ -1,0 +1,130 @@
+"""Each RPC as JSON over HTTP. The gRPC server behind it checks keys and limits."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Mapping
+from typing import Any
+
+import anyio
+import grpc
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+from starlette.routing import Route
+
+from sheaf import v1
+from sheaf.arguments import MAX_REQUEST_BYTES
+from sheaf.errors import Reason, SheafError
+from sheaf.plain_data import message_from
+from sheaf.rpc import methods
+from sheaf.rpc.calls import REQUEST_ID
+from sheaf.rpc.link import Link
+from sheaf.text import json_form, to_json
+from sheaf_app.fronts.web import error_form, error_response
+
+# JSON spells bytes in base64.
+_MAX_BODY_BYTES = MAX_REQUEST_BYTES * 4 // 3 + (1 << 20)
+_PASSED_ON = ("authorization", REQUEST_ID, "traceparent", "tracestate")
+_SESSION_ROUTES = (
+    ("GET", "summary", v1.DescribeContextRequest),
+    ("GET", "compressed", v1.BuildPromptRequest),
+    ("POST", "force-compress", v1.CompactSessionRequest),
+)
+
+
+def http_app(links: Mapping[str, Link], max_calls: int) -> Starlette:
+    """Offers the services of the roles in `links`."""
+    # More than the server takes, so that it is the server that sheds.
+    threads = anyio.CapacityLimiter(2 * max_calls)
+    routes = []
+    for service in methods.public_services():
+        if link := links.get("indexer" if service.name == "IndexerService" else "assembler"):
+            routes += [
+                Route(methods.method_path(m), _endpoint(link, m, threads), methods=["POST"])
+                for m in service.methods
+            ]
+    for verb, name, request_type in _SESSION_ROUTES if "assembler" in links else ():
+        endpoint = _endpoint(links["assembler"], methods.method_of(request_type), threads)
+        routes.append(Route(f"/context/{name}/{{session_id:path}}", endpoint, methods=[verb]))
+    return Starlette(routes=routes, exception_handlers={404: _no_route, 405: _no_route})
+
+
+def _no_route(_request: Request, error: Any) -> Response:
+    problem = "there is no such route; call POST /sheaf.v1.SERVICE/METHOD, on a server that runs that service"
+    response = error_response(SheafError("UNIMPLEMENTED", problem, code=grpc.StatusCode.UNIMPLEMENTED))
+    response.status_code = error.status_code
+    return response
+
+
+def _endpoint(
+    link: Link, method: Any, threads: anyio.CapacityLimiter
+) -> Callable[[Request], Awaitable[Response]]:
+    request_type, reply_type = GetMessageClass(method.input_type), GetMessageClass(method.output_type)
+
+    async def off_the_loop(work: Callable[[], Any]) -> Any:
+        return await anyio.to_thread.run_sync(work, limiter=threads)
+
+    async def lines(first: Message, rest: Generator[Message, None, None]) -> AsyncIterator[str]:
+        reply: Message | None = first
+        try:
+            while reply is not None:
+                yield json_form(reply) + "\n"
+                reply = await off_the_loop(lambda: next(rest, None))
+        except SheafError as error:
+            yield to_json(error_form(error)) + "\n"
+        finally:
+            rest.close()
+
+    async def endpoint(http: Request) -> Response:
+        headers = [
+            (name, value)
+            for name in _PASSED_ON
+            if (value := http.headers.get(name, "")).isascii() and value.isprintable() and value
+        ]
+        query = {
+            name: values if len(values := http.query_params.getlist(name)) > 1 else values[0]
+            for name in http.query_params
+        }
+        try:
+            if threads.available_tokens < 1:
+                raise SheafError(Reason.OVERLOADED, "the server has too many calls; try again shortly")
+            body = await _body(http)
+            request = await off_the_loop(
+                lambda: message_from(request_type, _fields(body) | query | http.path_params)
+            )
+            if not method.server_streaming:
+                form = await off_the_loop(lambda: json_form(link.call(request, reply_type, headers=headers)))
+                return Response(form, media_type="application/json")
+            replies = link.stream(request, reply_type, headers=headers)
+            # The first reply is awaited here, so that a refusal has its own status.
+            first = await off_the_loop(lambda: next(replies))
+            return StreamingResponse(lines(first, replies), media_type="application/x-ndjson")
+        except SheafError as error:
+            return error_response(error)
+
+    return endpoint
+
+
+async def _body(http: Request) -> bytes:
+    body = bytearray()
+    too_large = SheafError(Reason.LIMIT_EXCEEDED, "the request is larger than 32 MiB; send several")
+    if int(http.headers.get("content-length", 0)) > _MAX_BODY_BYTES:
+        raise too_large
+    async for chunk in http.stream():
+        body += chunk
+        if len(body) > _MAX_BODY_BYTES:
+            raise too_large
+    return bytes(body)
+
+
+def _fields(body: bytes) -> dict[str, Any]:
+    try:
+        fields = json.loads(body.strip() or b"{}")
+    except (ValueError, RecursionError) as error:
+        raise SheafError(Reason.INVALID_ARGUMENT, f"the body is not JSON: {error}") from None
+    if not isinstance(fields, dict):
+        raise SheafError(Reason.INVALID_ARGUMENT, "the body must be a JSON object of the request's fields")
+    return fields

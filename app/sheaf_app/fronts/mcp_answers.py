@@ -1,0 +1,100 @@
+"""Answers one MCP tool call, as the texts that the model receives."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sheaf import v1
+from sheaf.arguments import MAX_REPLY_BYTES, collection_name
+from sheaf.errors import Reason, SheafError, quoted
+from sheaf.plain_data import message_from, plain_form
+from sheaf.rpc.access import ANY_COLLECTION, Caller
+from sheaf.text import to_json
+from sheaf_app.embedding import EmbeddedClient
+from sheaf_app.fronts.mcp_tools import TOOLS
+
+# A small folder is indexed by then, and its first result is whole.
+_INDEXING_PATIENCE_SECONDS = 2.0
+_TOKEN_LABEL = "\n\ncontinuationToken: "
+_NOTHING = "Nothing matches."
+_NOTE_FAILED = "\n\nMemory note not written: "
+_REASON_CHARS = 24
+# JSON-RPC escapes the text once more, and adds an envelope.
+_RESULT_BYTES = MAX_REPLY_BYTES - 1024
+_LOWERED = {"max_chars": 30_000, "max_output_chars": 30_000, "limit": 20, "max_tokens": 8000}
+
+
+def answer(client: EmbeddedClient, caller: Caller, name: str, arguments: dict[str, Any]) -> list[str]:
+    if name not in TOOLS:
+        raise SheafError(
+            Reason.INVALID_ARGUMENT, f"there is no tool {quoted(name)}; choose from {', '.join(TOOLS)}"
+        )
+    tool = TOOLS[name]
+    request: Any = message_from(tool.request, arguments)
+    _confine(request, client.collection, caller)
+    notice = (
+        ""
+        if name.startswith("session_") and not getattr(request, "sources", ())
+        else client.notice(_INDEXING_PATIENCE_SECONDS)
+    )
+    try:
+        text = _result(client, request, notice)
+        if len(to_json(text).encode()) > _RESULT_BYTES:
+            setattr(request, tool.size, _LOWERED[tool.size])
+            if isinstance(request, v1.LoadMemoryRequest):
+                request.quiet = request.include_note
+            text = _result(client, request, notice)
+    except SheafError as error:
+        # Until the first files are in, "not found" means "not yet".
+        if notice and error.reason == Reason.COLLECTION_NOT_FOUND:
+            return [notice]
+        raise SheafError(error.reason, f"{error.message}. {notice}".strip()) from None
+    return [text, notice] if notice else [text]
+
+
+def _confine(request: Any, collection: str, caller: Caller) -> None:
+    """This server calls Sheaf with its own rights, so it checks the caller's itself."""
+    if collection and request.collection not in ("", collection):
+        raise SheafError(
+            Reason.PERMISSION_DENIED, f"this server offers only {quoted(collection)}; leave collection out"
+        )
+    if collection or ANY_COLLECTION not in caller.collections:
+        request.collection = collection_name(request.collection or collection)
+    if isinstance(request, v1.CollectContextRequest) and request.continuation_token and not caller.may_write:
+        request.memory_mode = (
+            request.memory_mode or v1.MEMORY_MODE_RESPONSE_ONLY
+        )  # a writer's token then fails
+    if (
+        isinstance(request, v1.GetStatusRequest)
+        and request.view == v1.STATUS_VIEW_COLLECTIONS
+        and request.collection
+    ):
+        raise SheafError(
+            Reason.PERMISSION_DENIED, "this server lists no other collections; choose another view"
+        )
+    caller.check(request)
+
+
+def _result(client: EmbeddedClient, request: Any, notice: str) -> str:
+    if isinstance(request, v1.CollectContextRequest):
+        return _batch(client, request, notice)
+    form = plain_form(client.call(request))
+    if isinstance(request, v1.BuildPromptRequest):
+        form.pop("messages", None)  # the prompt says the same
+    return to_json(form)
+
+
+def _batch(client: EmbeddedClient, request: v1.CollectContextRequest, notice: str) -> str:
+    """The assembler leaves room for all that is added here, so the cap holds on the whole result."""
+    # A resumed walk may write a note without this request saying so.
+    may_fail = request.continuation_token or request.memory_mode > v1.MEMORY_MODE_RESPONSE_ONLY
+    request.reserved_chars = (
+        len(_TOKEN_LABEL) + len(notice) + 2 + (len(_NOTE_FAILED) + _REASON_CHARS if may_fail else 0)
+    )
+    fields: Any = plain_form(request) | {"maxBatches": 1}
+    (batch,) = client.collect(**fields)
+    if not batch.prompt and (batch.documents or request.format != v1.FORMAT_PROMPT):
+        return to_json(plain_form(batch))
+    failure = batch.memory_write.reason and _NOTE_FAILED + batch.memory_write.reason
+    token = batch.batch.continuation_token
+    return (batch.prompt or _NOTHING) + failure + (token and _TOKEN_LABEL + token)

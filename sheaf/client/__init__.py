@@ -1,0 +1,1 @@
+"""The Python client: a thin layer over the gRPC contract."""

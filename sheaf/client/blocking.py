@@ -1,0 +1,177 @@
+"""The client for code that may block."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Generator, Iterable, Mapping
+from typing import Any, Self, Unpack
+
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
+
+from sheaf import v1
+from sheaf.arguments import MAX_DOCUMENT_BYTES, size, too_large
+from sheaf.batching import batched_by_size
+from sheaf.client import options
+from sheaf.client.session import Session
+from sheaf.errors import Reason, SheafError
+from sheaf.plain_data import message_from
+from sheaf.rpc import methods
+from sheaf.rpc.link import Link, Reply
+
+Documents = Mapping[str, str | bytes] | Iterable[tuple[str, str | bytes] | v1.DocumentWrite]
+
+# Long enough for a server to restart in the middle of a walk.
+_RESUME_SECONDS = 30
+
+
+class Client:
+    """Calls a running Sheaf. Threads may share it. A failed call raises `SheafError`."""
+
+    def __init__(self, address: str = "127.0.0.1:7460", **connection: Unpack[options.Connection]) -> None:
+        if unknown := connection.keys() - options.Connection.__annotations__.keys():
+            raise TypeError(f"Client() got an unexpected keyword argument {min(unknown)!r}")
+        tls = None
+        if any(value for name, value in connection.items() if name.startswith("tls")):
+            from sheaf.rpc.tls import Tls
+
+            files = {
+                name[4:]: str(value)
+                for name, value in connection.items()
+                if name.startswith("tls_") and value
+            }
+            tls = Tls(**files)
+        indexer = connection.get("indexer") or f"{address.rpartition(':')[0] or address}:7461"
+        key = connection.get("api_key", "")
+        self._connect(
+            Link(address, "assembler", api_key=key, tls=tls),
+            Link(indexer, "indexer", api_key=key, tls=tls),
+            connection.get("collection", ""),
+            connection.get("timeout"),
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._assembler.close()
+        self._indexer.close()
+
+    def write(self, documents: Documents) -> list[v1.WriteResult]:
+        """Stores any number of documents, in batches. One that is rejected shows in its result."""
+        results: list[v1.WriteResult] = []
+        given = documents.items() if isinstance(documents, Mapping) else documents
+        for batch in batched_by_size(map(_document_write, given)):
+            # A very large one would fail its whole request, so it is not sent.
+            sent = [write for write in batch if len(write.content) <= MAX_DOCUMENT_BYTES]
+            request = v1.WriteDocumentsRequest(collection=self.collection, writes=sent)
+            replies = iter(
+                self._indexer.call(request, v1.WriteDocumentsResponse, timeout=self._timeout).results
+            )
+            results += [
+                next(replies) if len(w.content) <= MAX_DOCUMENT_BYTES else _rejected(w) for w in batch
+            ]
+        return results
+
+    def delete(self, *paths: str) -> list[v1.WriteResult]:
+        return self.write(v1.DocumentWrite(path=path, delete=True) for path in paths)
+
+    def collect(
+        self, topic: str = "", **fields: Unpack[options.Collect]
+    ) -> Generator[v1.CollectContextResponse, None, None]:
+        """Yields a walk's batches, and resumes from the last token if the connection or the server fails.
+
+        Each batch is asked for when it is wanted, so a loop that stops early has cost, and remembered,
+        only what it read.
+        """
+        request = message_from(
+            v1.CollectContextRequest, {"collection": self.collection, "topic": topic, **fields}
+        )
+        left, request.max_batches = size("max_batches", request.max_batches, 2**31, 2**31), 1
+        give_up = 0.0
+        while left:
+            try:
+                replies = self._assembler.stream(request, v1.CollectContextResponse, timeout=self._timeout)
+                batch = next(replies)
+                next(replies, None)
+            except SheafError as error:
+                give_up = give_up or time.monotonic() + _RESUME_SECONDS
+                passing = error.reason in (Reason.UNAVAILABLE, Reason.OVERLOADED)
+                if not (passing and request.continuation_token and time.monotonic() < give_up):
+                    raise
+                continue
+            request.continuation_token, give_up = batch.batch.continuation_token, 0.0
+            left = left - 1 if batch.batch.has_more else 0
+            yield self._delivered(batch)
+
+    def find(self, query: str, **fields: Unpack[options.Find]) -> v1.FindCandidatesResponse:
+        return self._ask(v1.FindCandidatesResponse, query=query, **fields)
+
+    def load_memory(
+        self, memory_path: str = "", **fields: Unpack[options.LoadMemory]
+    ) -> v1.LoadMemoryResponse:
+        return self._ask(v1.LoadMemoryResponse, memory_path=memory_path, **fields)
+
+    def read(self, path: str = "", **fields: Unpack[options.Read]) -> v1.ReadDocumentResponse:
+        return self._ask(v1.ReadDocumentResponse, path=path, **fields)
+
+    def search(self, query: str = "", **fields: Unpack[options.Search]) -> v1.SearchTextResponse:
+        return self._ask(v1.SearchTextResponse, query=query, **fields)
+
+    def status(self, **fields: Unpack[options.Status]) -> v1.GetStatusResponse:
+        return self._ask(v1.GetStatusResponse, **fields)
+
+    def validate(self, **fields: Unpack[options.Validate]) -> v1.ValidateResponse:
+        return self._ask(v1.ValidateResponse, **fields)
+
+    def retrieve(self, query: str, **fields: Unpack[options.Retrieve]) -> v1.RetrieveResponse:
+        return self._ask(v1.RetrieveResponse, query=query, **fields)
+
+    def sessions(self, **fields: Unpack[options.Listed]) -> v1.ListSessionsResponse:
+        return self._ask(v1.ListSessionsResponse, **fields)
+
+    def session(self, session_id: str) -> Session:
+        """A handle. The session itself is created by its first event."""
+        return Session(self._ask, session_id)
+
+    def call(self, request: Message) -> Any:
+        """Sends any request that has one reply, as it is. Of a `Call`, it sends the request inside."""
+        if isinstance(request, v1.Call):
+            request = getattr(request, request.WhichOneof("request") or "")
+        method = methods.method_of(type(request))
+        if method.server_streaming:
+            raise SheafError(Reason.INVALID_ARGUMENT, f"{method.name} is a stream; use collect()")
+        link = self._indexer if method.containing_service.name == "IndexerService" else self._assembler
+        return link.call(request, GetMessageClass(method.output_type), timeout=self._timeout)
+
+    def _connect(self, assembler: Link, indexer: Link, collection: str, timeout: float | None) -> None:
+        self._assembler, self._indexer = assembler, indexer
+        self.collection, self._timeout = collection, timeout
+
+    def _ask(self, reply_type: type[Reply], **fields: Any) -> Reply:
+        request_type = getattr(v1, reply_type.__name__.replace("Response", "Request"))
+        reply: Reply = self.call(message_from(request_type, {"collection": self.collection, **fields}))
+        return reply
+
+    def _delivered(self, batch: v1.CollectContextResponse) -> v1.CollectContextResponse:
+        return batch
+
+
+def _document_write(document: Any) -> v1.DocumentWrite:
+    if isinstance(document, v1.DocumentWrite):
+        return document
+    path, content = document
+    # Half of a surrogate pair then reads as U+FFFD, with a warning, as it would in a file.
+    return v1.DocumentWrite(
+        path=path, content=content.encode(errors="surrogatepass") if isinstance(content, str) else content
+    )
+
+
+def _rejected(write: v1.DocumentWrite) -> v1.WriteResult:
+    error = too_large(len(write.content))
+    return v1.WriteResult(
+        path=write.path, outcome=v1.OUTCOME_REJECTED, message=str(error), reason=error.reason
+    )

@@ -1,0 +1,135 @@
+"""The keyword arguments of the client's calls. Each is the request field of its name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import Literal, TypedDict
+
+from sheaf import v1
+
+Source = Literal["documents", "sessions", "memory"] | v1.Source.ValueType
+SummaryMethod = Literal["simple", "smart", "extractive"] | v1.SummaryMethod.ValueType
+
+
+class Connection(TypedDict, total=False):
+    # Default: port 7461 of the assembler's host.
+    indexer: str
+    collection: str
+    api_key: str
+    tls: bool
+    tls_ca: str
+    tls_cert: str
+    tls_key: str
+    tls_server_name: str
+    # Seconds for each call, or each batch of a walk. Default: no limit.
+    timeout: float
+
+
+class FilterFields(TypedDict, total=False):
+    path_prefix: str
+    tags: Sequence[str]
+    fields: Mapping[str, str]
+    modified_after: date | str
+    modified_before: date | str
+
+
+class Filtered(TypedDict, total=False):
+    filter: FilterFields | v1.Filter
+
+
+class Paged(TypedDict, total=False):
+    max_chars: int
+    cursor: str
+
+
+class Listed(Paged, total=False):
+    page_size: int
+
+
+class Find(Filtered, total=False):
+    limit: int
+
+
+class Collect(Filtered, total=False):
+    scope: Literal["topic", "all"] | v1.Scope.ValueType
+    order: Literal["relevance", "path"] | v1.Order.ValueType
+    max_docs: int
+    max_chars_per_doc: int
+    max_output_chars: int
+    max_tokens: int
+    tokenizer: str
+    compression_mode: Literal["aggressive", "balanced", "none"] | v1.CompressionMode.ValueType
+    format: Literal["structured", "prompt"] | v1.Format.ValueType
+    memory_mode: Literal["response_only", "vault_note", "both"] | v1.MemoryMode.ValueType
+    memory_path: str
+    quiet: bool
+    max_batches: int
+    continuation_token: str
+    reserved_chars: int
+
+
+class LoadMemory(TypedDict, total=False):
+    max_output_chars: int
+    quiet: bool
+    include_note: bool
+
+
+class Read(Paged, total=False):
+    start_line: int
+    end_line: int
+    start_offset: int
+
+
+class Search(Filtered, Paged, total=False):
+    max_results: int
+
+
+class Status(Filtered, Listed, total=False):
+    view: Literal["summary", "documents", "warnings", "collections"] | v1.StatusView.ValueType
+
+
+class Validate(Filtered, Listed, total=False):
+    view: Literal["issues", "summary", "warnings"] | v1.ValidateView.ValueType
+
+
+class Retrieve(TypedDict, total=False):
+    sources: Sequence[Source]
+    limit: int
+
+
+class EventFields(TypedDict, total=False):
+    event_id: str
+    name: str
+    wake_id: str
+    create_time: date | str
+    metadata: Mapping[str, str]
+    raw_json: str
+
+
+class Events(Listed, total=False):
+    after_sequence: int
+    before_sequence: int
+    around_sequence: int
+    roles: Sequence[str]
+    wake_id: str
+
+
+class ReadEvent(Paged, total=False):
+    as_json: bool
+
+
+class Settings(TypedDict, total=False):
+    max_tokens: int
+    summary_method: SummaryMethod
+    max_turns: int
+    enable_summarization: bool
+    summary_threshold: float
+    max_summary_tokens: int
+
+
+class View(Settings, total=False):
+    tokenizer: str
+    query: str
+    sources: Sequence[Source]
+    template: Literal["plain", "chatml", "llama", "polyglot"] | v1.Template.ValueType

@@ -1,0 +1,98 @@
+"""A handle on one session, for a chat loop."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Iterable, Mapping
+from typing import Any, Protocol, Unpack
+
+from sheaf import chat_formats, v1
+from sheaf.batching import batched_by_size
+from sheaf.client import options
+from sheaf.plain_data import message_from
+from sheaf.rpc.link import Reply
+
+
+class _Ask(Protocol):
+    def __call__(self, reply_type: type[Reply], **fields: Any) -> Reply: ...
+
+
+class Session:
+    """Made by `Client.session`. The `add_…` methods return the new event's sequence."""
+
+    def __init__(self, ask: _Ask, session_id: str) -> None:
+        self._ask, self.session_id = ask, session_id
+
+    def add_system(self, content: str, **fields: Unpack[options.EventFields]) -> int:
+        return self._add("system", content, fields)
+
+    def add_user(self, content: str, **fields: Unpack[options.EventFields]) -> int:
+        return self._add("user", content, fields)
+
+    def add_assistant(
+        self,
+        content: str | None = "",
+        tool_calls: Iterable[Mapping[str, Any] | v1.ToolCall] | None = None,
+        **fields: Unpack[options.EventFields],
+    ) -> int:
+        """A tool call has `id`, `name` and `arguments`, or is in OpenAI's form."""
+        calls = [
+            c if isinstance(c, v1.ToolCall) else chat_formats.tool_call_from(c) for c in tool_calls or ()
+        ]
+        return self._add("assistant", content, {"tool_calls": calls, **fields})
+
+    def add_tool(self, tool_call_id: str, content: str, **fields: Unpack[options.EventFields]) -> int:
+        return self._add("tool", content, {"tool_call_id": tool_call_id, **fields})
+
+    def append(self, *messages: Mapping[str, Any] | v1.Event) -> list[int]:
+        """Appends events of any role, or OpenAI- or Anthropic-style messages. Returns their sequences."""
+        events = []
+        for message in messages:
+            for event in [message] if isinstance(message, v1.Event) else chat_formats.events_from(message):
+                # With an id, a call that is sent again adds nothing twice.
+                events.append(v1.Event(event_id=uuid.uuid4().hex))
+                events[-1].MergeFrom(event)
+        batches = batched_by_size(events, max_items=1000, max_bytes=24 << 20)
+        return [
+            n for batch in batches for n in self._call(v1.AppendEventsResponse, {"events": batch}).sequences
+        ]
+
+    def messages(self, **fields: Unpack[options.View]) -> list[dict[str, Any]]:
+        """The messages for the next model call, in OpenAI's form."""
+        return chat_formats.to_openai(self.prompt(**fields).messages)
+
+    def anthropic_messages(self, **fields: Unpack[options.View]) -> dict[str, Any]:
+        """The `system` and `messages` arguments for the next call of Anthropic's API."""
+        return chat_formats.to_anthropic(self.prompt(**fields).messages)
+
+    def prompt(self, **fields: Unpack[options.View]) -> v1.BuildPromptResponse:
+        return self._call(v1.BuildPromptResponse, fields)
+
+    def describe(self, **fields: Unpack[options.View]) -> v1.DescribeContextResponse:
+        return self._call(v1.DescribeContextResponse, fields)
+
+    def stats(self) -> v1.SessionStats:
+        return self._call(v1.GetSessionResponse, {}).stats
+
+    def events(self, **fields: Unpack[options.Events]) -> v1.ListEventsResponse:
+        return self._call(v1.ListEventsResponse, fields)
+
+    def read(self, sequence: int = 0, **fields: Unpack[options.ReadEvent]) -> v1.ReadEventResponse:
+        return self._call(v1.ReadEventResponse, {"sequence": sequence, **fields})
+
+    def compact(self, summary_method: options.SummaryMethod | None = None) -> v1.CompactSessionResponse:
+        return self._call(v1.CompactSessionResponse, {"summary_method": summary_method})
+
+    def update(self, **settings: Unpack[options.Settings]) -> v1.SessionSettings:
+        """Changes settings, and creates the session if it has no event yet."""
+        self._call(v1.AppendEventsResponse, {})
+        return self._call(v1.UpdateSessionResponse, settings).settings
+
+    def delete(self) -> None:
+        self._call(v1.DeleteSessionResponse, {})
+
+    def _add(self, role: str, content: str | None, fields: Mapping[str, Any]) -> int:
+        return self.append(message_from(v1.Event, {"role": role, "content": content, **fields}))[0]
+
+    def _call(self, reply_type: type[Reply], fields: Mapping[str, Any]) -> Reply:
+        return self._ask(reply_type, session_id=self.session_id, **fields)
