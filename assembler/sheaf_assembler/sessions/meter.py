@@ -49,7 +49,7 @@ def longest_fitting(longest: int, fits: Callable[[int], bool], least: int = LEAS
     if longest <= least or not fits(least):
         return None
     low, high = least, longest
-    while high - low > max(low // 50, 4):
-        middle = min((low + high) // 2, 4 * low)
+    while high - low > max(low // 50, 1):
+        middle = min((low + high) // 2, 4 * low + 1)
         low, high = (middle, high) if fits(middle) else (low, middle)
     return low
