@@ -30,6 +30,8 @@ _SNIPPET_CHARS = 600
 _VIEW_BYTES = MAX_REPLY_BYTES // 2
 # A long result is cut to a part of the budget, so several of them may be shown.
 _RESULT_SHARE = 0.1
+# System messages are cut before any is dropped, so all that could be shown cut are fetched.
+_CUT_SYSTEM_TOKENS = 8
 
 
 def gather_session(reading: Reading, request: GatherSessionRequest) -> GatherSessionResponse:
@@ -51,9 +53,12 @@ def gather_session(reading: Reading, request: GatherSessionRequest) -> GatherSes
         found = sessions.newest_first(transaction, session, lane)
         taken = list(islice(found, 1) if lane >= Lane.OUTCOME else _within(found, budget))
         wanted += taken
-        if lane < Lane.OUTCOME and next(found, None):
+        if lane < Lane.OUTCOME and (left_out := next(found, None)):
             reply.complete = False
-            reply.tail_start = taken[-1].sequence if lane == Lane.CONVERSATION else reply.tail_start
+            if lane == Lane.CONVERSATION:
+                # The newest user message is fetched in any case.
+                joined = left_out.sequence == session.state.newest_turn
+                reply.tail_start = (left_out if joined else taken[-1]).sequence
 
     recall = _Recall(reading, session, query, implied=not request.query)
     wanted += recall.likeliest(budget)
@@ -84,7 +89,7 @@ def _within(events: Iterator[Listed], budget: float) -> Iterator[Listed]:
     for listed in events:
         yield listed
         share = min(_RESULT_SHARE * budget / max(listed.tokens, 1), 1) if listed.role == "tool" else 1
-        tokens += listed.tokens * share
+        tokens += min(listed.tokens, _CUT_SYSTEM_TOKENS) if listed.role == "system" else listed.tokens * share
         size += min(listed.size, _VIEW_BYTES) * share
         if tokens > budget or size > 8 * _VIEW_BYTES:
             return
