@@ -28,6 +28,10 @@ _CANDIDATES = 8
 _SNIPPET_CHARS = 600
 # A view shows its text twice, as a prompt and as messages.
 _VIEW_BYTES = MAX_REPLY_BYTES // 2
+# What a lane may read. Images make an event far larger than its tokens.
+_READ_BYTES = 32 << 20
+# Under gRPC's usual limit of 4 MiB.
+_REPLY_BYTES = 3 << 20
 # A long result is cut to a part of the budget, so several of them may be shown.
 _RESULT_SHARE = 0.1
 # System messages are cut before any is dropped, so all that could be shown cut are fetched.
@@ -75,12 +79,22 @@ def gather_session(reading: Reading, request: GatherSessionRequest) -> GatherSes
         if listed.tokens > budget or listed.size > _VIEW_BYTES:
             clip(event, min(max(6 * budget, 2000), _VIEW_BYTES))
         event.raw_json = placeholder_json(event.raw_json)
+        event.ClearField("metadata")
         reply.events.add(
             event=event, head=listed.head, odds=recall.odds.get(listed.sequence), snippet=snippet
         )
     if request.sources and query.strip():
         reply.candidates.extend(find_leads(reading, query, request.sources, _CANDIDATES, session.id))
+    _cut_to_fit(reply)
     return reply
+
+
+def _cut_to_fit(reply: GatherSessionResponse) -> None:
+    """One call may bring many huge results with it."""
+    chars = _VIEW_BYTES
+    while reply.ByteSize() > _REPLY_BYTES and (chars := chars // 2):
+        for logged in reply.events:
+            clip(logged.event, chars)
 
 
 def _within(events: Iterator[Listed], budget: float) -> Iterator[Listed]:
@@ -90,8 +104,8 @@ def _within(events: Iterator[Listed], budget: float) -> Iterator[Listed]:
         yield listed
         share = min(_RESULT_SHARE * budget / max(listed.tokens, 1), 1) if listed.role == "tool" else 1
         tokens += min(listed.tokens, _CUT_SYSTEM_TOKENS) if listed.role == "system" else listed.tokens * share
-        size += min(listed.size, _VIEW_BYTES) * share
-        if tokens > budget or size > 8 * _VIEW_BYTES:
+        size += listed.size
+        if tokens > budget or size > _READ_BYTES:
             return
 
 
