@@ -132,18 +132,23 @@ def to_anthropic(messages: Iterable[v1.Event]) -> Json:
             ]
         for call in message.tool_calls:
             id = _NOT_IN_AN_ID.sub("_", call.id)
-            ids[call.id] = id = f"{id}_{len(used)}" if id in used else id
+            while id in used:
+                id += f"_{len(used)}"
+            ids[call.id] = id
             used.add(id)
             blocks.append({"type": "tool_use", "id": id, "name": call.name, "input": _object(call.arguments)})
         role = "assistant" if message.role == "assistant" else "user"
-        if not turns and role == "assistant":
-            turns.append(
-                {"role": "user", "content": [{"type": "text", "text": "(The conversation begins.)"}]}
-            )
         if turns and turns[-1]["role"] == role:
             turns[-1]["content"] += blocks
         else:
             turns.append({"role": role, "content": blocks})
+    # The API wants the user to speak first, and refuses white space at the end of an unfinished answer.
+    if not turns or turns[0]["role"] == "assistant":
+        turns.insert(0, {"role": "user", "content": [{"type": "text", "text": "(The conversation begins.)"}]})
+    if turns[-1]["role"] == "assistant":
+        for block in turns[-1]["content"][-1:]:
+            if block["type"] == "text":
+                block["text"] = block["text"].rstrip()
     return {"system": "\n\n".join(system), "messages": turns} if system else {"messages": turns}
 
 
