@@ -27,6 +27,8 @@ def read_transcript(content: bytes) -> list[v1.Event]:
                 events.append(event)
         except SheafError as error:
             raise SheafError(error.reason, f"message {number}: {error.message}") from None
+    if not events:
+        raise SheafError(Reason.INVALID_ARGUMENT, "the file holds no messages; nothing was imported")
     return events
 
 
