@@ -13,7 +13,7 @@ from sheaf.text import fold, line_ends
 from sheaf_indexer import excerpting
 from sheaf_indexer.index.protocol import Matches, Scores
 from sheaf_indexer.library import Reading
-from sheaf_indexer.log.event_text import event_snippet
+from sheaf_indexer.log.event_text import event_snippet, session_facet
 from sheaf_indexer.matching import match
 from sheaf_indexer.selection import Selection
 from sheaf_indexer.store import notes, sessions
@@ -25,7 +25,7 @@ SHELVES = {
     v1.SOURCE_MEMORY: Shelf.NOTES,
 }
 _SNIPPET_CHARS = 400
-# Hits may be passed over, for lacking a phrase or for being the caller's own session.
+# Hits may be passed over for lacking a phrase.
 _SPARE_HITS = 1000
 
 
@@ -61,16 +61,21 @@ class _Search:
             v1.SOURCE_SESSIONS: self._event,
             v1.SOURCE_MEMORY: self._note,
         }
-        ids, scores = (column.tolist() for column in self._matches.best(_SPARE_HITS))
-        own = set()
-        if self._own_session and self._source == v1.SOURCE_SESSIONS:
-            listed = sessions.listed_by_ids(*self._reading.place, ids)
-            own = {id for id, event in listed.items() if event.session == self._own_session}
-        for id, score in zip(ids, scores, strict=True):
-            if id not in own and (lead := make[self._source](id, self._matches.passage_scores([id])[id][0])):
+        for id, score in self._hits():
+            if lead := make[self._source](id, self._matches.passage_scores([id])[id][0]):
                 # Rarities differ between shelves. A share of the query's own weight compares.
                 lead.source, lead.score = self._source, round(score / sum(self._weights.values()), 4)
                 yield lead
+
+    def _hits(self) -> Iterator[tuple[int, float]]:
+        """Best first. The caller's own session is left out, however many of the best it holds."""
+        own: set[int] = set()
+        if self._own_session and self._source == v1.SOURCE_SESSIONS:
+            selection = Selection((session_facet(self._own_session),))
+            matches = self._reading.views[Shelf.EVENTS].search(self._query.terms, selection)
+            own = set(matches.best(matches.total)[0].tolist())
+        ids, scores = (column.tolist() for column in self._matches.best(_SPARE_HITS + len(own)))
+        return (hit for hit in zip(ids, scores, strict=True) if hit[0] not in own)
 
     def _has_phrases(self, text: str) -> bool:
         return all(phrase_pattern(phrase).search(fold(text)) for phrase in self._query.phrases)
