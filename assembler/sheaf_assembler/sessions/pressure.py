@@ -5,7 +5,6 @@ from __future__ import annotations
 from itertools import pairwise
 
 from sheaf import v1
-from sheaf.events import LANES, Lane
 from sheaf.internal.v1 import GatherSessionResponse
 from sheaf_assembler.sessions.view import View
 
@@ -27,10 +26,7 @@ def pressure_of(
     edges = pairwise([0, *sorted(view.included), state.last_sequence + 1])
     ranges = [(after + 1, before - 1) for after, before in edges if before - after > 1]
     # A turn may be so long that its first steps were never fetched.
-    asides = {logged.event.sequence for logged in gathered.events if LANES[logged.event.role] >= Lane.NOTES}
-    accounted = view.included | asides
-    first_steps = range(state.newest_turn + 1, gathered.tail_start)
-    lost = bool(view.protected - view.included) or not all(step in accounted for step in first_steps)
+    lost = bool(view.protected - view.included) or gathered.tail_start > state.newest_turn
     reasons = {
         "OVER_THRESHOLD": load >= settings.summary_threshold,
         "OVER_MAX_TURNS": state.turns > settings.max_turns,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import islice
 
 import numpy as np
@@ -57,12 +57,8 @@ def gather_session(reading: Reading, request: GatherSessionRequest) -> GatherSes
         found = sessions.newest_first(transaction, session, lane)
         taken = list(islice(found, 1) if lane >= Lane.OUTCOME else _within(found, budget))
         wanted += taken
-        if lane < Lane.OUTCOME and (left_out := next(found, None)):
+        if lane < Lane.OUTCOME and next(found, None):
             reply.complete = False
-            if lane == Lane.CONVERSATION:
-                # The newest user message is fetched in any case.
-                joined = left_out.sequence == session.state.newest_turn
-                reply.tail_start = (left_out if joined else taken[-1]).sequence
 
     recall = _Recall(reading, session, query, implied=not request.query)
     wanted += recall.likeliest(budget)
@@ -72,6 +68,7 @@ def gather_session(reading: Reading, request: GatherSessionRequest) -> GatherSes
         listed.id: listed
         for listed in (*wanted, *sessions.listed_by(transaction, session, "head", in_exchanges))
     }
+    reply.tail_start = _tail_start(sessions.newest_first(transaction, session, Lane.CONVERSATION), by_id)
     events = sessions.events(*reading.place, by_id)
     for listed in sorted(by_id.values(), key=lambda listed: listed.sequence):
         event = events[listed.id]
@@ -87,6 +84,16 @@ def gather_session(reading: Reading, request: GatherSessionRequest) -> GatherSes
         reply.candidates.extend(find_leads(reading, query, request.sources, _CANDIDATES, session.id))
     _cut_to_fit(reply)
     return reply
+
+
+def _tail_start(newest_first: Iterator[Listed], fetched: Container[int]) -> int:
+    """Where the unbroken end of the conversation starts among the `fetched` ids. Zero if all of it is there."""
+    start = 0
+    for listed in newest_first:
+        if listed.id not in fetched:
+            return start
+        start = listed.sequence
+    return 0
 
 
 def _cut_to_fit(reply: GatherSessionResponse) -> None:
