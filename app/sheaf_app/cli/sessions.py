@@ -169,6 +169,8 @@ def _show_sessions(reply: v1.ListSessionsResponse) -> None:
     for session in reply.sessions:
         time = session.update_time.ToDatetime().isoformat(" ", "minutes")
         say(one_line(f"{session.session_id}  {counted(session.total_events, 'event')}  {time}"))
+    if not reply.sessions:
+        remark("There are no sessions. `sheaf session append` or `import` starts one.")
     say_next_page(reply.page.next_cursor)
 
 
