@@ -10,8 +10,9 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.processes import BenchmarkError, Served, serve
-from benchmarks.recall import confidence
+from benchmarks.recall import confidence, conversations
 from benchmarks.recall.collecting import MAX_TOKENS, collection_of
+from benchmarks.recall.conversation_sets import CONVERSATION_SETS
 from benchmarks.recall.document_sets import DOCUMENT_SETS, DocumentSet
 from benchmarks.recall.measure import recall
 from benchmarks.reporting import ABSENT, print_table, progress, some_of
@@ -21,11 +22,11 @@ from sheaf import SheafError
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make eval", description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds the question sets")
-    parser.add_argument(
-        "--sets", type=some_of(DOCUMENT_SETS), default=list(DOCUMENT_SETS), help=",".join(DOCUMENT_SETS)
-    )
+    sets = [*DOCUMENT_SETS, *CONVERSATION_SETS]
+    parser.add_argument("--sets", type=some_of(sets), default=sets, help=",".join(sets))
     parser.add_argument("--no-peers", action="store_true", help="measure Sheaf alone")
-    parser.add_argument("--no-confidence", action="store_true", help="measure recall alone")
+    parser.add_argument("--no-confidence", action="store_true", help="leave out the tables of confidence")
+    parser.add_argument("--no-compression", action="store_true", help="leave out the table of compression")
     parser.add_argument(
         "--serve", type=shlex.split, default=[], metavar="OPTIONS", help="as in --serve='--redis-url URL'"
     )
@@ -38,9 +39,9 @@ def _peer_cells(data: DocumentSet) -> list[str]:
     return [f"{peer(data, MAX_TOKENS):.3f}" for peer in (stock_recall, tuned_recall)]
 
 
-def _evaluate_documents(served: Served, arguments: argparse.Namespace) -> None:
+def _evaluate_documents(served: Served, names: list[str], arguments: argparse.Namespace) -> None:
     rows, recalls, confidences = [], {}, {}
-    for name in arguments.sets:
+    for name in names:
         progress(f"Measuring {name}")
         source = DOCUMENT_SETS[name]
         data = source.load(arguments.data)
@@ -64,6 +65,13 @@ def _evaluate_documents(served: Served, arguments: argparse.Namespace) -> None:
         confidence.print_coverage(confidences)
 
 
+def _evaluate_conversations(served: Served, names: list[str], arguments: argparse.Namespace) -> None:
+    sets = {name: CONVERSATION_SETS[name].load(arguments.data) for name in names}
+    conversations.print_recall(served, sets, peers=not arguments.no_peers)
+    if not arguments.no_compression:
+        conversations.print_compression(served, sets)
+
+
 def main() -> None:
     arguments = _arguments()
     try:
@@ -71,7 +79,10 @@ def main() -> None:
             tempfile.TemporaryDirectory(prefix="sheaf-eval-") as data_dir,
             serve(Path(data_dir), *arguments.serve) as served,
         ):
-            _evaluate_documents(served, arguments)
+            if names := [name for name in arguments.sets if name in DOCUMENT_SETS]:
+                _evaluate_documents(served, names, arguments)
+            if names := [name for name in arguments.sets if name in CONVERSATION_SETS]:
+                _evaluate_conversations(served, names, arguments)
     except (BenchmarkError, SheafError, OSError) as error:
         sys.exit(f"eval: {error}")
 

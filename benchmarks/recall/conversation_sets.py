@@ -22,6 +22,11 @@ class Message(NamedTuple):
     content: str
     create_time: datetime | None = None
 
+    @property
+    def line(self) -> str:
+        """As a peer shows it."""
+        return f"{self.name}: {self.content}\n"
+
 
 @dataclass(frozen=True)
 class Conversation:

@@ -12,12 +12,14 @@ from llama_index.core.node_parser import SentenceSplitter
 from llama_index.core.schema import TextNode
 from llama_index.retrievers.bm25 import BM25Retriever
 
+from benchmarks.recall.conversation_sets import Conversation
 from benchmarks.recall.document_sets import DocumentSet
 from benchmarks.recall.measure import recall
 from sheaf_assembler.counting import DEFAULT_TOKENIZER, counter
 
 _CHUNK_SIZES = (128, 256, 512)
 _CHUNKS_RETRIEVED = 20
+_MESSAGES_RETRIEVED = 200
 _THAI = "\u0e00-\u0e7f"
 _UNSPACED = re.compile(f"[\uac00-\ud7a3\u3040-\u30ff\u3400-\u9fff{_THAI}]+")
 
@@ -67,3 +69,17 @@ def tuned_recall(data: DocumentSet, max_tokens: int) -> float:
     pattern = rf"[\w{_THAI}]{{2,}}"
     splitters = (SentenceSplitter(chunk_size=size, chunk_overlap=0) for size in _CHUNK_SIZES)
     return max(_mean_recall(data, max_tokens, each, _as_pairs, token_pattern=pattern) for each in splitters)
+
+
+def message_recall(conversations: Iterable[Conversation], max_tokens: int) -> float:
+    """Each message is a chunk, with its speaker."""
+    recalls = []
+    for conversation in conversations:
+        nodes = [TextNode(text=message.line) for message in conversation.messages]
+        retriever = BM25Retriever.from_defaults(
+            nodes=nodes, similarity_top_k=min(_MESSAGES_RETRIEVED, len(nodes))
+        )
+        for question in conversation.questions:
+            ranked = (hit.text for hit in retriever.retrieve(question.text))
+            recalls.append(recall(question, filled(ranked, max_tokens)))
+    return fmean(recalls)

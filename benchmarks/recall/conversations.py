@@ -1,0 +1,109 @@
+"""What a prompt keeps of a conversation's evidence: recalled for a question, and compressed without one."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from statistics import fmean
+
+from benchmarks.processes import Served
+from benchmarks.recall.conversation_sets import CONVERSATION_SETS, Conversation, Message
+from benchmarks.recall.measure import recall
+from benchmarks.recall.prompting import session_of
+from benchmarks.reporting import ABSENT, print_table, progress
+from sheaf import v1
+from sheaf_assembler.counting import DEFAULT_TOKENIZER, counter
+
+_MAX_TOKENS = 2000
+# A conversation's tokens, and the most that its view may have.
+_COMPRESSIONS = {2000: 800, 4000: 1200, 8000: 1800}
+_METHODS = {
+    "Simple": v1.SUMMARY_METHOD_SIMPLE,
+    "Smart": v1.SUMMARY_METHOD_SMART,
+    "Extractive": v1.SUMMARY_METHOD_EXTRACTIVE,
+}
+_STRETCHES_PER_CONVERSATION = 2
+
+Sets = Mapping[str, list[Conversation]]
+
+
+def _trimmed(messages: Sequence[Message], max_tokens: int) -> str:
+    """The end of a conversation. Its oldest message is cut, so that trimming loses none of its budget."""
+    count, text = counter(DEFAULT_TOKENIZER), "".join(message.line for message in messages)
+    kept = bisect.bisect(range(1, len(text) + 1), max_tokens, key=lambda chars: count(text[-chars:]))
+    return text[len(text) - kept :]
+
+
+def _recalls(conversation: Conversation, context: str) -> list[float]:
+    return [recall(question, context) for question in conversation.questions]
+
+
+def _bm25_cell(conversations: list[Conversation]) -> str:
+    from benchmarks.recall.peers import message_recall
+
+    return f"{message_recall(conversations, _MAX_TOKENS):.3f}"
+
+
+def print_recall(served: Served, sets: Sets, *, peers: bool) -> None:
+    rows = []
+    for name, conversations in sets.items():
+        progress(f"Measuring {name}")
+        found, trimmed = [], []
+        for conversation in conversations:
+            trimmed += _recalls(conversation, _trimmed(conversation.messages, _MAX_TOKENS))
+            with session_of(served, conversation.messages) as session:
+                found += [
+                    recall(question, session.prompt(_MAX_TOKENS, question.text))
+                    for question in conversation.questions
+                ]
+        mean, target = fmean(found), CONVERSATION_SETS[name].target
+        beside = [f"{fmean(trimmed):.3f}", _bm25_cell(conversations) if peers else ABSENT]
+        rows.append(
+            [name, str(len(found)), *beside, f"{mean:.3f}", str(target), "yes" if mean >= target else "no"]
+        )
+    print(f"Evidence recall from conversations in {_MAX_TOKENS:,} tokens\n")
+    print_table(["Set", "Questions", "Trimming", "BM25 over messages", "Sheaf", "Target", "Met"], rows)
+
+
+def _stretches(conversation: Conversation, tokens: int) -> Iterator[Conversation]:
+    """Runs of messages that just reach `tokens`, each with the questions whose evidence is all inside it."""
+    count, messages, size = counter(DEFAULT_TOKENIZER), [], 0
+    for message in conversation.messages:
+        messages.append(message)
+        if (size := size + count(message.line)) >= tokens:
+            said = {message.content for message in messages}
+            if questions := [asked for asked in conversation.questions if said.issuperset(asked.evidence)]:
+                yield Conversation(messages, questions)
+            messages, size = [], 0
+
+
+def _compression_cells(served: Served, stretches: list[Conversation], max_tokens: int) -> list[str]:
+    kept: dict[str, list[float]] = {name: [] for name in ("Trimming", *_METHODS)}
+    largest = 0
+    for stretch in stretches:
+        kept["Trimming"] += _recalls(stretch, _trimmed(stretch.messages, max_tokens))
+        with session_of(served, stretch.messages) as session:
+            for name, method in _METHODS.items():
+                prompt = session.prompt(max_tokens, method=method)
+                kept[name] += _recalls(stretch, prompt)
+                largest = max(largest, counter(DEFAULT_TOKENIZER)(prompt))
+    shares = [f"{fmean(recalls):.3f}" for recalls in kept.values()]
+    return [f"{largest:,}", str(len(stretches)), str(len(kept["Trimming"])), *shares]
+
+
+def print_compression(served: Served, sets: Sets) -> None:
+    rows = []
+    for name, conversations in sets.items():
+        progress(f"Compressing {name}")
+        for tokens, max_tokens in _COMPRESSIONS.items():
+            stretches = [
+                stretch
+                for conversation in conversations
+                for stretch in islice(_stretches(conversation, tokens), _STRETCHES_PER_CONVERSATION)
+            ]
+            cells = _compression_cells(served, stretches, max_tokens)
+            rows.append([name, f"{tokens:,}", f"{max_tokens:,}", *cells])
+    print("Evidence that survives compression, with no query\n")
+    sizes = ["Tokens", "Budget", "Largest view", "Conversations", "Questions"]
+    print_table(["Set", *sizes, "Trimming", *_METHODS], rows)

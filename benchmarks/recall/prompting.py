@@ -1,0 +1,59 @@
+"""Has a running Sheaf build prompts from a conversation."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from benchmarks.processes import BenchmarkError, Served
+from benchmarks.recall.conversation_sets import Message
+from sheaf import v1
+from sheaf.batching import batched_by_size
+from sheaf_assembler.counting import DEFAULT_TOKENIZER, counter
+
+_SESSION = "conversation"
+
+
+@dataclass(frozen=True)
+class Session:
+    served: Served
+    collection: str
+
+    def prompt(
+        self,
+        max_tokens: int,
+        query: str = "",
+        method: v1.SummaryMethod.ValueType = v1.SUMMARY_METHOD_UNSPECIFIED,
+    ) -> str:
+        request = v1.BuildPromptRequest(
+            collection=self.collection,
+            session_id=_SESSION,
+            max_tokens=max_tokens,
+            query=query,
+            summary_method=method,
+        )
+        prompt = self.served.assembler.call(request, v1.BuildPromptResponse).prompt
+        if counter(DEFAULT_TOKENIZER)(prompt) > max_tokens:
+            raise BenchmarkError(f"a prompt is over its budget of {max_tokens} tokens")
+        return prompt
+
+
+def _event(message: Message) -> v1.Event:
+    event = v1.Event(role=message.role, name=message.name, content=message.content)
+    if message.create_time:
+        event.create_time.FromDatetime(message.create_time)
+    return event
+
+
+@contextmanager
+def session_of(served: Served, messages: Sequence[Message]) -> Iterator[Session]:
+    name = f"eval-{uuid.uuid4().hex[:8]}"
+    for batch in batched_by_size([_event(message) for message in messages]):
+        request = v1.AppendEventsRequest(collection=name, session_id=_SESSION, events=batch)
+        served.assembler.call(request, v1.AppendEventsResponse)
+    try:
+        yield Session(served, name)
+    finally:
+        served.indexer.call(v1.DeleteCollectionRequest(collection=name), v1.DeleteCollectionResponse)
