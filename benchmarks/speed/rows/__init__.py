@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from benchmarks.speed.results import Result
-from benchmarks.speed.rows import density, growth, reading, writing
+from benchmarks.speed.rows import density, growth, prompting, reading, writing
 from benchmarks.speed.workbench import Workbench
 
 ROWS: dict[str, Callable[[Workbench], Iterator[Result]]] = {
@@ -20,5 +20,6 @@ ROWS: dict[str, Callable[[Workbench], Iterator[Result]]] = {
     "tenfold": growth.tenfold,
     "walk": growth.walk,
     "workers": growth.workers,
+    "prompt": prompting.prompt,
     "density": density.density,
 }
