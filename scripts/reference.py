@@ -41,10 +41,11 @@ def reachable(message: Any, found: dict[str, Any]) -> None:
 
 
 def api_reference() -> Iterator[str]:
-    yield f"# API reference\n\n{NOTICE}\n\nPackage `sheaf.v1`. [The contract](contract.md) has units, limits and errors."
+    yield f"# API reference\n\n{NOTICE}\n\nPackage `sheaf.v1`. See also [the contract](contract.md)."
     types: dict[str, Any] = {}
     for service in public_services():
-        yield f"\n## {service.name}\n\n{comment(service.full_name)}\n\n| RPC | Request | Reply | Does |\n|---|---|---|---|"
+        yield f"\n## {service.name}\n\n{comment(service.full_name)}"
+        yield "\n| RPC | Request | Reply | Does |\n|---|---|---|---|"
         for method in service.methods:
             reply = "stream of " * method.server_streaming + link(method.output_type)
             yield f"| `{method.name}` | {link(method.input_type)} | {reply} | {comment(method.full_name)} |"
@@ -64,7 +65,7 @@ def api_reference() -> Iterator[str]:
 
 
 def settings_reference() -> Iterator[str]:
-    yield f"# Settings\n\n{NOTICE}\n\nAn option wins over its variable. Give secrets as variables: options show in `ps`."
+    yield f"# Settings\n\n{NOTICE}\n\nAn option wins over its variable. Give secrets as variables."
     for serving, heading in ((False, "Every command"), (True, "`sheaf serve`")):
         yield f"\n## {heading}\n\n| Option | Variable | Default | Sets |\n|---|---|---|---|"
         for setting in fields(Settings):

@@ -40,11 +40,7 @@ def _events_from(message: Mapping[str, Any]) -> list[v1.Event]:
         event.create_time.FromDatetime(
             datetime.fromisoformat(time) if isinstance(time, str) else datetime.fromtimestamp(time, UTC)
         )
-    for call in message.get("tool_calls") or ():
-        function = call.get("function") or call
-        event.tool_calls.add(
-            id=call["id"], name=function["name"], arguments=_as_text(function.get("arguments") or {})
-        )
+    event.tool_calls.extend(map(tool_call_from, message.get("tool_calls") or ()))
     results: list[v1.Event] = []
     blocks: list[Json] = []
     for block in _blocks(message.get("content") or message.get("refusal")):
@@ -67,6 +63,17 @@ def _events_from(message: Mapping[str, Any]) -> list[v1.Event]:
     _filled(event, blocks)
     event.raw_json = message.get("raw_json") or event.raw_json
     return [*results, event] if blocks or event.tool_calls or not results else results
+
+
+def tool_call_from(call: Mapping[str, Any]) -> v1.ToolCall:
+    function = call.get("function") or call
+    return v1.ToolCall(
+        id=call["id"], name=function["name"], arguments=_as_text(function.get("arguments") or {})
+    )
+
+
+def _tool_name(call: v1.ToolCall) -> str:
+    return _NOT_IN_AN_ID.sub("_", call.name)[:64]
 
 
 def _blocks(content: Any) -> list[Json]:
@@ -107,7 +114,7 @@ def to_openai(messages: Iterable[v1.Event]) -> list[Json]:
                 {
                     "id": call.id,
                     "type": "function",
-                    "function": {"name": call.name, "arguments": call.arguments or "{}"},
+                    "function": {"name": _tool_name(call), "arguments": call.arguments or "{}"},
                 }
                 for call in message.tool_calls
             ]
@@ -136,7 +143,9 @@ def to_anthropic(messages: Iterable[v1.Event]) -> Json:
                 id += f"_{len(used)}"
             ids[call.id] = id
             used.add(id)
-            blocks.append({"type": "tool_use", "id": id, "name": call.name, "input": _object(call.arguments)})
+            blocks.append(
+                {"type": "tool_use", "id": id, "name": _tool_name(call), "input": _object(call.arguments)}
+            )
         role = "assistant" if message.role == "assistant" else "user"
         if turns and turns[-1]["role"] == role:
             turns[-1]["content"] += blocks

@@ -59,9 +59,18 @@ class Services(ExitStack):
 
     @cached_property
     def library(self) -> Library:
+        from sheaf_indexer.index.opensearch import OpenSearchSettings
         from sheaf_indexer.service import open_library
 
-        library = open_library(self.settings.data_path, self._cache)
+        settings, opensearch = self.settings, None
+        if settings.opensearch_url:
+            opensearch = OpenSearchSettings(
+                settings.opensearch_url,
+                settings.opensearch_ca,
+                settings.opensearch_shards,
+                settings.opensearch_replicas,
+            )
+        library = open_library(settings.data_path, self._cache, settings.database_url, opensearch)
         self.callback(library.close)
         return library
 

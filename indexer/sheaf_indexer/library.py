@@ -77,11 +77,14 @@ class Library:
             with self._lock:
                 self._followed.pop(ShelfKey(collection, shelf), None)
 
-    def rebuild(self, chosen: Sequence[Collection]) -> None:
-        for collection in chosen:
-            for shelf in Shelf:
-                if collection.revisions[shelf]:
-                    self.index.rebuild(ShelfKey(collection.id, shelf))
+    def rebuild(self, chosen: Sequence[Collection], *, everything: bool) -> None:
+        keys = [ShelfKey(c.id, shelf) for c in chosen for shelf in Shelf if c.revisions[shelf]]
+        if everything:
+            return self.index.rebuild(keys)
+        for key in keys:
+            self.index.discard(key)
+            self.index.catch_up(key)
+        return None
 
     def check(self) -> None:
         with self.database.read() as transaction:

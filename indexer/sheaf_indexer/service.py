@@ -2,34 +2,71 @@
 
 from __future__ import annotations
 
+import hashlib
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from sheaf.cache import Cache
-from sheaf.errors import Reason, SheafError
+from sheaf.errors import Reason, SheafError, missing_extra
 from sheaf_indexer import servicers
 from sheaf_indexer.browsing.servicer import BrowsingServicer
 from sheaf_indexer.feeds import open_feed
+from sheaf_indexer.index.opensearch import OpenSearchSettings
+from sheaf_indexer.index.protocol import Index
 from sheaf_indexer.index.whoosh_index import WhooshIndex
 from sheaf_indexer.library import Library
 from sheaf_indexer.log.servicer import LogServicer
 from sheaf_indexer.store import schema
+from sheaf_indexer.store.database import Database
 from sheaf_indexer.store.sqlite import SqliteDatabase
 
 STORE_FILE = "store.sqlite3"
 
 
-def open_library(data_dir: Path, cache: Cache) -> Library:
+def open_library(
+    data_dir: Path, cache: Cache, database_url: str = "", opensearch: OpenSearchSettings | None = None
+) -> Library:
+    # A missing extra is reported before anything is created or dialled.
+    for wanted, module, option, extra in (
+        (database_url, "psycopg", "--database-url", "postgres"),
+        (opensearch, "opensearchpy", "--opensearch-url", "opensearch"),
+    ):
+        try:
+            if wanted:
+                import_module(module)
+        except ImportError:
+            raise missing_extra(option, extra) from None
     try:
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        database = SqliteDatabase(data_dir / STORE_FILE)
-        schema.prepare(database)
-        return Library(database, WhooshIndex(data_dir / "index", partial(open_feed, database)), cache)
+        database = _open_database(data_dir, database_url)
+        try:
+            schema.prepare(database)
+            return Library(database, _open_index(data_dir, database, opensearch), cache)
+        except BaseException:
+            database.close()
+            raise
     except OSError as error:
-        problem = (
-            f"cannot use the data directory {data_dir} ({error.strerror}); choose another with --data-dir"
-        )
-        raise SheafError(Reason.STORE_UNUSABLE, problem) from error
+        problem = f"cannot use the data directory {data_dir} ({error.strerror})"
+        raise SheafError(Reason.STORE_UNUSABLE, f"{problem}; choose another with --data-dir") from error
+
+
+def _open_database(data_dir: Path, url: str) -> Database:
+    if not url:
+        return SqliteDatabase(data_dir / STORE_FILE)
+    from sheaf_indexer.store.postgres import PostgresDatabase
+
+    return PostgresDatabase(url)
+
+
+def _open_index(data_dir: Path, database: Database, opensearch: OpenSearchSettings | None) -> Index:
+    if opensearch is None:
+        return WhooshIndex(data_dir / "index", partial(open_feed, database))
+    from sheaf_indexer.index.opensearch.index import OpenSearchIndex
+
+    with database.read() as transaction:
+        store = hashlib.sha256(b"store " + schema.meta_value(transaction, "signing_key")).hexdigest()[:12]
+    return OpenSearchIndex(opensearch, store, partial(open_feed, database))
 
 
 def indexer_servicers(library: Library) -> dict[str, object]:

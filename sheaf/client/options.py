@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from datetime import date
-from typing import Literal, TypedDict
+from typing import Literal, TypeAlias, TypedDict
 
 from sheaf import v1
 
-Source = Literal["documents", "sessions", "memory"] | v1.Source.ValueType
-SummaryMethod = Literal["simple", "smart", "extractive"] | v1.SummaryMethod.ValueType
+Source: TypeAlias = Literal["documents", "sessions", "memory"] | int
+SummaryMethod: TypeAlias = Literal["simple", "smart", "extractive"] | int
 
 
 class Connection(TypedDict, total=False):
@@ -52,16 +52,16 @@ class Find(Filtered, total=False):
 
 
 class Collect(Filtered, total=False):
-    scope: Literal["topic", "all"] | v1.Scope.ValueType
-    order: Literal["relevance", "path"] | v1.Order.ValueType
+    scope: Literal["topic", "all"] | int
+    order: Literal["relevance", "path"] | int
     max_docs: int
     max_chars_per_doc: int
     max_output_chars: int
     max_tokens: int
     tokenizer: str
-    compression_mode: Literal["aggressive", "balanced", "none"] | v1.CompressionMode.ValueType
-    format: Literal["structured", "prompt"] | v1.Format.ValueType
-    memory_mode: Literal["response_only", "vault_note", "both"] | v1.MemoryMode.ValueType
+    compression_mode: Literal["aggressive", "balanced", "none"] | int
+    format: Literal["structured", "prompt"] | int
+    memory_mode: Literal["response_only", "vault_note", "both"] | int
     memory_path: str
     quiet: bool
     max_batches: int
@@ -86,11 +86,11 @@ class Search(Filtered, Paged, total=False):
 
 
 class Status(Filtered, Listed, total=False):
-    view: Literal["summary", "documents", "warnings", "collections"] | v1.StatusView.ValueType
+    view: Literal["summary", "documents", "warnings", "collections"] | int
 
 
 class Validate(Filtered, Listed, total=False):
-    view: Literal["issues", "summary", "warnings"] | v1.ValidateView.ValueType
+    view: Literal["issues", "summary", "warnings"] | int
 
 
 class Retrieve(TypedDict, total=False):
@@ -132,4 +132,4 @@ class View(Settings, total=False):
     tokenizer: str
     query: str
     sources: Sequence[Source]
-    template: Literal["plain", "chatml", "llama", "polyglot"] | v1.Template.ValueType
+    template: Literal["plain", "chatml", "llama", "polyglot"] | int

@@ -64,7 +64,7 @@ def _restore(context: Context) -> None:
     )
     for id in replaced:
         library.discard(id)
-    library.rebuild(restored)
+    library.rebuild(restored, everything=False)
     _report(context, "Restored", restored)
 
 
@@ -74,7 +74,7 @@ def _reindex(context: Context) -> None:
     library = _library(context, must_exist=True)
     with library.database.read() as transaction:
         chosen = collections.one_or_all(transaction, context.collection)
-    library.rebuild(chosen)
+    library.rebuild(chosen, everything=not context.collection)
     _report(context, "Reindexed", chosen)
 
 

@@ -20,6 +20,8 @@ _MAXIMUMS = {"max_tokens": MAX_TOKENS, "max_turns": 2**31 - 1, "max_summary_toke
 
 
 def session_id(name: str) -> str:
+    if not name:
+        raise SheafError(Reason.INVALID_ARGUMENT, "session_id is empty; name the session")
     return checked_name("session_id", name, _MAX_NAME_BYTES)
 
 

@@ -7,7 +7,7 @@ A digest holds at most five turns, two groups and the session's summary, each wi
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from sheaf import v1
@@ -21,6 +21,8 @@ _SHARES = {v1.SUMMARY_LEVEL_TURN: 0.3, v1.SUMMARY_LEVEL_GROUP: 0.5, v1.SUMMARY_L
 # A reply lists every summary, so their size has a ceiling whatever the setting.
 MAX_SUMMARY_TOKENS = 4000
 _TOPICS_KEPT, _TOPICS_SHOWN = 40, 8
+# Among equally frequent words, one of this length is likeliest a plain noun, in English or in Korean.
+_TYPICAL_TOPIC_BYTES = 7
 _REPEAT_SHARE = 0.8
 
 
@@ -89,9 +91,16 @@ def best_points(points: Sequence[Point], room: float, price: Callable[[Point], f
     return [points[number] for number in sorted(kept)]
 
 
-def text_of(points: Iterable[Point]) -> str:
-    lines = groupby(points, key=lambda point: (point.sequence, point.speaker))
-    return "\n".join(f"{who}: {' '.join(point.text for point in same)}" for (_, who), same in lines)
+def text_of(points: Sequence[Point], *, dated: bool = False) -> str:
+    """With `dated`, each day's lines stand under its date, without which "last Friday" means nothing."""
+    lines, day = [], ""
+    for (_, who, said_on), same in groupby(
+        points, key=lambda point: (point.sequence, point.speaker, point.day)
+    ):
+        if dated and said_on != day:
+            lines.append(f"[{(day := said_on)}]")
+        lines.append(f"{who}: {' '.join(point.text for point in same)}")
+    return "\n".join(lines)
 
 
 def key_topics(parts: Sequence[DigestPart]) -> list[str]:
@@ -116,4 +125,7 @@ def _commonest(parts: Sequence[DigestPart], limit: int) -> list[tuple[str, int]]
     counts: Counter[str] = Counter()
     for part in parts:
         counts.update(dict(part.topics))
-    return sorted(counts.items(), key=lambda item: (-item[1], -len(item[0]), item[0]))[:limit]
+    return sorted(
+        counts.items(),
+        key=lambda item: (-item[1], abs(len(item[0].encode()) - _TYPICAL_TOPIC_BYTES), item[0]),
+    )[:limit]

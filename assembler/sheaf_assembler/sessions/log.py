@@ -170,7 +170,8 @@ def _identity(session: internal.SessionState, remembered: bytes) -> bytes:
 
 def _no_event(sequence: int, session: internal.SessionState) -> SheafError:
     return SheafError(
-        Reason.EVENT_NOT_FOUND, f"there is no event {sequence}; the session has 1 to {session.last_sequence}"
+        Reason.EVENT_NOT_FOUND,
+        f"there is no event {sequence}; give a sequence from 1 to {session.last_sequence}",
     )
 
 

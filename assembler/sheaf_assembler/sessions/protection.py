@@ -54,7 +54,7 @@ def protect(exchanges: list[Exchange], meter: Meter) -> Protected:
         fitted(lambda n: attempt(n, None, []), longest, _USEFUL_CHARS, _SHARE_WHEN_CUT * cap)
         or fitted(lambda n: attempt(n, None, []), longest, _USEFUL_CHARS, cap)
         or fitted(lambda n: attempt(_USEFUL_CHARS, None, steps[: len(steps) - n]), len(steps), 0, cap)
-        or fitted(lambda n: attempt(min(n, _USEFUL_CHARS), n, steps), longest, LEAST_CHARS, cap)
+        or fitted(lambda n: attempt(_USEFUL_CHARS, n, steps), longest, _USEFUL_CHARS, cap)
         or fitted(
             lambda n: attempt(min(n, _USEFUL_CHARS), n, steps + spare_system), longest, LEAST_CHARS, cap
         )

@@ -12,7 +12,7 @@ from sheaf.function_words import ENGLISH, function_words, korean_stem
 from sheaf.internal.v1 import Point
 from sheaf.text import shortened
 from sheaf_assembler import counting
-from sheaf_assembler.sessions.quoting import speaker
+from sheaf_assembler.sessions.quoting import day_of, speaker
 
 _UNCHANGED_BELOW = 50
 _SIMPLE_CHARS = 100
@@ -27,7 +27,7 @@ _SMALL_TALK = frozenset(
     알겠습니다 좋아요 그리고 그런데 하지만 그래서 정말 너무 저 저는 제가 우리""".split()  # noqa: SIM905
 )
 _KOREAN_PREDICATE = re.compile(
-    "(?:니다|[어아해세네예에지까나]요|[했었았였한된는있없이]다|[하했되있없][고며면는서게기지])$"
+    "(?:니다|[어아해세네예에지까나]요|[했었았였한된는있없이]다|[하했되있없][고며면는서게기지]|[셔해어아]서|[는은]데|니까)$"
 )
 _COMMITMENT = re.compile(
     r"\b(?:decid|agree|must|deadline|because|remember|important|prefer|never|will\b)|결정|합의|반드시|중요|마감|기억|때문|까지",
@@ -91,6 +91,7 @@ def summarise(event: v1.Event, method: int) -> tuple[list[Point], Counter[str]]:
         Point(
             sequence=event.sequence,
             speaker=who,
+            day=str(day_of(event)),
             text=piece,
             importance=share * worth,
             tokens=count(f"{who}: {piece}\n"),

@@ -160,7 +160,7 @@ class _Composer:
         reserve = (
             min(shares.summary * free, self._settings.max_summary_tokens, self.room) if summarised else 0
         )
-        recall_room = self.room - reserve if shares is _WITH_QUERY else min(self.room - reserve, free / 4)
+        recall_room = self.room - reserve if shares is _WITH_QUERY else min(self.room - reserve, free / 7)
         self.room -= self._recall.fill(recall_room, self._shown, shares.least_odds)
         self._add_turns(self.room - reserve, len(self._turns))
         summary = self._summary() if summarised else ""
@@ -259,16 +259,17 @@ class _Composer:
             if logged.event.sequence > digest.covered(stored) and logged.event.sequence not in seen:
                 points += digest.part_of(logged.event, self._settings).points
         label = quoting.summary_label(next(n for n in range(1, len(seen) + 2) if n not in seen), last)
-        room = (
-            min(self.room, self._settings.max_summary_tokens)
-            - meter.messages([quoting.own_message("summary", label)])
-            - 1
-        )
+        allowed = min(self.room, self._settings.max_summary_tokens)
+        room = allowed - meter.messages([quoting.own_message("summary", label)]) - 1
         kept = digest.best_points(
             points, room, lambda p: meter.text(meter.template.defused(f"{p.speaker}: {p.text}\n"))
         )
-        if not kept:
-            return ""
-        text = label + digest.text_of(kept)
-        self.room -= meter.messages([quoting.own_message("summary", text)])
+        dated = len({point.day for point in points}) > 1
+        while True:
+            text = label + digest.text_of(kept, dated=dated) if kept else ""
+            price = meter.messages([quoting.own_message("summary", text)]) if kept else 0
+            if price <= allowed or not kept:
+                break
+            kept.remove(min(kept, key=lambda point: point.importance))  # for the dates' room
+        self.room -= price
         return text

@@ -110,8 +110,8 @@ class Index(Protocol):
     def expunge(self, shelf: ShelfKey) -> None:
         """Catches up, and removes the terms of deleted entries from the disk."""
 
-    def rebuild(self, shelf: ShelfKey) -> None:
-        """Builds a shelf's index anew from the store."""
+    def rebuild(self, shelves: Sequence[ShelfKey]) -> None:
+        """Builds the whole index anew from the store, as these shelves."""
 
     def check(self) -> None:
         """Raises if the index cannot answer."""

@@ -62,9 +62,10 @@ class WhooshIndex:
         self.catch_up(shelf)
         self._merger.submit(self._shelf(shelf).merge, merging.with_deletions).result()
 
-    def rebuild(self, shelf: ShelfKey) -> None:
-        self.discard(shelf)
-        self.catch_up(shelf)
+    def rebuild(self, shelves: Sequence[ShelfKey]) -> None:
+        for shelf in shelves:
+            self.discard(shelf)
+            self.catch_up(shelf)
 
     def check(self) -> None:
         """Whatever has become of its files, it can be rebuilt."""

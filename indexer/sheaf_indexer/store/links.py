@@ -48,12 +48,17 @@ def replace(transaction: Transaction, collection: int, changed: list[tuple[File,
     )
 
 
+def _stored(name: str) -> bytes:
+    """Folding can make a name many times longer, and PostgreSQL indexes only so much."""
+    return name.encode()[:1024]
+
+
 def _names(file: File, parsed: Parsed | None) -> list[_Name]:
     if file.state == State.GONE:
         return []
     aliases = parsed.head.aliases if parsed else []
-    return [(file.id, name.encode(), 0) for name in link_resolution.file_names(file.path)] + [
-        (file.id, link_resolution.alias_name(alias).encode(), 1) for alias in aliases
+    return [(file.id, _stored(name), 0) for name in link_resolution.file_names(file.path)] + [
+        (file.id, _stored(link_resolution.alias_name(alias)), 1) for alias in aliases
     ]
 
 
@@ -69,7 +74,7 @@ def _links(file: File, parsed: Parsed) -> list[_Link]:
             number,
             target.encode(),
             int(wiki),
-            link_resolution.target_name(file.path, target).encode()[:1024],
+            _stored(link_resolution.target_name(file.path, target)),
         )
         for number, (target, wiki) in enumerate(targets)
         if target

@@ -12,9 +12,9 @@ from filelock import FileLock
 
 from sheaf.errors import Reason, SheafError
 from sheaf_indexer.store.database import Row, Transaction
+from sheaf_indexer.store.pool import Pool
 
 _BUSY_SECONDS = 120
-_IDLE_CONNECTIONS = 8
 
 
 class _Connection(sqlite3.Connection):
@@ -32,7 +32,7 @@ class SqliteDatabase:
     def __init__(self, path: Path, *, shared: bool = True) -> None:
         """A file that is not `shared`, such as a backup, stays one file with nothing beside it."""
         self._path = path
-        self._idle: list[_Connection] = []
+        self._pool = Pool(self._connect)
         # SQLite makes a waiting writer poll; this lets the process's own writers queue.
         self._writer = threading.Lock()
         if not shared:
@@ -69,24 +69,13 @@ class SqliteDatabase:
                 connection.run(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        self._pool.close_idle()
 
     @contextmanager
     def _connection(self) -> Iterator[_Connection]:
         try:
-            try:
-                connection = self._idle.pop()
-            except IndexError:
-                connection = self._connect()
-            try:
+            with self._pool.connection() as connection:
                 yield connection
-            finally:
-                connection.rollback()
-                if len(self._idle) < _IDLE_CONNECTIONS:
-                    self._idle.append(connection)
-                else:
-                    connection.close()
         except sqlite3.DatabaseError as error:
             raise self._explained(error) from error
 

@@ -542,6 +542,7 @@ class Point(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     IMPORTANCE_FIELD_NUMBER: _builtins.int
     TOKENS_FIELD_NUMBER: _builtins.int
+    DAY_FIELD_NUMBER: _builtins.int
     sequence: _builtins.int
     """The event."""
     speaker: _builtins.str
@@ -552,6 +553,8 @@ class Point(_message.Message):
     """How much it says for its length."""
     tokens: _builtins.int
     """Its tokens with its speaker's, in the default tokenizer."""
+    day: _builtins.str
+    """The day on which it was said, as 2026-03-12."""
     def __init__(
         self,
         *,
@@ -560,10 +563,11 @@ class Point(_message.Message):
         text: _builtins.str = ...,
         importance: _builtins.float = ...,
         tokens: _builtins.int = ...,
+        day: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["importance", b"importance", "sequence", b"sequence", "speaker", b"speaker", "text", b"text", "tokens", b"tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["day", b"day", "importance", b"importance", "sequence", b"sequence", "speaker", b"speaker", "text", b"text", "tokens", b"tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

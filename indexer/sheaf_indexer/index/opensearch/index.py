@@ -1,0 +1,162 @@
+"""One OpenSearch index for a whole store, behind an alias. Any indexer may advance any shelf of it."""
+
+from __future__ import annotations
+
+import logging
+import secrets
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from itertools import chain
+
+from sheaf.errors import Reason, SheafError
+from sheaf_indexer.index.opensearch import OpenSearchSettings, documents
+from sheaf_indexer.index.opensearch.cluster import AlreadyExistsError, Cluster
+from sheaf_indexer.index.opensearch.searching import ClusterView, Counts
+from sheaf_indexer.index.protocol import Entry, Feed, IndexDamagedError, OpenFeed, ShelfKey
+
+_log = logging.getLogger(__name__)
+_BULK_CHARS = 4 << 20
+_BULK_DOCUMENTS = 1000
+_LOCKS = 64
+
+
+class OpenSearchIndex:
+    """Each physical index also has an alias of its own, so that work begun on one never ends on another."""
+
+    def __init__(self, settings: OpenSearchSettings, store: str, open_feed: OpenFeed) -> None:
+        self._settings, self._open_feed = settings, open_feed
+        self._cluster, self._counts = Cluster(settings), Counts()
+        self._alias = f"sheaf-{store}-{documents.LAYOUT}"
+        self._locks = [threading.Lock() for _ in range(_LOCKS)]
+        self._known = ""
+
+    def current(self, shelf: ShelfKey, revision: int) -> ClusterView | None:
+        """Asks every time, since another indexer may have advanced, replaced or lost the index."""
+        target = self._known
+        reached = self._reached(target, shelf) if target else 0
+        return self._view(target, shelf, reached) if target and reached >= max(revision, 1) else None
+
+    def catch_up(self, shelf: ShelfKey) -> ClusterView:
+        with self._locks[hash(shelf) % _LOCKS]:
+            try:
+                return self._advance(self._target(), shelf)
+            except IndexDamagedError:
+                return self._advance(self._target(), shelf)
+
+    def expecting(self, shelf_entries: Sequence[Entry]) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def expunge(self, shelf: ShelfKey) -> None:
+        """The terms leave the disk when OpenSearch next merges."""
+        self.catch_up(shelf)
+
+    def rebuild(self, shelves: Sequence[ShelfKey]) -> None:
+        """Searches use the old index until the new one is whole. Writes made meanwhile are caught up after."""
+        name = f"{self._alias}-{secrets.token_hex(4)}"
+        target = self._create(name, [])
+        try:
+            for shelf in shelves:
+                self._advance(target, shelf)
+            actions = [{"remove_index": {"index": old}} for old in self._aliased()]
+            actions.append({"add": {"index": name, "alias": self._alias}})
+        except BaseException:
+            with suppress(SheafError):
+                self._cluster.request("DELETE", f"/{name}")
+            raise
+        self._cluster.request("POST", "/_aliases", {"actions": actions})
+
+    def check(self) -> None:
+        health = self._cluster.request("GET", f"/_cluster/health/{self._target()}", timeout="1s")
+        if health["status"] == "red":
+            raise SheafError(Reason.UNAVAILABLE, "a shard of the OpenSearch index has no copy")
+
+    def discard(self, shelf: ShelfKey) -> None:
+        self._clear(self._target(), shelf)
+
+    def close(self) -> None:
+        self._cluster.close()
+
+    def _advance(self, target: str, shelf: ShelfKey) -> ClusterView:
+        # Read before the store is, so that no other indexer can have put it ahead of what the feed shows.
+        reached = self._reached(target, shelf)
+        with self._open_feed(shelf) as feed:
+            if not feed.had(reached):
+                _log.warning(
+                    "the index of %s is not of this store's history; rebuilding it",
+                    documents.shelf_name(shelf),
+                )
+                self._clear(target, shelf)
+                reached = 0
+            if reached < feed.revision:
+                for batch in _batches(shelf, feed, reached):
+                    self._cluster.put(target, feed.revision, batch)
+                self._cluster.request("POST", f"/{target}/_refresh")
+                self._cluster.put(target, feed.revision, {documents.shelf_name(shelf): "{}"})
+            return self._view(target, shelf, feed.revision)
+
+    def _view(self, target: str, shelf: ShelfKey, revision: int) -> ClusterView:
+        return ClusterView(self._cluster, target, shelf, revision, self._counts)
+
+    def _reached(self, target: str, shelf: ShelfKey) -> int:
+        marker = self._cluster.request(
+            "GET", f"/{target}/_doc/{documents.shelf_name(shelf)}", absent_is_fine=True
+        )
+        return int(marker.get("_version", 0))
+
+    def _clear(self, target: str, shelf: ShelfKey) -> None:
+        name = documents.shelf_name(shelf)
+        self._cluster.request("DELETE", f"/{target}/_doc/{name}", absent_is_fine=True)
+        self._cluster.request("POST", f"/{target}/_refresh")
+        everything = {"query": {"terms": {"shelf": [name, f"{name}-gone"]}}}
+        self._cluster.request(
+            "POST", f"/{target}/_delete_by_query", everything, conflicts="proceed", refresh="true"
+        )
+
+    def _aliased(self) -> dict[str, list[str]]:
+        """The physical index behind the alias, if there is one, with all of its aliases."""
+        found = self._cluster.request("GET", f"/{self._alias}/_alias", absent_is_fine=True)
+        return {} if "error" in found else {name: list(entry["aliases"]) for name, entry in found.items()}
+
+    def _target(self) -> str:
+        if not (found := self._aliased()):
+            # Indexers that start together choose the same name, so only one of them creates it.
+            with suppress(AlreadyExistsError):
+                self._create(f"{self._alias}-0", [self._alias])
+            found = self._aliased()
+        own = [
+            alias for aliases in found.values() for alias in aliases if alias.startswith(f"{self._alias}-as-")
+        ]
+        if len(own) != 1:
+            raise SheafError(
+                Reason.UNAVAILABLE, f"the OpenSearch alias {self._alias} was changed; run `sheaf reindex`"
+            )
+        self._known = own[0]
+        return own[0]
+
+    def _create(self, name: str, aliases: list[str]) -> str:
+        own = f"{self._alias}-as-{secrets.token_hex(4)}"
+        definition: dict[str, object] = documents.index_definition(self._settings) | {
+            "aliases": {alias: {} for alias in (own, *aliases)}
+        }
+        self._cluster.request("PUT", f"/{name}", definition)
+        return own
+
+
+def _batches(shelf: ShelfKey, feed: Feed, since: int) -> Iterator[dict[str, str]]:
+    changed, stubs = feed.changes(since)
+    present = (
+        (stub.id, documents.document(shelf, stub, entry))
+        for stub, entry in zip(stubs, feed.entries(stubs), strict=True)
+    )
+    gone = ((id, documents.tombstone(shelf)) for id in set(changed) - {stub.id for stub in stubs})
+    batch: dict[str, str] = {}
+    chars = 0
+    for id, source in chain(present, gone):
+        batch[documents.entry_id(shelf, id)] = source
+        chars += len(source)
+        if chars >= _BULK_CHARS or len(batch) >= _BULK_DOCUMENTS:
+            yield batch
+            batch, chars = {}, 0
+    if batch:
+        yield batch

@@ -1,0 +1,133 @@
+"""The database as a PostgreSQL schema, which any number of indexers may share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from sheaf.errors import Reason, SheafError
+from sheaf_indexer.store.database import Row, Transaction
+from sheaf_indexer.store.pool import Pool
+
+SCHEMA = "sheaf"
+_SCHEMA_LOCK = int.from_bytes(b"sheaf")
+_STREAMED_ROWS = 20
+# Without these, a server that vanishes is waited for until TCP gives up, many minutes later.
+_PATIENCE = {
+    "connect_timeout": 3,
+    "tcp_user_timeout": 15_000,
+    "keepalives_idle": 10,
+    "keepalives_interval": 2,
+}
+
+
+class _Connection:
+    def __init__(self, options: dict[str, Any]) -> None:
+        self._connection = psycopg.connect(**options, autocommit=True)
+        self.close = self._connection.close
+        # Every statement looks rows up by key. A new table has no statistics, and would be scanned.
+        self._connection.execute(f"SET search_path = {SCHEMA}; SET enable_seqscan = off; SET jit = off")
+
+    def run(self, sql: str, *values: object) -> list[Row]:
+        cursor = self._connection.execute(sql.replace("?", "%s").encode(), values or None, binary=True)
+        return cursor.fetchall() if cursor.description else []
+
+    def stream(self, sql: str, *values: object) -> Iterator[Row]:
+        with self._connection.cursor("stream", binary=True) as cursor:
+            cursor.itersize = _STREAMED_ROWS
+            yield from cursor.execute(sql.replace("?", "%s").encode(), values)
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        if listed := list(rows):
+            self._connection.cursor().executemany(sql.replace("?", "%s").encode(), listed)
+
+    def rollback(self) -> None:
+        """Commits an unspoilt read instead, since a rollback makes psycopg forget its prepared statements."""
+        status = self._connection.info.transaction_status
+        if self.is_reading and status == psycopg.pq.TransactionStatus.INTRANS:
+            self._connection.commit()
+        else:
+            self._connection.rollback()
+
+    def begin(self, *, reading: bool) -> None:
+        self.is_reading = reading
+        # A writer waits on its collection's row, and must then see what the writer before it did.
+        self.run(f"BEGIN ISOLATION LEVEL {'REPEATABLE READ READ ONLY' if reading else 'READ COMMITTED'}")
+
+
+class PostgresDatabase:
+    def __init__(self, url: str) -> None:
+        try:
+            if not url.startswith(("postgresql://", "postgres://")):
+                raise ValueError
+            options = {"application_name": "sheaf", **_PATIENCE, **conninfo_to_dict(url)}
+        except (ValueError, psycopg.Error):
+            # The URL may hold a password, so it is not repeated.
+            problem = (
+                "the database URL is not valid; it looks like postgresql://user:password@host:5432/database"
+            )
+            raise SheafError(Reason.INVALID_ARGUMENT, problem) from None
+        self._pool = Pool(lambda: _Connection(options))
+        with self.write() as transaction:
+            transaction.run("SELECT pg_advisory_xact_lock(?)", _SCHEMA_LOCK)
+            if not transaction.run("SELECT 1 FROM pg_namespace WHERE nspname = ?", SCHEMA):
+                transaction.run(f"CREATE SCHEMA {SCHEMA}")
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        with self._transaction(reading=True) as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Transaction]:
+        with self._transaction(reading=False) as connection:
+            yield connection
+            connection.run("COMMIT")
+
+    def has_table(self, transaction: Transaction, name: str) -> bool:
+        # Held to the transaction's end, so that indexers that start together create the tables once.
+        transaction.run("SELECT pg_advisory_xact_lock(?)", _SCHEMA_LOCK)
+        return bool(
+            transaction.run("SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = ?", SCHEMA, name)
+        )
+
+    def scrub(self) -> None:
+        """Dead rows are autovacuum's to remove."""
+
+    def close(self) -> None:
+        self._pool.close_idle()
+
+    @contextmanager
+    def _transaction(self, *, reading: bool) -> Iterator[_Connection]:
+        try:
+            with ExitStack() as stack:
+                connection = stack.enter_context(self._pool.connection())
+                try:
+                    connection.begin(reading=reading)
+                except psycopg.OperationalError:
+                    # It lay idle through a restart. Nothing has been done on it, so another may take its place.
+                    stack.close()
+                    connection = stack.enter_context(self._pool.connection())
+                    connection.begin(reading=reading)
+                yield connection
+        except psycopg.Error as error:
+            raise _explained(error) from error
+
+
+def _explained(error: psycopg.Error) -> Exception:
+    cause = str(error).partition("\n")[0]
+    if isinstance(error, psycopg.errors.DiskFull):
+        return SheafError(Reason.DISK_FULL, "PostgreSQL's disk is full; nothing was written")
+    if isinstance(error, psycopg.errors.InsufficientPrivilege):
+        return SheafError(
+            Reason.STORE_UNUSABLE, f"PostgreSQL refuses ({cause}); let this user own the schema {SCHEMA}"
+        )
+    if isinstance(
+        error, psycopg.OperationalError | psycopg.InterfaceError | psycopg.errors.ReadOnlySqlTransaction
+    ):
+        return SheafError(Reason.UNAVAILABLE, f"PostgreSQL does not answer ({cause}); try again")
+    return RuntimeError(error.sqlstate)
