@@ -57,6 +57,7 @@ $(READY): pyproject.toml requirements/dev.txt
 	test -x $(BIN)/uv || $(BIN)/pip install --quiet "$$(grep -o '^uv==[0-9.]*' requirements/dev.txt)"
 	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode --require-hashes -r requirements/dev.txt
 	$(BIN)/uv pip install --quiet --python .venv --no-deps --editable .
+	$(BIN)/python -m compileall -q sheaf indexer assembler app
 	touch $@
 
 # The peers live apart, because LlamaIndex's retriever needs an older PyStemmer than Sheaf is locked to.

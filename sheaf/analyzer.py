@@ -6,12 +6,13 @@ chunks repeat enough for a cache to do most of the work.
 
 from __future__ import annotations
 
+import re
 import threading
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise, repeat, starmap
 
 import regex
 import Stemmer
@@ -42,11 +43,13 @@ _TOKEN = regex.compile(
     rf"|([[{_THAI}]--\p{{P}}]+)|(\p{{Extended_Pictographic}})",
     regex.V1,
 )
+# The same, several times faster where it applies.
+_ASCII_TOKEN = re.compile(r"[^\W_]+(?:[-_.]+[^\W_]+)*(?:\+\+|#(?![^\W_]))?", re.ASCII)
 _SCRIPT_OF_GROUP = dict(enumerate(Script, 1))
-_JOINERS = regex.compile(r"[-_.+#]+")
+_JOINERS = re.compile(r"[-_.+#]+")
 _CAMEL_PART = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+|\p{N}+")
-_INVISIBLE = regex.compile("[\u00ad\u200b-\u200f\u2060\ufeff\u0640\u064b-\u0652\u0591-\u05bd]")
-_ACCENT = regex.compile("[\u0300-\u036f]")
+_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff\u0640\u064b-\u0652\u0591-\u05bd]")
+_ACCENT = re.compile("[\u0300-\u036f]")
 _UNACCENTED = str.maketrans("ıłøđ", "ilod")
 _HAN = regex.compile(r"\p{Han}")
 _STEMMER_BLOCKS = (
@@ -80,12 +83,15 @@ class _Stemmers(threading.local):
 _stemmers = _Stemmers()
 
 
+def normalised(text: str) -> str:
+    return text if text.isascii() else _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
+
+
 def tokens(text: str) -> Iterator[tuple[Script, str]]:
     """Words and identifiers, and runs of the scripts that are written without spaces."""
-    if not text.isascii():
-        text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
-    for match in _TOKEN.finditer(text):
-        yield _SCRIPT_OF_GROUP[match.lastindex or 1], match[0]
+    if text.isascii():
+        return zip(repeat(Script.SPACED), _ASCII_TOKEN.findall(text))
+    return ((_SCRIPT_OF_GROUP[match.lastindex or 1], match[0]) for match in _TOKEN.finditer(normalised(text)))
 
 
 def parts(token: str) -> list[str]:
@@ -105,7 +111,8 @@ def is_han(character: str) -> bool:
     return _HAN.match(character) is not None
 
 
-def _word_terms(word: str) -> list[str]:
+@lru_cache(maxsize=1 << 15)
+def _word_terms(word: str) -> tuple[str, ...]:
     lower = word.casefold()[:MAX_WORD]
     terms = [_stemmers.stem(lower)]
     if not lower.isascii():
@@ -116,18 +123,19 @@ def _word_terms(word: str) -> list[str]:
             lower = bare
     if len(lower) >= _PREFIX_LENGTH and (lower.isalpha() or not lower.isascii()):
         terms.append(lower[:_PREFIX_LENGTH] + PREFIX_MARK)
-    return terms
+    if not (word.islower() or word.isupper() or word.istitle()) and len(word) <= MAX_WORD:
+        terms += [stem(hump) for hump in _CAMEL_PART.findall(word) if len(hump) > 1 and hump != word]
+    return tuple(terms)
 
 
-def token_terms(script: Script, token: str) -> list[str]:
+def token_terms(script: Script, token: str) -> Sequence[str]:
     if script is Script.SPACED:
+        if token.isalnum() and len(token) <= MAX_WORD:
+            return _word_terms(token)
         words = parts(token)
         terms = [] if words == [token] or len(token) > MAX_WORD else [token.casefold()]
         for word in words:
-            terms += _word_terms(word)
-            if not (word.islower() or word.isupper() or word.istitle()) and len(word) <= MAX_WORD:
-                humps = _CAMEL_PART.findall(word)
-                terms += [stem(hump) for hump in humps if len(hump) > 1 and hump != word]
+            terms += _word_terms(word[: MAX_WORD + 1])
         return terms
     if script is Script.HANGUL:
         # A stem of one syllable would otherwise be seen only as a pair with its particle.
@@ -137,27 +145,19 @@ def token_terms(script: Script, token: str) -> list[str]:
     return pairs(token) or [token]
 
 
-@lru_cache(maxsize=1 << 16)
-def _short_chunk_terms(chunk: str) -> tuple[str, ...]:
+def chunk_terms(chunk: str) -> Sequence[str]:
+    """The terms of a run of text without white space."""
     word = chunk.strip(".,:;()*`\"'")
-    if word.isascii() and word.isalnum():
-        return tuple(token_terms(Script.SPACED, word))
-    return _any_chunk_terms(chunk)
+    if word.isascii() and word.isalnum() and len(word) <= MAX_WORD:
+        return _word_terms(word)
+    return _short_chunk_terms(chunk) if len(chunk) <= 32 else _any_chunk_terms(chunk)
 
 
 def _any_chunk_terms(chunk: str) -> tuple[str, ...]:
-    return tuple(term for script, token in tokens(chunk) for term in _cached_token_terms(script, token))
+    return tuple(chain.from_iterable(starmap(token_terms, tokens(chunk))))
 
 
-def _cached_token_terms(script: Script, token: str) -> tuple[str, ...] | list[str]:
-    if script is Script.SPACED and len(token) <= MAX_WORD and token.isascii() and token.isalnum():
-        return _short_chunk_terms(token)
-    return token_terms(script, token)
-
-
-def chunk_terms(chunk: str) -> tuple[str, ...]:
-    """The terms of a run of text without white space."""
-    return _short_chunk_terms(chunk) if len(chunk) <= 32 else _any_chunk_terms(chunk)
+_short_chunk_terms = lru_cache(maxsize=1 << 15)(_any_chunk_terms)
 
 
 def terms(text: str) -> list[str]:

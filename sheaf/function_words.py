@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Set
 from functools import cache
 
 ENGLISH = frozenset(
@@ -39,23 +40,27 @@ _PARTICLE = re.compile("(?<=..)[은는을를에이가의와과도로란만]$")
 
 
 @cache
-def _other_languages() -> list[frozenset[str]]:
+def _other_languages() -> dict[str, list[str]]:
+    """The languages in which each word is a function word."""
     from whoosh.lang.stopwords import stoplists
 
-    return [
-        frozenset(words) | frozenset(_QUESTION_WORDS.get(language, "").split())
-        for language, words in sorted(stoplists.items())
-        if language != "en"
-    ]
+    languages: dict[str, list[str]] = {}
+    for language in sorted(stoplists.keys() - {"en"}):
+        for word in {*stoplists[language], *_QUESTION_WORDS.get(language, "").split()}:
+            languages.setdefault(word, []).append(language)
+    return languages
 
 
-def function_words(words: Collection[str]) -> set[str]:
+def function_words(words: Set[str]) -> set[str]:
     """Those of a query's folded `words` that are function words in the language it seems to be in."""
-    english = {word for word in words if word in ENGLISH}
+    chosen, languages = set(ENGLISH & words), _other_languages()
     # One hit proves nothing: "die", "war" and "man" are English nouns too.
-    other = max(({word for word in words if word in known} for known in _other_languages()), key=len)
-    chosen = other if len(other) > max(len(english), 1) else english
-    return chosen | {word for word in words if _KOREAN.fullmatch(word)}
+    if len(foreign := languages.keys() & words) > (enough := max(len(chosen), 1)):
+        counts = Counter(language for word in sorted(foreign) for language in languages[word])
+        language, count = counts.most_common(1)[0]
+        if count > enough:
+            chosen = {word for word in foreign if language in languages[word]}
+    return chosen | {word for word in words if not word.isascii() and _KOREAN.fullmatch(word)}
 
 
 def without_question_words(run: str) -> list[str]:

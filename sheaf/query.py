@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import regex
 
@@ -19,8 +19,7 @@ _SPACED = r"[[\p{L}\p{N}]--[\p{Hangul}\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
 _LOOSE_WEIGHT = 0.5
 
 
-@dataclass(frozen=True, slots=True)
-class QueryTerm:
+class QueryTerm(NamedTuple):
     text: str
     weight: float
     word: str
@@ -28,8 +27,7 @@ class QueryTerm:
     strict: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Query:
+class Query(NamedTuple):
     terms: tuple[QueryTerm, ...]
     phrases: tuple[str, ...]
 
@@ -95,10 +93,20 @@ def certain_terms(text: str, *, whole_words: bool) -> set[str]:
 
 
 @lru_cache(maxsize=64)
-def phrase_pattern(phrase: str) -> regex.Pattern[str]:
-    """Finds a phrase in folded text, as whole words, across line breaks and emphasis marks."""
+def _phrase_pattern(phrase: str) -> tuple[list[str], regex.Pattern[str]]:
     folded = fold(phrase)
     body = r"[*_`]*+\s[\s*_`>]*".join(map(regex.escape, folded.split()))
     before = f"(?<!{_SPACED})" if regex.match(_SPACED, folded[0], regex.V1) else ""
     after = f"(?!{_SPACED})" if regex.match(_SPACED, folded[-1], regex.V1) else ""
-    return regex.compile(before + body + after, regex.V1)
+    return folded.split(), regex.compile(before + body + after, regex.V1)
+
+
+def phrases_in(text: str, phrases: Sequence[str]) -> int:
+    """How many of `phrases` stand in `text`, as whole words, across line breaks and emphasis marks."""
+    folded, found = fold(text) if phrases else "", 0
+    for words, pattern in map(_phrase_pattern, phrases):
+        at = folded.find(words[0]) if all(word in folded for word in words) else -1
+        while at >= 0 and not pattern.match(folded, at):
+            at = folded.find(words[0], at + 1)
+        found += at >= 0
+    return found

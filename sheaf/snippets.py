@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from itertools import pairwise
 
-from sheaf import analyzer, sentences
+from sheaf import sentences
+from sheaf.term_finder import TermFinder
 
 
 def best_snippet(text: str, weights: Mapping[str, float], chars: int) -> tuple[int, int]:
     """The start and end of the best sentence, with as many neighbours as `chars` allows."""
     cuts = [0, *sentences.split(text)]
-    scores = [
-        sum(weights[term] for term in sorted(weights.keys() & analyzer.terms(text[start:end])))
-        for start, end in pairwise(cuts)
-    ]
+    finder, ordered = TermFinder(list(weights)), list(weights.values())
+    found = (finder.find(text[start:end]) for start, end in pairwise(cuts))
+    scores = [sum(weight for number, weight in enumerate(ordered) if bits >> number & 1) for bits in found]
     first = last = scores.index(max(scores))
     while last + 1 < len(scores) and cuts[last + 2] - cuts[first] <= chars:
         last += 1

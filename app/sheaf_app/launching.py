@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from sheaf.cache import Cache, open_cache
+from sheaf.cores import usable_cores
 from sheaf.errors import Reason, SheafError
 from sheaf.internal.v1 import PingRequest, PingResponse
 from sheaf.rpc.access import Keys
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 _ANNOUNCEMENT = "serve.json"
 # A Unix socket's path may have about 100 bytes.
 _MAX_SOCKET_FOLDER_BYTES = 70
+_MAX_PARSING_WORKERS = 3
 _PING_SECONDS = 2
 
 
@@ -70,7 +72,9 @@ class Services(ExitStack):
                 settings.opensearch_shards,
                 settings.opensearch_replicas,
             )
-        library = open_library(settings.data_path, self._cache, settings.database_url, opensearch)
+        # A server leaves a core for its readers.
+        workers = min(max(usable_cores() - self._serving, 1), _MAX_PARSING_WORKERS)
+        library = open_library(settings.data_path, self._cache, settings.database_url, opensearch, workers)
         self.callback(library.close)
         return library
 

@@ -14,13 +14,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
+from sheaf.cores import usable_cores
 from sheaf.errors import cannot_listen
 from sheaf.rpc.health import serve_probes
 from sheaf.telemetry import logs, metrics, traces
 from sheaf_app.exposure import address_of, check_exposure
 from sheaf_app.launching import Services
 from sheaf_app.settings import Settings
-from sheaf_app.workers import Workers, unshared_port, usable_cores
+from sheaf_app.workers import Workers, unshared_port
 from sheaf_assembler import counting
 
 _log = logging.getLogger(__name__)
@@ -62,6 +63,8 @@ def served(
             _log.info("serving", extra={"fields": addresses})
         # What start-up made stays for good, and need not be walked by each collection of garbage.
         gc.freeze()
+        # A read gives the interpreter up many times, and by default waits 5 ms each time for a busy writer.
+        sys.setswitchinterval(0.0005)
         yield addresses
         _drain(services, fronts, workers, 0 if is_worker else settings.drain_delay)
 

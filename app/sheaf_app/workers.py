@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import logging
-import math
 import os
 import socket
 import subprocess
@@ -12,7 +11,6 @@ import sys
 import threading
 from contextlib import suppress
 from dataclasses import asdict
-from pathlib import Path
 
 from sheaf.errors import Reason, SheafError, cannot_listen
 from sheaf.telemetry import metrics
@@ -20,15 +18,6 @@ from sheaf_app.settings import Settings
 
 _log = logging.getLogger(__name__)
 _WATCH_SECONDS = 0.5
-
-
-def usable_cores() -> int:
-    """A container's CPU limit counts, though the host's cores are all visible in it."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with suppress(OSError, ValueError):
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        cores = min(cores, math.ceil(quota / period))
-    return cores
 
 
 def unshared_port(host: str, port: int) -> int:

@@ -5,25 +5,10 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import reduce
-from operator import or_
 
-from sheaf import analyzer
 from sheaf.internal.v1 import Term
-from sheaf.query import phrase_pattern
-from sheaf.text import fold
-
-
-class _ChunkHits(dict[str, int]):
-    def __init__(self, bits: dict[str, int]) -> None:
-        self._bits = bits
-        self._disjoint = bits.keys().isdisjoint
-
-    def __missing__(self, chunk: str) -> int:
-        terms = analyzer.chunk_terms(chunk)
-        hits = 0 if self._disjoint(terms) else sum(map(self._bits.__getitem__, self._bits.keys() & terms))
-        self[chunk] = hits
-        return hits
+from sheaf.query import phrases_in
+from sheaf.term_finder import TermFinder
 
 
 class Topic:
@@ -32,8 +17,8 @@ class Topic:
     def __init__(self, terms: Sequence[Term], phrases: Iterable[str] = ()) -> None:
         self._terms = terms
         self._weights = [term.weight for term in terms]
-        self._chunks = _ChunkHits({term.text: 1 << number for number, term in enumerate(terms)})
-        self._phrases = [phrase_pattern(phrase) for phrase in phrases]
+        self.hits = TermFinder([term.text for term in terms]).find
+        self._phrases = list(phrases)
         self._sums: dict[int, float] = {0: 0.0}
         # What a text could score at most, and what a collection that covered the topic would allow.
         self.attainable = sum(term.weight for term in terms if term.found)
@@ -41,9 +26,6 @@ class Topic:
 
     def __bool__(self) -> bool:
         return bool(self._terms)
-
-    def hits(self, text: str) -> int:
-        return reduce(or_, filter(None, map(self._chunks.__getitem__, text.split())), 0) if self._terms else 0
 
     def weight(self, hits: int) -> float:
         if (total := self._sums.get(hits)) is None:
@@ -68,7 +50,7 @@ class Topic:
         return min(self.weight(hits) / self._whole, 1.0) if self._whole else 0.0
 
     def has_phrase(self, text: str) -> bool:
-        return bool(self._phrases) and any(phrase.search(fold(text)) for phrase in self._phrases)
+        return bool(self._phrases) and phrases_in(text, self._phrases) > 0
 
     def missing_words(self) -> list[str]:
         found = {term.word for term in self._terms if term.found and term.strict}

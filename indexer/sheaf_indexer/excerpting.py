@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 
 from sheaf.internal.v1 import Excerpt
-from sheaf.query import phrase_pattern
-from sheaf.text import fold
+from sheaf.query import phrases_in
 from sheaf_indexer.index.protocol import Scores
 from sheaf_indexer.store.files import Body
 
 _NEIGHBOUR_SHARE = np.float32(0.15)
 # The assembler picks sentences, so it needs more text to choose from than it can show.
 _SURPLUS = 2.5
+_PASSAGES_WITH_PHRASES = 8
 
 
 def in_context(scores: Scores, whole: float) -> Scores:
@@ -30,10 +29,14 @@ def in_context(scores: Scores, whole: float) -> Scores:
 def favour_phrases(scores: Scores, body: Body, phrases: Sequence[str]) -> None:
     """The index has no positions, so its best passage need not be one that holds a quoted phrase."""
     if len(scores) == len(body.layout):
-        patterns, lift = [phrase_pattern(phrase) for phrase in phrases], float(scores.max()) or 1.0
-        for number, (start, end) in enumerate(pairwise(body.layout.passages[:, 0].tolist())):
-            text = fold(body.utf8[start:end].decode())
-            scores[number] += lift * sum(bool(pattern.search(text)) for pattern in patterns)
+        starts, lift = body.layout.passages[:, 0].tolist(), float(scores.max()) or 1.0
+        holding = 0
+        for number in np.argsort(-scores, kind="stable").tolist():
+            if found := phrases_in(body.utf8[starts[number] : starts[number + 1]].decode(), phrases):
+                scores[number] += lift * found
+                holding += 1
+            if holding >= _PASSAGES_WITH_PHRASES or (holding and not scores[number]):
+                return
 
 
 def choose_by_score(
@@ -46,7 +49,7 @@ def choose_by_score(
     firsts = np.cumsum([0, *sizes]).tolist()
     order = np.argsort(-joined, kind="stable")[: np.count_nonzero(joined)]
     chosen: list[list[int]] = [[] for _ in scores]
-    room, reach = _SURPLUS * chars + 2000, 1
+    room, reach = max(_SURPLUS * chars, 5000), 1
     for place, owner in zip(order.tolist(), owners[order].tolist(), strict=True):
         typical = lengths[owner] / sizes[owner]
         if len(chosen[owner]) * typical < _SURPLUS * chars_per_doc + 700:

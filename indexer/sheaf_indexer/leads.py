@@ -7,9 +7,9 @@ from itertools import islice
 
 from sheaf import v1
 from sheaf.events import searchable_text
-from sheaf.query import Query, parse_query, phrase_pattern
+from sheaf.query import Query, parse_query, phrases_in
 from sheaf.snippets import best_snippet
-from sheaf.text import fold, line_ends
+from sheaf.text import line_ends
 from sheaf_indexer import excerpting
 from sheaf_indexer.index.protocol import Matches, Scores
 from sheaf_indexer.library import Reading
@@ -78,7 +78,7 @@ class _Search:
         return (hit for hit in zip(ids, scores, strict=True) if hit[0] not in own)
 
     def _has_phrases(self, text: str) -> bool:
-        return all(phrase_pattern(phrase).search(fold(text)) for phrase in self._query.phrases)
+        return phrases_in(text, self._query.phrases) == len(self._query.phrases)
 
     def _document(self, id: int, scores: Scores) -> v1.RetrievedCandidate | None:
         for file in self._reading.documents([id]):

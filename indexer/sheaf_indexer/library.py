@@ -11,6 +11,7 @@ from cachetools import FIFOCache, LRUCache
 
 from sheaf.cache import Cache
 from sheaf_indexer.index.protocol import Index, IndexDamagedError, ShelfKey, View
+from sheaf_indexer.preparing import Preparers
 from sheaf_indexer.selection import Selection
 from sheaf_indexer.store import collections, files, schema
 from sheaf_indexer.store.collections import Collection, Shelf
@@ -24,7 +25,8 @@ _ATTEMPTS_IN_STEP = 2
 
 
 class Library:
-    def __init__(self, database: Database, index: Index, cache: Cache) -> None:
+    def __init__(self, database: Database, index: Index, cache: Cache, workers: int) -> None:
+        self.preparers = Preparers(workers)
         self.database, self.index, self.cache = database, index, cache
         self._lock = threading.Lock()
         self._followed: FIFOCache[ShelfKey, int] = FIFOCache(_FOLLOWED_SHELVES)
@@ -101,6 +103,7 @@ class Library:
         return found | loaded
 
     def close(self) -> None:
+        self.preparers.close()
         self.index.close()
         self.database.close()
 

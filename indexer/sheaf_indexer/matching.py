@@ -6,9 +6,8 @@ import hashlib
 
 import numpy as np
 
-from sheaf.query import Query, certain_terms, phrase_pattern
+from sheaf.query import Query, certain_terms, phrases_in
 from sheaf.rpc.calls import stop_if_abandoned
-from sheaf.text import fold
 from sheaf_indexer.index.protocol import Ids, Matches
 from sheaf_indexer.library import Reading
 from sheaf_indexer.selection import Selection
@@ -32,14 +31,12 @@ def _with_phrases(reading: Reading, phrases: tuple[str, ...], selection: Selecti
         return np.frombuffer(cached, "<i8")
     terms = {term for phrase in phrases for term in certain_terms(phrase, whole_words=True)}
     candidates = reading.views[Shelf.DOCUMENTS].containing(terms, selection).tolist()
-    patterns = [phrase_pattern(phrase) for phrase in phrases]
     found = []
     for start in range(0, len(candidates), _DOCUMENTS_AT_ONCE):
         stop_if_abandoned()
         documents = reading.documents(candidates[start : start + _DOCUMENTS_AT_ONCE])
         for id, body in files.bodies(*reading.place, documents).items():
-            text = fold(body.utf8.decode())
-            if all(pattern.search(text) for pattern in patterns):
+            if phrases_in(body.utf8.decode(), phrases) == len(phrases):
                 found.append(id)
     ids = np.array(found, "<i8")
     cache.put(key, ids.tobytes(), _PHRASE_SECONDS)

@@ -25,7 +25,11 @@ STORE_FILE = "store.sqlite3"
 
 
 def open_library(
-    data_dir: Path, cache: Cache, database_url: str = "", opensearch: OpenSearchSettings | None = None
+    data_dir: Path,
+    cache: Cache,
+    database_url: str = "",
+    opensearch: OpenSearchSettings | None = None,
+    workers: int = 1,
 ) -> Library:
     # A missing extra is reported before anything is created or dialled.
     for wanted, module, option, extra in (
@@ -42,7 +46,7 @@ def open_library(
         database = _open_database(data_dir, database_url)
         try:
             schema.prepare(database)
-            return Library(database, _open_index(data_dir, database, opensearch), cache)
+            return Library(database, _open_index(data_dir, database, opensearch), cache, workers)
         except BaseException:
             database.close()
             raise

@@ -20,10 +20,10 @@ from sheaf.v1 import (
     OUTCOME_UPDATED,
     WriteResult,
 )
-from sheaf_indexer.feeds import document_entry
-from sheaf_indexer.index.protocol import Entry, ShelfKey
+from sheaf_indexer.index.protocol import ShelfKey
 from sheaf_indexer.library import Library
-from sheaf_indexer.parsing.document import Parsed, parse
+from sheaf_indexer.parsing.document import Parsed
+from sheaf_indexer.preparing import Raw, parse_or_refuse
 from sheaf_indexer.store import collections, files, links
 from sheaf_indexer.store.collections import Collection, Shelf
 from sheaf_indexer.store.database import Transaction
@@ -44,11 +44,12 @@ class _Write:
     parsed: Parsed | None = None
     refusal: SheafError | None = None
 
-    def parse(self) -> None:
-        try:
-            self.parsed = parse(self.path, self.content)
-        except SheafError as error:
-            self.refusal = error
+    @property
+    def raw(self) -> Raw:
+        return Raw(self.path, self.content, self.sha256)
+
+    def take(self, parsed: Parsed | SheafError) -> None:
+        self.parsed, self.refusal = (parsed, None) if isinstance(parsed, Parsed) else (None, parsed)
 
 
 def write_files(library: Library, name: str, requested: Sequence[FileWrite]) -> tuple[str, list[WriteResult]]:
@@ -58,12 +59,11 @@ def write_files(library: Library, name: str, requested: Sequence[FileWrite]) -> 
     with library.database.read() as transaction:
         before = collections.find(transaction, name)
         stored = files.by_paths(transaction, before.id, [w.path for w in writes]) if before else {}
-    for write in writes:
-        if write.sha256 and not (write.path in stored and stored[write.path].sha256 == write.sha256):
-            stop_if_abandoned()
-            write.parse()
-    last_writes = {write.path: write for write in writes}
-    with library.index.expecting([_entry(w, w.parsed) for w in last_writes.values() if w.parsed]):
+    changed = [w for w in writes if w.sha256 and not (w.path in stored and stored[w.path].sha256 == w.sha256)]
+    prepared = library.preparers.prepare([write.raw for write in changed], library.index.draft)
+    for write, parsed in zip(changed, prepared.parsed, strict=True):
+        write.take(parsed)
+    with library.index.expecting(prepared.drafted):
         stop_if_abandoned()
         with library.database.write() as transaction:
             collection = collections.lock(transaction, name)
@@ -91,11 +91,6 @@ def _checked(file: FileWrite) -> _Write:
     return write
 
 
-def _entry(write: _Write, parsed: Parsed) -> Entry:
-    body = files.body_of(write.content, parsed.head.encoding, parsed.layout)
-    return document_entry(write.path, write.sha256, parsed.head, parsed.fields, body)
-
-
 class _Commit:
     def __init__(self, transaction: Transaction, collection: Collection, writes: list[_Write]) -> None:
         self._transaction, self._collection, self._writes = transaction, collection, writes
@@ -120,7 +115,7 @@ class _Commit:
             self._restamp(file, write)
             return WriteResult(path=write.path, outcome=OUTCOME_UNCHANGED)
         if write.sha256 and not write.parsed and not write.refusal:
-            write.parse()  # it was unchanged until another write came between
+            write.take(parse_or_refuse(write.raw))  # it was unchanged until another write came between
         if refusal := write.refusal:
             # A mirror shows the folder as it is now. Any other write that fails leaves all as it was.
             if write.stamp and refusal.reason != Reason.INVALID_PATH:

@@ -20,7 +20,7 @@ from sheaf.rpc.link import Link
 from sheaf_app.folder.scanning import Found, Scan, Scanner, spelled
 
 _BATCH_FILES = 2000
-_BATCHES_IN_FLIGHT = 2
+_BATCHES_IN_FLIGHT = 3
 _READ_AGAIN = "?"
 
 Progress = Callable[[int, int], None]

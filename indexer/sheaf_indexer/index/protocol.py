@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -104,8 +104,12 @@ class Index(Protocol):
     def catch_up(self, shelf: ShelfKey) -> View:
         """A view that holds all that the store had when this was called."""
 
-    def expecting(self, shelf_entries: Sequence[Entry]) -> AbstractContextManager[None]:
-        """Does ahead of a write what work it can, so that no read waits for it."""
+    @property
+    def draft(self) -> Callable[[Sequence[Entry]], Any]:
+        """Does ahead of a write what work it can, so that no read waits for it. It may run in another process."""
+
+    def expecting(self, drafted: Any) -> AbstractContextManager[None]:
+        """Keeps a draft at hand while its entries are committed and caught up with."""
 
     def expunge(self, shelf: ShelfKey) -> None:
         """Catches up, and removes the terms of deleted entries from the disk."""

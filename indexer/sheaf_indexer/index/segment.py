@@ -7,8 +7,9 @@ import secrets
 import struct
 import weakref
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from sheaf_indexer.index.protocol import Entry, IndexDamagedError, Stub
 from sheaf_indexer.index.whoosh_format import POSTINGS, TERMS
 
 _ENTRIES = ".ent"
+_SEGMENT_CHARS = 6 << 20
 _HELD_IN_MEMORY_BYTES = 64 << 10
 _CHECKED_AT_ONCE_BYTES = 1 << 18
 
@@ -32,8 +34,20 @@ class Draft:
     sizes: NDArray[np.int32]
 
 
-def draft(entries: Sequence[Entry]) -> Draft:
-    return _encoded(inversion.invert(entries))
+# A draft, and the fingerprints of its entries in order.
+Offer = tuple[list[bytes], Draft]
+
+
+def drafts(entries: Iterable[Entry]) -> Iterator[Offer]:
+    batch: list[Entry] = []
+    chars = 0
+    for entry in chain(entries, [None]):
+        if entry:
+            batch.append(entry)
+            chars += sum(map(len, entry.passages))
+        if batch and (entry is None or chars >= _SEGMENT_CHARS):
+            yield [entry.fingerprint for entry in batch], _encoded(inversion.invert(batch))
+            batch, chars = [], 0
 
 
 def merged_draft(parts: Sequence[tuple[Draft, NDArray[np.bool_]]]) -> Draft:

@@ -6,6 +6,7 @@ Statistics count live entries only, so a ranking does not depend on how the segm
 from __future__ import annotations
 
 import bisect
+import struct
 import threading
 import weakref
 from collections.abc import Iterable, Sequence
@@ -14,11 +15,11 @@ from itertools import chain, count
 from typing import Any, NamedTuple
 
 import numpy as np
-from cachetools import LRUCache
+from cachetools import FIFOCache
 from numpy.typing import NDArray
 
 from sheaf.query import QueryTerm
-from sheaf_indexer.index import bm25
+from sheaf_indexer.index import bm25, whoosh_format
 from sheaf_indexer.index.inversion import FACET, UNRANKED
 from sheaf_indexer.index.protocol import Ids, IndexDamagedError, Scores
 from sheaf_indexer.index.segment import Segment
@@ -26,7 +27,7 @@ from sheaf_indexer.selection import Selection
 
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
-_CACHE_BYTES = 48 << 20
+_CACHE_BYTES = 64 << 20
 
 
 class Part(NamedTuple):
@@ -35,19 +36,18 @@ class Part(NamedTuple):
 
 
 class _Weighted(NamedTuple):
-    """A term's live postings, with what each adds to the score of its passage and of its entry."""
+    """What a term adds to the scores of live passages and, at places after those, to their entries'."""
 
-    passages: Rows
+    places: Rows
     impacts: Scores
     rows: Rows
-    whole_impacts: Scores
     rarity: float
 
 
-_serials = count()
+_serials = count(1)
 _cache_lock = threading.Lock()
-_cache: LRUCache[tuple[int, str], _Weighted] = LRUCache(
-    _CACHE_BYTES, lambda w: min(12 * (len(w.passages) + len(w.rows)) + 800, _CACHE_BYTES)
+_cache: FIFOCache[tuple[int, str, float], _Weighted] = FIFOCache(
+    _CACHE_BYTES, lambda w: min(12 * len(w.places) + 8 * len(w.rows) + 800, _CACHE_BYTES)
 )
 
 
@@ -124,20 +124,17 @@ class Snapshot:
         selected = self._selected(selection) if selection else None
         scope = self._restricted(selected) if alone and selected is not None else self
         table = self.table
-        passages = np.zeros(len(table.lengths), np.float32)
-        wholes = np.zeros(len(table.ids), np.float32)
+        scores = np.zeros(len(table.lengths) + len(table.ids), np.float32)
         matching = np.zeros(len(table.ids), np.bool_)
         rarities = []
-        for term in terms:
-            found = scope._weighted(term.text)
+        for term, found in zip(
+            terms, scope._weighted([(term.text, term.weight) for term in terms]), strict=True
+        ):
             rarities.append((found.rarity, len(found.rows) > 0))
-            impacts, whole_impacts = found.impacts, found.whole_impacts
-            if term.weight != 1:
-                impacts, whole_impacts = impacts * term.weight, whole_impacts * term.weight
-            np.add.at(passages, found.passages, impacts)
-            np.add.at(wholes, found.rows, whole_impacts)
+            np.add.at(scores, found.places, found.impacts)
             if term.strict:
                 matching[found.rows] = True
+        passages, wholes = scores[: len(table.lengths)], scores[len(table.lengths) :]
         if only is not None:
             matching = np.isin(table.ids, only) & self.live
         if selected is not None:
@@ -169,34 +166,42 @@ class Snapshot:
 
     def _having(self, term: str) -> Mask:
         mask = np.zeros(len(self.live), np.bool_)
-        mask[self._weighted(term).rows] = True
+        mask[self._weighted([(term, 1.0)])[0].rows] = True
         return mask
 
-    def _weighted(self, term: str) -> _Weighted:
-        if self._serial is None:  # used once, so not worth a place in the cache
-            return self._weigh(*self._postings(term.encode()))
+    def _weighted(self, terms: list[tuple[str, float]]) -> list[_Weighted]:
+        serial = self._serial or 0
         with _cache_lock:
-            found = _cache.get((self._serial, term))
-        if found is None:
-            found = self._weigh(*self._postings(term.encode()))
-            with _cache_lock:
-                _cache[self._serial, term] = found
-        return found
+            known = [_cache.get((serial, *term)) for term in terms]
+        if not all(known):
+            self._check()
+        return [found or self._loaded(*term) for found, term in zip(known, terms, strict=True)]
 
-    def _postings(self, term: bytes) -> tuple[Rows, Scores]:
-        ids, frequencies = [], []
+    def _check(self) -> None:
         try:
-            for (segment, _), base in zip(self.parts, self.table.bases, strict=True):
-                segment.check()
-                if found := segment.postings(term):
-                    ids.append(found[0] + base)
-                    frequencies.append(found[1])
+            for part in self.parts:
+                part.segment.check()
         except IndexDamagedError:
             self._whole.damaged = True
             raise
-        return _joined(ids, np.intp), _joined(frequencies, np.float32)
 
-    def _weigh(self, passages: Rows, frequencies: Scores) -> _Weighted:
+    def _loaded(self, term: str, weight: float) -> _Weighted:
+        key = term.encode()
+        try:
+            blocks = [
+                (base, part.segment.postings(key))
+                for part, base in zip(self.parts, self.table.bases, strict=True)
+            ]
+            found = self._weigh(*whoosh_format.joined_postings(blocks), weight)
+        except (struct.error, ValueError, IndexError, OSError):
+            self._check()  # a file may have been damaged while it was read
+            raise
+        if self._serial:  # a restricted view is used once, so its terms are not worth a place in the cache
+            with _cache_lock:
+                _cache[self._serial, term, weight] = found
+        return found
+
+    def _weigh(self, passages: Rows, frequencies: Scores, weight: float) -> _Weighted:
         table = self.table
         entry_count, passage_count, term_count = self._totals
         rows = table.row_of_passage[passages]
@@ -205,16 +210,20 @@ class Snapshot:
             passages, frequencies, rows = passages[alive], frequencies[alive], rows[alive]
         rarity = bm25.rarity(len(passages), passage_count)
         if not len(passages):
-            return _Weighted(passages, frequencies, passages, frequencies, rarity)
+            return _Weighted(passages, frequencies, passages, rarity)
         term_count = max(term_count, 1)
-        impacts = bm25.saturated(frequencies, table.lengths[passages], term_count / passage_count) * rarity
-        firsts = np.flatnonzero(np.append(True, rows[1:] != rows[:-1]))
+        own = bm25.saturated(frequencies, table.lengths[passages], term_count / passage_count)
+        opens = np.ones(len(rows), np.bool_)
+        np.not_equal(rows[1:], rows[:-1], out=opens[1:])
+        firsts = opens.nonzero()[0]
         entries = rows[firsts].astype(np.intp)
-        lengths = table.whole_lengths[entries].astype(np.float32)
-        wholes = bm25.saturated(
-            np.add.reduceat(frequencies, firsts), lengths, term_count / entry_count, bm25.WHOLE_K1
+        totals, lengths = (
+            np.add.reduceat(frequencies, firsts),
+            table.whole_lengths[entries].astype(np.float32),
         )
-        return _Weighted(passages, impacts, entries, wholes * (rarity * bm25.WHOLE_SHARE), rarity)
+        wholes = bm25.saturated(totals, lengths, term_count / entry_count, bm25.WHOLE_K1) * bm25.WHOLE_SHARE
+        places = np.concatenate([passages, entries + len(table.lengths)])
+        return _Weighted(places, np.concatenate([own, wholes]) * (rarity * weight), entries, rarity)
 
 
 class SnapshotMatches:

@@ -33,7 +33,8 @@ _LENGTHS, _STORED = f"._{FIELD}_len.col", "._stored.col"
 SUFFIXES = (TERMS, POSTINGS, _LENGTHS, _STORED)
 
 ReadAt = Callable[[int, int], bytes]
-Postings = tuple[NDArray[np.int32], NDArray[np.uint8]]
+# A posting list as it is stored: the gaps between its ids, and its frequencies.
+Postings = tuple[NDArray[np.unsignedinteger], bytes]
 
 _FIELD_NUMBER = b"\0\0"
 _HASH_HEADER = b"HSH3\x01" + bytes(8)  # hash function 1 is CRC-32
@@ -220,8 +221,22 @@ class SegmentReader:
         size = self._id_type.itemsize
         count = (len(block) - _HEAD_BYTES - _MIDDLE_BYTES - len(_BLOCK_TAIL)) // (size + 1)
         deltas = np.frombuffer(block, self._id_type, count, _HEAD_BYTES)
-        weights = np.frombuffer(block, np.uint8, count, _HEAD_BYTES + count * size + _MIDDLE_BYTES)
-        return deltas.cumsum(dtype=np.int32), weights
+        return deltas, block[-count - len(_BLOCK_TAIL) : -len(_BLOCK_TAIL)]
+
+
+def joined_postings(
+    blocks: Iterable[tuple[int, Postings | None]],
+) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+    """One list of ids and frequencies, from each segment's first id and its postings."""
+    present = [(base, *postings) for base, postings in blocks if postings]
+    frequencies = np.frombuffer(b"".join([weights for _, _, weights in present]), np.uint8)
+    ids, start = np.empty(len(frequencies), np.intp), 0
+    for base, deltas, _ in present:
+        some = ids[start : (start := start + len(deltas))]
+        some[:] = deltas
+        some[0] += base
+        np.add.accumulate(some, out=some)
+    return ids, frequencies.astype(np.float32)
 
 
 def decode_segment(

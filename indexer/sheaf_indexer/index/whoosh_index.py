@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import shutil
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,14 +16,11 @@ from filelock import FileLock
 
 from sheaf_indexer.index import manifest, merging, segment
 from sheaf_indexer.index.protocol import Entry, Feed, IndexDamagedError, OpenFeed, ShelfKey, Stub
-from sheaf_indexer.index.segment import Draft, Segment
+from sheaf_indexer.index.segment import Draft, Offer, Segment
 from sheaf_indexer.index.snapshot import Part, Snapshot
 
 _log = logging.getLogger(__name__)
 _OPEN_SHELVES = 256
-_SEGMENT_CHARS = 5 << 20
-
-Offer = tuple[list[bytes], Draft]
 
 
 class WhooshIndex:
@@ -48,9 +45,13 @@ class WhooshIndex:
                 self._merger.submit(index.merge)
         return snapshot
 
+    @staticmethod
+    def draft(entries: Sequence[Entry]) -> list[Offer]:
+        return list(segment.drafts(entries))
+
     @contextmanager
-    def expecting(self, shelf_entries: Sequence[Entry]) -> Iterator[None]:
-        offers = {object(): offer for offer in _drafts(shelf_entries)}
+    def expecting(self, drafted: list[Offer]) -> Iterator[None]:
+        offers = {object(): offer for offer in drafted}
         self._offers.update(offers)
         try:
             yield
@@ -83,19 +84,6 @@ class WhooshIndex:
                     self._folder / f"{shelf.collection:012x}-{shelf.shelf}"
                 )
             return index
-
-
-def _drafts(entries: Iterable[Entry]) -> Iterator[Offer]:
-    batch: list[Entry] = []
-    chars = 0
-    for entry in entries:
-        batch.append(entry)
-        chars += sum(map(len, entry.passages))
-        if chars >= _SEGMENT_CHARS:
-            yield [entry.fingerprint for entry in batch], segment.draft(batch)
-            batch, chars = [], 0
-    if batch:
-        yield [entry.fingerprint for entry in batch], segment.draft(batch)
 
 
 class _ShelfIndex:
@@ -131,7 +119,7 @@ class _ShelfIndex:
                 parts.append(
                     self._new_part(draft, [waiting.pop(fingerprint) for fingerprint in fingerprints])
                 )
-        for fingerprints, draft in _drafts(feed.entries(list(waiting.values()))):
+        for fingerprints, draft in segment.drafts(feed.entries(list(waiting.values()))):
             parts.append(self._new_part(draft, [waiting[fingerprint] for fingerprint in fingerprints]))
         return self._publish(Snapshot(parts, feed.revision))
 

@@ -44,7 +44,11 @@ class OpenSearchIndex:
             except IndexDamagedError:
                 return self._advance(self._target(), shelf)
 
-    def expecting(self, shelf_entries: Sequence[Entry]) -> AbstractContextManager[None]:
+    @staticmethod
+    def draft(entries: Sequence[Entry]) -> None:
+        """Its documents need their ids, which only the commit gives."""
+
+    def expecting(self, drafted: None) -> AbstractContextManager[None]:
         return nullcontext()
 
     def expunge(self, shelf: ShelfKey) -> None:

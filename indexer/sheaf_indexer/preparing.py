@@ -1,0 +1,127 @@
+"""Parses documents and drafts their index entries. Large batches go to worker processes.
+
+The work is pure Python. In this process it would use one core, and keep every read waiting for the interpreter.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from sheaf.errors import SheafError
+from sheaf_indexer.feeds import document_entry
+from sheaf_indexer.index.protocol import Entry
+from sheaf_indexer.parsing.document import Parsed, parse
+from sheaf_indexer.store import files
+
+Drafter = Callable[[Sequence[Entry]], object]
+
+# Below this, starting a worker would take longer than the work.
+_WORKER_BYTES = 400 << 10
+_IDLE_SECONDS = 3.0
+
+
+class Raw(NamedTuple):
+    path: str
+    content: bytes
+    sha256: bytes
+
+
+class Prepared(NamedTuple):
+    parsed: list[Parsed | SheafError]
+    drafted: object
+
+
+def parse_or_refuse(raw: Raw) -> Parsed | SheafError:
+    try:
+        return parse(raw.path, raw.content)
+    except SheafError as error:
+        return error
+
+
+def prepare(documents: Sequence[Raw], draft: Drafter) -> Prepared:
+    parsed = [parse_or_refuse(raw) for raw in documents]
+    # Of two writes to one path, the later is the one that is indexed.
+    entries = {
+        raw.path: document_entry(
+            raw.path,
+            raw.sha256,
+            found.head,
+            found.fields,
+            files.body_of(raw.content, found.head.encoding, found.layout),
+        )
+        for raw, found in zip(documents, parsed, strict=True)
+        if isinstance(found, Parsed)
+    }
+    return Prepared(parsed, draft(list(entries.values())))
+
+
+class Preparers:
+    """A worker ends when its pipe closes, so none outlives this process, and an idle one frees its memory."""
+
+    def __init__(self, count: int) -> None:
+        self._slots = threading.Semaphore(count)
+        self._lock = threading.Lock()
+        self._idle: dict[subprocess.Popen[bytes], threading.Timer] = {}
+
+    def prepare(self, documents: Sequence[Raw], draft: Drafter) -> Prepared:
+        if sum(len(raw.content) for raw in documents) >= _WORKER_BYTES:
+            # Whatever went wrong with a worker, the same work can be done here.
+            with self._slots, suppress(OSError, EOFError, pickle.UnpicklingError):
+                return self._in_a_worker(documents, draft)
+        return prepare(documents, draft)
+
+    def close(self) -> None:
+        for worker in list(self._idle):
+            self._retire(worker)
+
+    def _in_a_worker(self, documents: Sequence[Raw], draft: Drafter) -> Prepared:
+        with self._lock:
+            worker, timer = self._idle.popitem() if self._idle else (None, None)
+        if timer:
+            timer.cancel()
+        command = [sys.executable, "-P", "-c", f"from {__name__} import work; work()"]
+        worker = worker or subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        )
+        assert worker.stdin and worker.stdout
+        try:
+            pickle.dump((documents, draft), worker.stdin, pickle.HIGHEST_PROTOCOL)
+            worker.stdin.flush()
+            prepared: Prepared = pickle.load(worker.stdout)
+        except BaseException:
+            _end(worker)
+            raise
+        timer = threading.Timer(_IDLE_SECONDS, self._retire, [worker])
+        timer.daemon = True
+        with self._lock:
+            self._idle[worker] = timer
+        timer.start()
+        return prepared
+
+    def _retire(self, worker: subprocess.Popen[bytes]) -> None:
+        with self._lock:
+            timer = self._idle.pop(worker, None)
+        if timer:
+            timer.cancel()
+            _end(worker)
+
+
+def _end(worker: subprocess.Popen[bytes]) -> None:
+    with suppress(OSError), worker:
+        worker.kill()
+
+
+def work() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.nice(10)  # reads come first
+    while True:
+        pickle.dump(prepare(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
+        sys.stdout.buffer.flush()
