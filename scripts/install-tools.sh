@@ -1,16 +1,20 @@
 #!/bin/sh
 # Makes each named program available, on the PATH or in .tools/bin, with the package manager it finds.
+# `postgresql` and `opensearch` are several programs each, and always go in .tools/<package>.
 set -eu
 tools="$(cd "$(dirname "$0")/.." && pwd)/.tools"
 PATH="$tools/bin:$PATH"
+sudo=; [ "$(id -u)" = 0 ] || sudo=sudo
 has() { command -v "$1" >/dev/null 2>&1; }
 
+# Installs the package $1 in .tools/$1, and links its program $2, if one is named, into .tools/bin.
 from_conda_forge() {
   for manager in micromamba mamba conda; do
     if has $manager; then
-      $manager create --quiet --yes --prefix "$tools/$2" --override-channels -c conda-forge "$2" >/dev/null || return 1
+      $manager create --quiet --yes --prefix "$tools/$1" --override-channels -c conda-forge "$1" >/dev/null ||
+        { rm -rf "${tools:?}/$1"; return 1; }
       mkdir -p "$tools/bin"
-      ln -sf "$tools/$2/bin/$1" "$tools/bin/$1"
+      [ $# = 1 ] || ln -sf "$tools/$1/bin/$2" "$tools/bin/$2"
       return 0
     fi
   done
@@ -18,7 +22,6 @@ from_conda_forge() {
 }
 
 redis_from_system() {
-  sudo=; [ "$(id -u)" = 0 ] || sudo=sudo
   if has apt-get; then $sudo apt-get update -qq && $sudo apt-get install -qq -y redis-server
   elif has dnf; then $sudo dnf install -q -y redis
   elif has apk; then $sudo apk add -q redis
@@ -27,11 +30,37 @@ redis_from_system() {
   fi
 }
 
+# conda-forge's Prometheus has no promtool. Debian's is only unpacked, since installing it starts a server.
+promtool_from_system() (
+  if has brew; then brew install -q prometheus; exit; fi
+  has apt-get && rm -rf "$tools/prometheus" && mkdir -p "$tools/prometheus" "$tools/bin" || exit 1
+  cd "$tools/prometheus" || exit 1
+  # Newer releases give it a package of its own.
+  download() { apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; }
+  download || { $sudo apt-get update -qq && download; } || exit 1
+  dpkg-deb --extract ./*.deb . && cp usr/bin/promtool "$tools/bin/promtool"
+)
+
+is_installed() {
+  case $1 in
+    postgresql) [ -x "$tools/postgresql/bin/initdb" ] ;;
+    opensearch) [ -d "$tools/opensearch/libexec/opensearch" ] ;;
+    *) has "$1" ;;
+  esac
+}
+
 for program in "$@"; do
-  has "$program" && continue
+  is_installed "$program" && continue
   echo "Installing $program"
   case $program in
     redis-server) from_conda_forge redis-server redis-server || redis_from_system ;;
+    helm) from_conda_forge kubernetes-helm helm ;;
+    kubectl) from_conda_forge kubernetes-client kubectl ;;
+    kube-apiserver) from_conda_forge kubernetes-server kube-apiserver ;;
+    promtool) promtool_from_system ;;
+    postgresql) from_conda_forge postgresql ;;
+    # OpenSearch does not start without this folder, which its package leaves out.
+    opensearch) from_conda_forge opensearch && mkdir -p "$tools/opensearch/libexec/opensearch/plugins" ;;
     *) from_conda_forge "$program" "$program" ;;
-  esac || { echo "Cannot install $program: put it on the PATH, or install micromamba." >&2; exit 1; }
+  esac || { echo "Cannot install $program: install micromamba, or put the program on the PATH." >&2; exit 1; }
 done
