@@ -5,13 +5,17 @@ READY := .venv/.ready
 BENCH_READY := .venv-bench/.ready
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test lint format protos lock wheel bench eval redis
+.PHONY: demo test test-cluster lint format protos lock wheel bench eval redis
 
 demo: $(READY)
 	$(BIN)/sheaf collect "how do we rotate keys?" --from examples/notes --data-dir .tools/demo
 
 test: $(READY) redis
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --ignore tests/cluster $(ARGS)
+
+test-cluster: $(READY) redis
+	@scripts/install-tools.sh helm kubectl kube-apiserver etcd docker-compose promtool
+	$(BIN)/pytest tests/cluster $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check
