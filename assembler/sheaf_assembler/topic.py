@@ -23,6 +23,11 @@ class Topic:
         # What a text could score at most, and what a collection that covered the topic would allow.
         self.attainable = sum(term.weight for term in terms if term.found)
         self._whole = self.attainable + sum(term.weight * _absence(term) for term in terms if not term.found)
+        # Pairs of an alphabet's letters stand in most sentences by chance, so half of them mean little.
+        letter_pairs = sum(
+            term.weight for term in terms if "\u0e00" <= term.text[0] <= "\u17ff" and len(term.text) == 2
+        )
+        self._strictness = 1 + min(letter_pairs / (self._whole or 1), 1)
 
     def __bool__(self) -> bool:
         return bool(self._terms)
@@ -47,7 +52,7 @@ class Topic:
 
     def coverage(self, hits: int) -> float:
         """From 0 to 1. Words that the collection lacks count against it."""
-        return min(self.weight(hits) / self._whole, 1.0) if self._whole else 0.0
+        return float(min(self.weight(hits) / self._whole, 1.0) ** self._strictness) if self._whole else 0.0
 
     def has_phrase(self, text: str) -> bool:
         return bool(self._phrases) and phrases_in(text, self._phrases) > 0

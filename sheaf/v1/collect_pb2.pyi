@@ -536,7 +536,7 @@ class Compression(_message.Message):
     source_chars: _builtins.int
     """The whole length of its documents, in UTF-16 code units."""
     estimated_tokens: _builtins.int
-    """Tokens in what the caps measure: exact for a prompt, an upper bound for a structured batch."""
+    """Tokens in what the caps measure: exact for a prompt, at most `max_tokens` if that is set, else rough."""
     def __init__(
         self,
         *,

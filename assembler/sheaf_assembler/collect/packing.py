@@ -27,6 +27,7 @@ _REVISION_CHARS = 26
 _SEAM_CHARS = 4
 # The packet may take a fifth. It is promised less, so that most of a batch is source text.
 _PACKET_SHARE = 0.17
+_BYTES_A_TOKEN = 3.6
 _PACKET_CHARS_A_SOURCE = 900
 
 
@@ -235,14 +236,20 @@ class _Packer:
         for document, source in zip(response.documents, self._sources, strict=False):
             document.backlinks.extend(source.backlinks)
 
+    def _tokens(self) -> int:
+        text, reserved = self._measured
+        if self._plan.shows_prompt:
+            return self._budget.count(text)
+        if self._budget.tokens:
+            return self._budget.count(text) + reserved
+        # Nobody asked for tokens, and counting them would take a tenth of the batch's time.
+        return round((len(text.encode()) + reserved) / _BYTES_A_TOKEN)
+
     def _finished(self, packed: internal.PackedBatch) -> internal.PackedBatch:
         packed.response.revision = self._gathered.revision
         packed.budget_used = self._budget.share(*self._measured)
         if not self._plan.settings.quiet:
-            text, reserved = self._measured
-            packed.response.compression.estimated_tokens = self._budget.count(text) + reserved * (
-                not self._plan.shows_prompt
-            )
+            packed.response.compression.estimated_tokens = self._tokens()
         if not self._plan.writes_note:
             packed.ClearField("findings")
         return packed

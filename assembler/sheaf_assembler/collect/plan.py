@@ -99,7 +99,10 @@ class Plan:
     def budget(self) -> Budget:
         settings = self.settings
         ceiling = MAX_REPLY_BYTES - _PROMPT_ENVELOPE_BYTES * self.shows_prompt
-        count = counter(settings.tokenizer)
+
+        def count(text: str) -> int:
+            return counter(settings.tokenizer)(text)  # loaded only if it is needed
+
         return Budget(settings.max_output_chars, settings.max_tokens, count, ceiling, not self.shows_prompt)
 
     @property
