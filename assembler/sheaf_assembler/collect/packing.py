@@ -7,9 +7,8 @@ from itertools import chain
 
 from sheaf import v1
 from sheaf.arguments import MAX_OUTPUT_CHARS, budget_too_small
-from sheaf.errors import SheafError
+from sheaf.errors import Reason, SheafError
 from sheaf.internal import v1 as internal
-from sheaf.rpc.calls import stop_if_abandoned
 from sheaf.text import char_count, json_form
 from sheaf_assembler.collect import scoring
 from sheaf_assembler.collect.formats import PromptFormat, QuietFormat, StructuredFormat
@@ -27,6 +26,7 @@ _REVISION_CHARS = 26
 _SEAM_CHARS = 4
 # The packet may take a fifth. It is promised less, so that most of a batch is source text.
 _PACKET_SHARE = 0.17
+_SEARCH_ROUNDS = 8
 _BYTES_A_TOKEN = 3.6
 _PACKET_CHARS_A_SOURCE = 900
 
@@ -42,8 +42,7 @@ def _too_small(plan: Plan, gathered: internal.GatherResponse, packer: _Packer) -
     """Finds caps that work by packing with them, since a cap also changes the token's width."""
     given = without(plan.given)
     minimums: dict[str, int] = {}
-    while True:
-        stop_if_abandoned()
+    for _ in range(_SEARCH_ROUNDS):
         settings = Plan.of(given).settings
         for field, needed in packer.needs().items():
             if 0 < getattr(settings, field) < needed:
@@ -54,6 +53,9 @@ def _too_small(plan: Plan, gathered: internal.GatherResponse, packer: _Packer) -
         if packer.pack():
             field = next(iter(minimums))
             return budget_too_small(field, getattr(plan.settings, field), minimums.pop(field), **minimums)
+    return SheafError(
+        Reason.LIMIT_EXCEEDED, "no cap can hold the next document with this request; shorten the request"
+    )
 
 
 class _Packer:
