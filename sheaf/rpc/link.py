@@ -44,8 +44,11 @@ class Link:
     a call, it takes that call's deadline, cancellation, request id and trace.
     """
 
-    def __init__(self, address: str, role: str, *, api_key: str = "", tls: Tls | None = None) -> None:
+    def __init__(
+        self, address: str, role: str, *, api_key: str = "", tls: Tls | None = None, retries: bool = True
+    ) -> None:
         self._description = f"the {role} at {address}"
+        self._pauses = _PAUSES_SECONDS if retries else ()
         if not (api_key.isascii() and api_key.isprintable()):
             raise SheafError(Reason.INVALID_ARGUMENT, "an API key is printable ASCII")
         self._headers = (("authorization", f"Bearer {api_key}"),) if api_key else ()
@@ -66,7 +69,7 @@ class Link:
     ) -> Reply:
         method, served = self._callable(request, reply_type), current_call.get()
         deadline = None if timeout is None else time.monotonic() + timeout
-        pauses = iter(_PAUSES_SECONDS)
+        pauses = iter(self._pauses)
         with waiting():
             while True:
                 try:
@@ -94,7 +97,7 @@ class Link:
         headers: Headers = (),
     ) -> Generator[Reply, None, None]:
         deadline = None if timeout is None else time.monotonic() + timeout
-        pauses = iter(_PAUSES_SECONDS)
+        pauses = iter(self._pauses)
         while True:
             replies = self._callable(request, reply_type)(request, **self._options(deadline, headers))
             try:
