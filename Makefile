@@ -5,7 +5,7 @@ READY := .venv/.ready
 BENCH_READY := .venv-bench/.ready
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test test-cluster lint format protos lock wheel bench eval redis
+.PHONY: demo test test-cluster lint format protos lock wheel bench load eval redis
 
 demo: $(READY)
 	$(BIN)/sheaf collect "how do we rotate keys?" --from examples/notes --data-dir .tools/demo
@@ -41,6 +41,9 @@ wheel: $(READY)
 
 bench: $(BENCH_READY) redis
 	.venv-bench/bin/python -m benchmarks.speed $(if $(CORPUS),"$(CORPUS)",$(error give CORPUS=<folder or .tar.xz>)) $(ARGS)
+
+load: $(BENCH_READY) redis
+	.venv-bench/bin/python -m benchmarks.load $(if $(CORPUS),"$(CORPUS)",$(error give CORPUS=<folder or .tar.xz>)) $(ARGS)
 
 eval: $(BENCH_READY)
 	.venv-bench/bin/python -m benchmarks.recall $(if $(DATA),"$(DATA)",$(error give DATA=<folder>)) $(ARGS)

@@ -1,0 +1,1 @@
+"""Load and faults, against real processes on loopback."""

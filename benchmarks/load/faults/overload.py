@@ -1,0 +1,53 @@
+"""Finds the most that the services carry, then offers three times that."""
+
+from __future__ import annotations
+
+import time
+
+from benchmarks.load.faults.outcome import Outcome
+from benchmarks.load.mix import Mix
+from benchmarks.load.stage import Stage
+from benchmarks.load.traffic import at_rate, back_to_back, spelled
+from sheaf.errors import Reason
+
+_FACTOR = 3
+_KEPT_SHARE = 0.7
+# From the middle of the run to its end. By then the threads are started and the caches are warm.
+_MEMORY_GROWTH = 1.15
+# A machine that was busy while the peak was taken must still be overloaded afterwards.
+_LEAST_RATE = 300
+
+
+def overload(stage: Stage) -> Outcome:
+    scale = stage.scale
+    mix = Mix(stage, stage.client(*stage.apart(1, "--max-calls", scale.max_calls)))
+
+    def carried(callers: int) -> float:
+        with back_to_back(mix, min(callers, scale.max_calls)) as traffic:
+            time.sleep(scale.seconds)
+        return traffic.throughput
+
+    peak = max(carried(callers) for callers in (2, 4, 16))
+    rate = _FACTOR * peak if scale.judges_speed else max(_FACTOR * peak, _LEAST_RATE)
+    traffic = at_rate(mix, rate, 5 * scale.seconds, stage.megabytes)
+    with back_to_back(mix, 1) as afterwards:
+        time.sleep(scale.seconds / 3)
+    memory = [megabytes for _, megabytes in traffic.memory]
+    midway, last = memory[len(memory) // 2], memory[-1]
+    # A sender that falls behind offers less than it meant to.
+    offered = len(traffic.samples) / max(sample.ended for sample in traffic.samples)
+    promises = {
+        "it sheds": traffic.failures[Reason.OVERLOADED] > 0,
+        "nothing else fails": traffic.failures.keys() <= {Reason.OVERLOADED, Reason.TOKEN_STALE},
+        "it answers meanwhile and afterwards": traffic.throughput > 0 and afterwards.throughput > 0,
+        "memory stays flat": last <= _MEMORY_GROWTH * midway,
+    }
+    if scale.judges_speed:
+        promises["the load is offered in time"] = offered >= 0.9 * rate
+        promises[f"it keeps {_KEPT_SHARE:.0%} of its peak"] = traffic.throughput >= _KEPT_SHARE * peak
+    return Outcome(
+        f"peak {peak:.0f} calls a second; offered {offered:.0f}, it answered {traffic.throughput:.0f} "
+        f"({traffic.throughput / peak:.0%}) at p99 {traffic.milliseconds(99):.0f} ms; refused: "
+        f"{spelled(traffic.failures)}; {midway:.0f} MB midway, {last:.0f} at the end",
+        promises,
+    )
