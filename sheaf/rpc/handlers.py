@@ -74,6 +74,8 @@ class Handler:
                 call.ticket.give_turn()
                 self._gate.leave()
             self._finish(call, failure, (replied or time.perf_counter()) - started)
+            # Its traceback holds this frame, and that cycle would keep the request in memory.
+            del failure
 
     def _admitted(self, call: Call, payload: bytes, authorization: str) -> Message:
         call.caller = self._keys.caller(authorization)
