@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,10 +12,12 @@ from pathlib import Path
 from filelock import FileLock
 
 from sheaf.errors import Reason, SheafError
+from sheaf.rpc.calls import stop_if_abandoned
 from sheaf_indexer.store.database import Row, Transaction
 from sheaf_indexer.store.pool import Pool
 
 _BUSY_SECONDS = 120
+_GLANCE_SECONDS = 0.2
 
 
 class _Connection(sqlite3.Connection):
@@ -26,6 +29,25 @@ class _Connection(sqlite3.Connection):
 
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         self.executemany(sql, rows)
+
+    def run_impatiently(self, sql: str) -> None:
+        """Waits only a moment for other processes."""
+        self.run(f"PRAGMA busy_timeout = {_GLANCE_SECONDS * 1000:.0f}")
+        try:
+            self.run(sql)
+        finally:
+            self.run(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+
+    def begin_writing(self) -> None:
+        """SQLite's own wait cannot be interrupted, and would outlast both the caller and a drain."""
+        give_up = time.monotonic() + _BUSY_SECONDS
+        while True:
+            stop_if_abandoned()
+            try:
+                return self.run_impatiently("BEGIN IMMEDIATE")
+            except sqlite3.OperationalError as error:
+                if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > give_up:
+                    raise
 
 
 class SqliteDatabase:
@@ -52,7 +74,7 @@ class SqliteDatabase:
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         with self._writer, self._connection() as connection:
-            connection.execute("BEGIN IMMEDIATE")
+            connection.begin_writing()
             yield connection
             connection.execute("COMMIT")
 
@@ -62,11 +84,7 @@ class SqliteDatabase:
     def scrub(self) -> None:
         with self._writer, self._connection() as connection:
             # Writers wait meanwhile, so a long read is not waited for.
-            connection.run("PRAGMA busy_timeout = 200")
-            try:
-                connection.run("PRAGMA wal_checkpoint(TRUNCATE)")
-            finally:
-                connection.run(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+            connection.run_impatiently("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         self._pool.close_idle()
