@@ -46,8 +46,11 @@ def _backup(context: Context) -> None:
     from sheaf_indexer.store.copying import back_up
 
     file = context.arguments.file
-    if file.resolve() == (context.services.settings.data_path / STORE_FILE).resolve():
-        raise SheafError(Reason.INVALID_ARGUMENT, f"{file} is the store itself; choose another name")
+    store = (context.services.settings.data_path / STORE_FILE).resolve()
+    if str(file.resolve()) in (f"{store}{suffix}" for suffix in ("", "-wal", "-shm", "-journal", ".lock")):
+        raise SheafError(Reason.INVALID_ARGUMENT, f"{file} is part of the store itself; choose another name")
+    if file.is_dir():
+        raise SheafError(Reason.INVALID_ARGUMENT, f"{file} is a folder; choose another name")
     if file.exists() and not context.arguments.replace:
         raise SheafError(Reason.INVALID_ARGUMENT, f"{file} exists; choose another name, or pass --replace")
     _report(
