@@ -64,9 +64,20 @@ def _opened_backup(file: Path) -> Iterator[Transaction]:
     if not file.is_file():
         raise SheafError(Reason.UNREADABLE, f"there is no file {file}")
     with closing(SqliteDatabase(file, shared=False)) as backup, backup.read() as source:
-        if not schema.is_current(backup, source) or source.run("PRAGMA integrity_check(1)") != [("ok",)]:
+        if not _is_backup(backup, source):
             raise SheafError(Reason.STORE_UNUSABLE, f"{file} is damaged, or is no backup of Sheaf's")
         yield source
+
+
+def _is_backup(backup: Database, source: Transaction) -> bool:
+    # Many programs have a table named `meta`.
+    columns = [column[1] for column in source.run("PRAGMA table_info(meta)")]
+    return (
+        columns == ["name", "value"]
+        and bool(source.run("SELECT 1 FROM meta WHERE name = 'format_version'"))
+        and schema.is_current(backup, source)
+        and source.run("PRAGMA integrity_check(1)") == [("ok",)]
+    )
 
 
 def _copy(source: Transaction, source_id: int, target: Transaction, collection: Collection) -> None:
