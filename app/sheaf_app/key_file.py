@@ -10,10 +10,20 @@ import yaml
 from sheaf.errors import Reason, SheafError
 
 
+class _Loader(yaml.BaseLoader):
+    """Its base keeps a key or a collection that looks like a number as text."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        # A forgotten dash joins two entries, and the second's rights would silently replace the first's.
+        if len(mapping) < len(node.value):
+            raise yaml.MarkedYAMLError(problem_mark=node.start_mark)
+        return mapping
+
+
 def read_key_file(path: str) -> list[Any]:
     try:
-        # This loader keeps a key or a collection that looks like a number as text.
-        entries = yaml.load(Path(path).read_bytes(), yaml.BaseLoader)
+        entries = yaml.load(Path(path).read_bytes(), _Loader)
     except OSError as error:
         raise SheafError(
             Reason.INVALID_ARGUMENT, f"cannot read the API keys in {path}: {error.strerror}"
@@ -22,7 +32,9 @@ def read_key_file(path: str) -> list[Any]:
         # The parser's own message quotes the line, which may hold a key.
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
-        raise SheafError(Reason.INVALID_ARGUMENT, f"{path} is not valid YAML or JSON{where}") from None
+        raise SheafError(
+            Reason.INVALID_ARGUMENT, f"{path} is not valid YAML or JSON, or repeats a field{where}"
+        ) from None
     if not (isinstance(entries, list) and entries):
         raise SheafError(Reason.INVALID_ARGUMENT, f"{path} must be a list of one or more keys")
     return entries
