@@ -36,6 +36,8 @@ class Workers:
     def __init__(self, count: int, settings: Settings) -> None:
         self._settings = settings
         self._stopping = threading.Event()
+        # Without it, a worker started just as the others are stopped would be waited for without end.
+        self._lock = threading.Lock()
         self._processes = [self._spawn() for _ in range(count)]
         if not all(process.stdout and process.stdout.readline() for process in self._processes):
             self.signal_stop()
@@ -43,7 +45,8 @@ class Workers:
         threading.Thread(target=self._replace_the_dead, name="workers", daemon=True).start()
 
     def signal_stop(self) -> None:
-        self._stopping.set()
+        with self._lock:
+            self._stopping.set()
         for process in self._processes:
             with suppress(OSError):
                 assert process.stdin
@@ -58,18 +61,22 @@ class Workers:
         command = [sys.executable, "-P", "-m", "sheaf_app.serving"]
         process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
         assert process.stdin
-        process.stdin.write(json.dumps(asdict(self._settings)).encode() + b"\n")
+        with suppress(BrokenPipeError):  # it has died already, and is treated like any that dies
+            process.stdin.write(json.dumps(asdict(self._settings)).encode() + b"\n")
         return process
 
     def _replace_the_dead(self) -> None:
         while not self._stopping.wait(_WATCH_SECONDS):
             for number, process in enumerate(self._processes):
-                if process.poll() is not None and not self._stopping.is_set():
-                    _log.warning(
-                        "an assembler worker ended with status %d; starting another", process.returncode
-                    )
-                    if metrics.SHARED_FOLDER_VARIABLE in os.environ:
-                        from prometheus_client import multiprocess
+                # Short of memory, a start may fail. The next round tries again.
+                with self._lock, suppress(OSError):
+                    if process.poll() is not None and not self._stopping.is_set():
+                        self._processes[number] = self._successor(process)
 
-                        multiprocess.mark_process_dead(process.pid)  # type: ignore[no-untyped-call]
-                    self._processes[number] = self._spawn()
+    def _successor(self, dead: subprocess.Popen[bytes]) -> subprocess.Popen[bytes]:
+        _log.warning("an assembler worker ended with status %d; starting another", dead.returncode)
+        if metrics.SHARED_FOLDER_VARIABLE in os.environ:
+            from prometheus_client import multiprocess
+
+            multiprocess.mark_process_dead(dead.pid)  # type: ignore[no-untyped-call]
+        return self._spawn()
