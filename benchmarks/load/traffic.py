@@ -28,6 +28,7 @@ class Sample(NamedTuple):
     failure: str
     # Seconds into the run.
     due: float
+    began: float
     ended: float
 
 
@@ -57,7 +58,8 @@ class Traffic:
         return float(np.percentile(times, rank)) if times else float("nan")
 
     def send(self, mix: Mix, due: float) -> None:
-        self.samples.append(Sample(*mix.call(next(_numbers)), due, self.now))
+        began = self.now
+        self.samples.append(Sample(*mix.call(next(_numbers)), due, began, self.now))
 
 
 def at_rate(mix: Mix, rate: float, seconds: float, megabytes: Callable[[], float]) -> Traffic:

@@ -35,7 +35,7 @@ def overload(stage: Stage) -> Outcome:
     memory = [megabytes for _, megabytes in traffic.memory]
     midway, last = memory[len(memory) // 2], memory[-1]
     # A sender that falls behind offers less than it meant to.
-    offered = len(traffic.samples) / max(sample.ended for sample in traffic.samples)
+    offered = len(traffic.samples) / max(sample.began for sample in traffic.samples)
     promises = {
         "it sheds": traffic.failures[Reason.OVERLOADED] > 0,
         "nothing else fails": traffic.failures.keys() <= {Reason.OVERLOADED, Reason.TOKEN_STALE},
