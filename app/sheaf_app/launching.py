@@ -42,6 +42,7 @@ class Services(ExitStack):
         self.settings, self._discover, self._serving = settings, discover, serving
         self.servers: dict[str, Server] = {}
         self._service_keys = listed(settings.service_key)
+        self._check_own_indexer: Callable[[], object] = lambda: None
 
     @cached_property
     def indexer(self) -> Link:
@@ -92,7 +93,7 @@ class Services(ExitStack):
         if self._serving:
             follower = Follower(self.library)
             self.callback(follower.close)
-            check = follower.check
+            check = self._check_own_indexer = follower.check
         if address and self.settings.api_keys_file and not self._service_keys:
             self._service_keys = [secrets.token_urlsafe()]  # for an assembler in this process
         return self._serve("indexer", indexer_servicers(self.library), address, self._service_keys, check)
@@ -106,6 +107,7 @@ class Services(ExitStack):
         servicers = assembler_servicers(indexer, self._cache, listed(self.settings.signing_keys))
 
         def check() -> None:
+            self._check_own_indexer()  # a ping is answered even while the index is being rebuilt
             indexer.call(PingRequest(), PingResponse, timeout=_PING_SECONDS)
 
         return self._serve("assembler", servicers, address, [], check, shared=shared)

@@ -20,7 +20,7 @@ from sheaf.rpc.health import serve_probes
 from sheaf.telemetry import logs, metrics, traces
 from sheaf_app.exposure import address_of, check_exposure
 from sheaf_app.launching import Services
-from sheaf_app.settings import Settings
+from sheaf_app.settings import Settings, listed
 from sheaf_app.workers import Workers, unshared_port
 from sheaf_assembler import counting
 
@@ -34,7 +34,8 @@ def served(
 ) -> Iterator[dict[str, str]]:
     """Yields what listens where. On leaving, it drains."""
     check_exposure(
-        settings, has_keys=bool(settings.api_keys_file or (roles == ("indexer",) and settings.service_key))
+        settings,
+        has_keys=bool(settings.api_keys_file or (roles == ("indexer",) and listed(settings.service_key))),
     )
     indexer = "" if "indexer" in roles else settings.indexer or f"127.0.0.1:{settings.indexer_port}"
     with Services(replace(settings, assembler="", indexer=indexer), discover=False, serving=True) as services:
@@ -66,7 +67,7 @@ def served(
         # A read gives the interpreter up many times, and by default waits 5 ms each time for a busy writer.
         sys.setswitchinterval(0.0005)
         yield addresses
-        _drain(services, fronts, workers, 0 if is_worker else settings.drain_delay)
+        _drain(services, fronts, workers, settings.drain_delay)
 
 
 def _start_telemetry(
@@ -116,11 +117,11 @@ def _drain(services: Services, fronts: ExitStack, workers: Workers | None, delay
     for server in servers:
         assert server.health
         server.health.drain()
+    if workers:
+        workers.signal_stop()  # each does the same on its own
     time.sleep(delay)
     deadline = time.monotonic() + services.settings.drain_timeout
     fronts.close()
-    if workers:
-        workers.signal_stop()
     for server in servers:
         server.stop(max(deadline - time.monotonic(), 0))
         if workers:

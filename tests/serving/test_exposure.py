@@ -22,6 +22,10 @@ def test_an_open_port_needs_keys_or_mutual_tls(tmp_path, settings):
     assert "--insecure" in refusal(tmp_path, ("indexer", "assembler"), **settings)
 
 
+def test_a_blank_service_key_guards_nothing(tmp_path):
+    assert "--insecure" in refusal(tmp_path, ("indexer",), host="0.0.0.0", service_key=" ")
+
+
 def refusal(tmp_path, roles, **settings):
     # The store opens before any port. With a file as its folder, nothing listens even if the guard is broken.
     (tmp_path / "file").touch()

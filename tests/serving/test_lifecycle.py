@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import grpc
+from filelock import FileLock
 
 from sheaf import SheafError
 from tests.support.probes import await_metric, is_serving, metric, writes_held
@@ -41,6 +42,26 @@ def test_an_assembler_is_alive_but_not_ready_without_its_indexer(stage):
     eventually(lambda: is_serving(probe))
 
 
+def test_a_pair_is_not_ready_until_its_index_is_open(stage):
+    service = stage.serve("", *WATCHED)
+    stage.client(service).write({"a.md": b"otter"})
+    service.stop()
+    (lock,) = (stage.data_dir / "index").glob("*.lock")
+    with FileLock(lock):
+        service.start()
+        assert not is_serving(service.addresses["health"])
+    eventually(lambda: is_serving(service.addresses["health"]))
+
+
+def test_every_worker_turns_not_ready_for_the_drain_delay(stage):
+    service = stage.serve("", "--workers", 2, "--drain-delay", 600)
+    (worker,) = workers_of(service)
+    stage.callback(service.kill)
+    stage.callback(os.kill, worker, signal.SIGKILL)
+    service.process.terminate()
+    eventually(lambda: not any(is_serving(service.addresses["assembler"]) for _ in range(30)))
+
+
 def test_a_drain_turns_not_ready_then_ends_the_calls_in_hand(stage):
     service = stage.serve("", *WATCHED)
     with ThreadPoolExecutor() as pool, writes_held(stage.data_dir):
@@ -53,6 +74,15 @@ def test_a_drain_turns_not_ready_then_ends_the_calls_in_hand(stage):
         assert is_serving(service.addresses["health"], "liveness")
         assert not in_hand.done()
     in_hand.result()
+    assert service.process.wait(PATIENCE_SECONDS) == 0
+
+
+def test_a_signal_stops_the_server_whichever_thread_takes_it(stage):
+    service = stage.serve("indexer")
+    eventually(lambda: service.log_lines())
+    # Linux offers a signal first to the thread whose id it was sent to.
+    threads = sorted(int(thread.name) for thread in Path(f"/proc/{service.process.pid}/task").iterdir())
+    os.kill(next(thread for thread in threads if thread != service.process.pid), signal.SIGTERM)
     assert service.process.wait(PATIENCE_SECONDS) == 0
 
 

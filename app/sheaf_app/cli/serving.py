@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import threading
 from contextlib import closing
 
 from sheaf.text import to_json
@@ -24,7 +25,7 @@ def _serve(context: Context) -> None:
     stop, role = stop_signal(), context.arguments.role
     with served(context.services.settings, (role,) if role else ROLES) as addresses:
         _say_where(context, addresses, aloud=sys.stderr.isatty())
-        stop.wait()
+        _await_signal(stop)
 
 
 def _mcp(context: Context) -> None:
@@ -50,7 +51,7 @@ def _mcp(context: Context) -> None:
             _say_where(
                 context, {"mcp": f"http{'s' * bool(settings.tls_cert)}://{web.address}/mcp"}, aloud=True
             )
-            stop.wait()
+            _await_signal(stop)
     return None
 
 
@@ -59,3 +60,9 @@ def _say_where(context: Context, addresses: dict[str, str], *, aloud: bool) -> N
         print(to_json(addresses), flush=True)
     elif aloud:
         terminal.remark("Serving " + ", ".join(f"{name} on {where}" for name, where in addresses.items()))
+
+
+def _await_signal(stop: threading.Event) -> None:
+    """A signal that another thread takes does not wake this one, where Python runs its handler."""
+    while not stop.wait(0.2):
+        pass
