@@ -31,6 +31,8 @@ _OPTIONS: tuple[tuple[str, int | str], ...] = (
     ("grpc.dns_min_time_between_resolutions_ms", 1000),
     ("grpc.keepalive_time_ms", 20_000),
     ("grpc.use_local_subchannel_pool", 1),
+    # The reading thread waits for replies itself, which saves a thread and two hand-overs a call.
+    ("SingleThreadedUnaryStream", 1),
     ("grpc.lb_policy_name", "round_robin"),
     # gRPC would send even loopback calls to the web proxy that `https_proxy` names.
     ("grpc.enable_http_proxy", 0),
@@ -57,7 +59,7 @@ class Link:
             self._channel = grpc.secure_channel(address, tls.for_channel(), (*_OPTIONS, *named))
         else:
             self._channel = grpc.insecure_channel(address, _OPTIONS)
-        self._callables: dict[type[Message], Any] = {}
+        self._callables: dict[tuple[type[Message], bool], Any] = {}
 
     def call(
         self,
@@ -67,7 +69,8 @@ class Link:
         timeout: float | None = None,
         headers: Headers = (),
     ) -> Reply:
-        method, served = self._callable(request, reply_type), current_call.get()
+        served = current_call.get()
+        method = self._callable(request, reply_type, as_stream=served is not None)
         deadline = None if timeout is None else time.monotonic() + timeout
         pauses = iter(self._pauses)
         with waiting():
@@ -76,14 +79,14 @@ class Link:
                     if served is None:
                         reply: Reply = method(request, **self._options(deadline, headers))
                     else:
-                        served.onward = onward = method.future(request, **self._options(deadline, headers))
-                        stop_if_abandoned()
-                        reply = onward.result()
-                except grpc.FutureCancelledError:
-                    raise SheafError(
-                        "CANCELLED", "the caller has gone", code=grpc.StatusCode.CANCELLED
-                    ) from None
+                        # A stream of one reply is the same on the wire. Unlike a blocking call it can be
+                        # cancelled, and unlike a future it starts no thread.
+                        served.onward = onward = method(request, **self._options(deadline, headers))
+                        if not served.context.is_active():
+                            onward.cancel()
+                        (reply,) = onward
                 except grpc.RpcError as error:
+                    stop_if_abandoned()
                     self._pause_or_raise(request, error, next(pauses, None))
                 else:
                     return reply
@@ -99,7 +102,9 @@ class Link:
         deadline = None if timeout is None else time.monotonic() + timeout
         pauses = iter(self._pauses)
         while True:
-            replies = self._callable(request, reply_type)(request, **self._options(deadline, headers))
+            replies = self._callable(request, reply_type, as_stream=True)(
+                request, **self._options(deadline, headers)
+            )
             try:
                 for reply in replies:
                     pauses = iter(())  # starting again would repeat this reply
@@ -121,15 +126,13 @@ class Link:
         timeout = seconds_left() if deadline is None else max(deadline - time.monotonic(), 0)
         return {"timeout": timeout, "metadata": metadata}
 
-    def _callable(self, request: Message, reply_type: type[Reply]) -> Any:
+    def _callable(self, request: Message, reply_type: type[Reply], *, as_stream: bool) -> Any:
         kind = type(request)
-        if kind not in self._callables:
-            method = methods.method_of(kind)
-            make = self._channel.unary_stream if method.server_streaming else self._channel.unary_unary
-            self._callables[kind] = make(
-                methods.method_path(method), kind.SerializeToString, reply_type.FromString
-            )
-        return self._callables[kind]
+        if (kind, as_stream) not in self._callables:
+            make = self._channel.unary_stream if as_stream else self._channel.unary_unary
+            path = methods.method_path(methods.method_of(kind))
+            self._callables[kind, as_stream] = make(path, kind.SerializeToString, reply_type.FromString)
+        return self._callables[kind, as_stream]
 
     def _pause_or_raise(self, request: Message, rpc_error: grpc.RpcError, pause: float | None) -> None:
         error = self._explained(rpc_error)
