@@ -50,4 +50,5 @@ def is_repeatable(request: Any) -> bool:
     name = name_of(request)
     if name in ("Append", "AppendEvents"):
         return all(getattr(item, "event", item).event_id for item in request.events)
-    return name in _READS or name in _REPEATABLE_WRITES
+    # A health check wants to hear of a failure.
+    return name != "Ping" and (name in _READS or name in _REPEATABLE_WRITES)

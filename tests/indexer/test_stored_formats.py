@@ -1,0 +1,37 @@
+"""A store of each format ever written keeps opening, whole. The files in stores/ never change."""
+
+import lzma
+from pathlib import Path
+
+import pytest
+
+import sheaf_app
+from sheaf import v1
+from sheaf_indexer.store.schema import FORMAT_VERSION
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_store_opens_whole(version, tmp_path):
+    packed = Path(__file__).parent / f"stores/format-{version}.sqlite3.xz"
+    (tmp_path / "store.sqlite3").write_bytes(lzma.decompress(packed.read_bytes()))
+    with sheaf_app.open(data_dir=tmp_path) as sheaf:
+        listed = sheaf.status(view="documents").documents
+        assert [(d.path, d.backlinks_count) for d in listed] == [("plan.md", 0), ("회의.md", 1)]
+        assert sheaf.read("회의.md").content == "창고 정리를 이번 주 금요일까지 끝낸다.\n"
+        (batch,) = sheaf.collect("kiln", filter={"tags": ["clay"], "fields": {"kind": "plan"}})
+        assert [(p.start_line, p.heading) for p in batch.documents[0].passages] == [(5, "Kiln")]
+
+        packet = sheaf.load_memory().memory_packet
+        assert packet.key_facts[0].text == "Fire the kiln on Friday."
+        assert packet.source_refs[0].freshness == v1.FRESHNESS_FRESH
+
+        chat = sheaf.session("chat")
+        described = chat.describe()
+        assert (described.max_tokens, described.summaries[-1].last_sequence) == (300, 18)
+        assert chat.read(18).content == "12\0kg"
+        assert chat.messages()[-1]["tool_call_id"] == "t1"
+        assert sheaf.retrieve("stoneware").candidates[0].session_id == "chat"
+        assert (
+            chat.add_user("We ordered 0 sacks of stoneware clay for the spring firing.", event_id="u0") == 1
+        )
+        assert chat.add_user("And glaze.") == 19
