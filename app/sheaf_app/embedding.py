@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import os
 import threading
 from collections.abc import Sequence
@@ -48,7 +47,7 @@ class EmbeddedClient(Client):
             None,
         )
         self._mirror = Mirror(indexer, self.collection, scanner) if scanner else None
-        atexit.register(self.close)
+        _open_clients.add(self)
 
     def sync(self, *, watch: bool, wait: bool = True) -> None:
         if self._mirror and wait:
@@ -68,7 +67,7 @@ class EmbeddedClient(Client):
         return self._problem and f"The folder is out of sync ({self._problem})."
 
     def close(self) -> None:
-        atexit.unregister(self.close)
+        _open_clients.discard(self)
         self._stop.set()
         if self._watcher:
             self._watcher.join()
@@ -97,3 +96,13 @@ class EmbeddedClient(Client):
         if self._root:
             copy_note(self._assembler, self.collection, self._root, batch.memory_write)
         return batch
+
+
+def _close_open_clients() -> None:
+    for client in list(_open_clients):
+        client.close()
+
+
+_open_clients: set[EmbeddedClient] = set()
+# `atexit` is too late: the servers' thread pools have stopped by then, and the watcher's call would never end.
+threading._register_atexit(_close_open_clients)  # type: ignore[attr-defined]
