@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import time
 from collections.abc import Sequence
 
 from sheaf import Client, SheafError, v1
@@ -30,7 +31,7 @@ class EmbeddedClient(Client):
         scanner = Scanner(self._root, include, exclude, settings.data_path) if self._root else None
         self._stop, self._synced = threading.Event(), threading.Event()
         self._watcher: threading.Thread | None = None
-        self._progress, self._problem = 0.0, ""
+        self._progress, self._problem, self._first_asked = 0.0, "", 0.0
         self._services = services = Services(settings)
         try:
             assembler = services.assembler
@@ -61,8 +62,12 @@ class EmbeddedClient(Client):
             self._synced.set()
 
     def notice(self, patience: float) -> str:
-        """Why results may not show the folder as it is. Empty if they do."""
-        if not self._synced.wait(patience) and not self._problem:
+        """Why results may not show the folder as it is. Empty if they do.
+
+        `patience` runs from the first time this is asked, so that a large folder does not slow every call.
+        """
+        self._first_asked = self._first_asked or time.monotonic()
+        if not self._synced.wait(self._first_asked + patience - time.monotonic()) and not self._problem:
             return f"Still indexing the folder ({self._progress:.0%}): results may be incomplete."
         return self._problem and f"The folder is out of sync ({self._problem})."
 
