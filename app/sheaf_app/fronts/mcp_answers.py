@@ -59,7 +59,8 @@ def _confine(request: Any, collection: str, caller: Caller) -> None:
             Reason.PERMISSION_DENIED, f"this server offers only {quoted(collection)}; leave collection out"
         )
     if collection or ANY_COLLECTION not in caller.collections:
-        request.collection = collection_name(request.collection or collection)
+        only = min(caller.collections) if len(caller.collections) == 1 else ""
+        request.collection = collection_name(request.collection or collection or only)
     if isinstance(request, v1.CollectContextRequest) and request.continuation_token and not caller.may_write:
         request.memory_mode = (
             request.memory_mode or v1.MEMORY_MODE_RESPONSE_ONLY
