@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from typing import Any, TypeVar
@@ -17,6 +18,7 @@ Built = TypeVar("Built", bound=Message)
 
 TIMESTAMP = "google.protobuf.Timestamp"
 _MAX_INT32 = 2**31 - 1
+_BASE64 = re.compile(r"[A-Za-z0-9+/_\r\n-]*+[=\r\n]*+")
 
 
 def is_map(field: Any) -> bool:
@@ -74,6 +76,11 @@ def _value(field: Any, value: Any) -> Any:
         if value.lower() not in words:
             raise ValueError(f"{field.json_name} is {quoted(value, 40)}; choose from {', '.join(words)}")
         return words[value.lower()]
+    if field.type == FieldDescriptor.TYPE_STRING and not isinstance(value, str):
+        raise ValueError(f"{field.json_name} must be a string")
+    # Protobuf would skip the other characters, and decode what is left.
+    if field.type == FieldDescriptor.TYPE_BYTES and not (isinstance(value, str) and _BASE64.fullmatch(value)):
+        raise ValueError(f"{field.json_name} must be in base64")
     if field.type == FieldDescriptor.TYPE_INT32 and isinstance(value, int):
         return min(value, _MAX_INT32)  # a size over its maximum is lowered, however far over
     if field.type == FieldDescriptor.TYPE_BOOL and value in ("true", "false"):
