@@ -11,7 +11,7 @@ import grpc
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 from starlette.applications import Starlette
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
@@ -104,6 +104,8 @@ def _endpoint(
             return StreamingResponse(lines(first, replies), media_type="application/x-ndjson")
         except SheafError as error:
             return error_response(error)
+        except ClientDisconnect:
+            return Response(status_code=499)
 
     return endpoint
 
