@@ -36,9 +36,7 @@ class Session:
         **fields: Unpack[options.EventFields],
     ) -> int:
         """A tool call has `id`, `name` and `arguments`, or is in OpenAI's form."""
-        calls = [
-            c if isinstance(c, v1.ToolCall) else chat_formats.tool_call_from(c) for c in tool_calls or ()
-        ]
+        calls = [_tool_call(call) for call in tool_calls or ()]
         return self._add("assistant", content, {"tool_calls": calls, **fields})
 
     def add_tool(self, tool_call_id: str, content: str, **fields: Unpack[options.EventFields]) -> int:
@@ -96,3 +94,9 @@ class Session:
 
     def _call(self, reply_type: type[Reply], fields: Mapping[str, Any]) -> Reply:
         return self._ask(reply_type, session_id=self.session_id, **fields)
+
+
+def _tool_call(call: Mapping[str, Any] | v1.ToolCall) -> v1.ToolCall:
+    if isinstance(call, v1.ToolCall):
+        return call
+    return chat_formats.events_from({"role": "assistant", "tool_calls": [call]})[0].tool_calls[0]
