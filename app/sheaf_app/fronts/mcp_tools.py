@@ -132,7 +132,7 @@ def _field_names(descriptor: Any) -> dict[str, str]:
     return names
 
 
-_CAMEL_NAMES = {"next_cursor": "nextCursor"}
+_CAMEL_NAMES = {"next_cursor": "nextCursor", "memory_write": "memoryWrite"}
 for _tool in TOOLS.values():
     _CAMEL_NAMES |= _field_names(_tool.request.DESCRIPTOR)
 
