@@ -1,0 +1,67 @@
+"""Who may call the MCP server over HTTP."""
+
+import httpx2
+import pytest
+
+import sheaf_app
+from tests.fronts.agent import listening, over_http
+from tests.fronts.keys import READER, WRITER, bearer, key_options
+from tests.support.certificates import Authority
+from tests.support.processes import Command
+from tests.support.texts import notes
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    home = tmp_path_factory.mktemp("mcp")
+    for collection in ("ours", "theirs"):
+        with sheaf_app.open(data_dir=home / "data", collection=collection) as sheaf:
+            sheaf.write(notes(3))
+    with listening(Command(home / "data"), *key_options(home)) as url:
+        yield url
+
+
+def token_of(agent, **arguments):
+    return agent.json("collect_context", topic="otter", maxDocs=1, **arguments)["batch"]["continuationToken"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({}, 401),
+        (bearer("unknown"), 401),
+        (bearer(WRITER) | {"host": "page.example"}, 403),
+        (bearer(WRITER) | {"origin": "https://page.example"}, 403),
+    ],
+)
+def test_strangers_and_web_pages_are_refused(url, headers, status):
+    assert httpx2.post(url, json={}, headers=headers, trust_env=False).status_code == status
+
+
+def test_a_key_for_one_collection_need_not_name_it(url):
+    with over_http(url, READER) as reader:
+        assert reader.json("collect_context", continuationToken=token_of(reader))["documents"]
+
+
+def test_a_reader_neither_writes_nor_leaves_its_collection_even_with_anothers_token(url):
+    with over_http(url, WRITER) as writer, over_http(url, READER) as reader:
+        for tool, arguments in [
+            ("session_append", {"collection": "ours", "sessionId": "s", "events": [{"role": "user"}]}),
+            ("collect_context", {"collection": "ours", "topic": "otter", "memoryMode": "both"}),
+            ("status", {"collection": "theirs"}),
+            ("status", {"view": "collections"}),
+        ]:
+            assert "PERMISSION_DENIED" in reader.error(tool, **arguments)
+        for token in (
+            token_of(writer, collection="theirs"),
+            token_of(writer, collection="ours", memoryMode="both"),
+        ):
+            assert "TOKEN_INVALID" in reader.error("collect_context", continuationToken=token)
+            assert writer.json("collect_context", continuationToken=token)["documents"]
+
+
+def test_tls_that_cannot_work_stops_the_start(command, tmp_path):
+    authority = Authority(tmp_path)
+    mismatched = ("--tls-cert", authority.server().certificate, "--tls-key", authority.client().key)
+    for options in mismatched, ("--tls-client-ca", authority.certificate):
+        assert "INVALID_ARGUMENT" in command.run("mcp", "--http-port", 0, *options, status=1).stderr
