@@ -101,4 +101,5 @@ def test_no_result_passes_256_kib(hostile, name):
     ]:
         result = hostile.result(tool, **arguments)
         assert not result.is_error, (tool, result.content)
-        assert len(result.model_dump_json(by_alias=True, exclude_none=True).encode()) <= 256 << 10, tool
+        # With all but ASCII escaped, as the SDK sends it over HTTP.
+        assert len(json.dumps(result.model_dump(by_alias=True, exclude_none=True))) <= 256 << 10, tool

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
 from sheaf import v1
@@ -19,7 +20,7 @@ _TOKEN_LABEL = "\n\ncontinuationToken: "
 _NOTHING = "Nothing matches."
 _NOTE_FAILED = "\n\nMemory note not written: "
 _REASON_CHARS = 24
-# JSON-RPC escapes the text once more, and adds an envelope.
+# JSON-RPC escapes the text once more, over HTTP all but ASCII, and adds an envelope.
 _RESULT_BYTES = MAX_REPLY_BYTES - 1024
 _LOWERED = {"max_chars": 30_000, "max_output_chars": 30_000, "limit": 20, "max_tokens": 8000}
 
@@ -39,7 +40,7 @@ def answer(client: EmbeddedClient, caller: Caller, name: str, arguments: dict[st
     )
     try:
         text = _result(client, request, notice)
-        if len(to_json(text).encode()) > _RESULT_BYTES:
+        if len(json.dumps(text)) > _RESULT_BYTES:
             setattr(request, tool.size, _LOWERED[tool.size])
             if isinstance(request, v1.LoadMemoryRequest):
                 request.quiet = request.include_note
