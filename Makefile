@@ -14,7 +14,7 @@ test: $(READY) redis
 	$(BIN)/pytest --ignore tests/cluster $(ARGS)
 
 test-cluster: $(READY) redis
-	@scripts/install-tools.sh helm kubectl kube-apiserver etcd docker-compose promtool
+	@scripts/install-tools.sh helm kubectl kube-apiserver etcd docker-compose promtool grpcurl
 	$(BIN)/pytest tests/cluster $(ARGS)
 
 lint: $(READY)

@@ -32,7 +32,7 @@ class EmbeddedClient(Client):
         self._stop, self._synced = threading.Event(), threading.Event()
         self._watcher: threading.Thread | None = None
         self._progress, self._problem, self._first_asked = 0.0, "", 0.0
-        self._services = services = Services(settings)
+        self._services = services = Services.lasting(settings)
         try:
             assembler = services.assembler
             indexer = (

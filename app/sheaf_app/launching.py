@@ -44,6 +44,13 @@ class Services(ExitStack):
         self._service_keys = listed(settings.service_key)
         self._check_own_indexer: Callable[[], object] = lambda: None
 
+    @classmethod
+    def lasting(cls, settings: Settings) -> Services:
+        """For what may outlive a `sheaf serve`: it shares that server's SQLite store and not its sockets."""
+        from sheaf_indexer.service import STORE_FILE
+
+        return cls(settings, discover=not (settings.data_path / STORE_FILE).exists())
+
     @cached_property
     def indexer(self) -> Link:
         if self._addresses["assembler"] and not self._addresses["indexer"]:

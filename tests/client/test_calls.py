@@ -6,6 +6,7 @@ from datetime import date
 
 import pytest
 
+import sheaf_app
 from sheaf import AsyncClient, AsyncSession, Client, Session, SheafError, v1
 from sheaf.arguments import MAX_DOCUMENT_BYTES
 from tests.support.harness import error_of, reason_of
@@ -101,3 +102,11 @@ def test_the_asyncio_client_leaves_the_loop_free_while_it_waits(connection, shea
                 await client.read("gone.md")
 
     asyncio.run(use())
+
+
+def test_an_embedded_client_outlives_a_server_on_its_data_directory(command):
+    with command.serving() as server, sheaf_app.open(data_dir=command.data_dir) as client:
+        client.write({"a.md": "otter"})
+        server.kill()
+        server.wait()
+        assert [found.path for found in client.find("otter").candidates] == ["a.md"]

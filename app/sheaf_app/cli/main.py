@@ -43,7 +43,7 @@ def run(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     try:
         settings = options.settings_of(arguments)
-        with Services(settings) as services:
+        with (Services.lasting if getattr(arguments, "watch", False) else Services)(settings) as services:
             context = Context(arguments, services, settings.collection)
             if getattr(arguments, "from_folder", None) is not None and arguments.command != "mcp":
                 indexing.sync_first(context)
