@@ -178,7 +178,8 @@ class ClusterMatches:
         scoring = self._scoring(
             {"inner_hits": {"size": SCORED_PASSAGES, "_source": False, "stored_fields": "_none_"}}
         )
-        found = {}
+        # Another indexer may have removed an entry since it was ranked.
+        found = {id: (np.zeros(1, np.float32), 0.0) for id in ids}
         for hit in self._view.hits(
             [{"terms": {"id": ids}}], scoring, size=len(ids), docvalue_fields=["id", "size"]
         ):
