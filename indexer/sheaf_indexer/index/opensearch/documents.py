@@ -11,7 +11,7 @@ from sheaf_indexer.index.opensearch import OpenSearchSettings
 from sheaf_indexer.index.protocol import Entry, ShelfKey, Stub
 
 # Part of the index's name, so that another version builds its own. Raise the number when the mapping changes.
-LAYOUT = hashlib.sha256(f"1 {analyzer.VERSION}".encode()).hexdigest()[:6]
+LAYOUT = hashlib.sha256(f"2 {analyzer.VERSION}".encode()).hexdigest()[:6]
 SCORED_PASSAGES = 500
 _UNBOUNDED = 2**31 - 1
 
@@ -32,6 +32,7 @@ def index_definition(settings: OpenSearchSettings) -> dict[str, Any]:
             "number_of_replicas": settings.replicas,
             "mapping.nested_objects.limit": _UNBOUNDED,
             "max_terms_count": _UNBOUNDED,
+            "max_result_window": _UNBOUNDED,
             # So that a shelf that was cleared can be filled again at once, at any version.
             "gc_deletes": "0s",
             "max_inner_result_window": SCORED_PASSAGES,
