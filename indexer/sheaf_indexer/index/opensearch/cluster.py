@@ -61,7 +61,7 @@ def _patiently() -> Iterator[None]:
         with waiting():
             time.sleep(pause)
         yield
-    raise _unavailable("it keeps answering 429, too many requests")
+    raise _unavailable("it keeps refusing, as with 429, too many requests")
 
 
 class Cluster:
@@ -123,9 +123,15 @@ class Cluster:
             for result in results:
                 if result["status"] >= 300 and result["status"] not in (_CONFLICT, _TOO_MANY):
                     raise _explained(result["status"], result["error"]["type"])
-            documents = {r["_id"]: documents[r["_id"]] for r in results if r["status"] == _TOO_MANY}
-            if not documents:
+            again = [result["_id"] for result in results if result["status"] == _TOO_MANY]
+            # A deletion also has a version, which refuses older ones until the cluster forgets it.
+            again += self._absent(alias, [r["_id"] for r in results if r["status"] == _CONFLICT])
+            if not (documents := {id: documents[id] for id in again}):
                 return
+
+    def _absent(self, alias: str, ids: list[str]) -> list[str]:
+        found = self.request("POST", f"/{alias}/_mget", {"ids": ids})["docs"] if ids else []
+        return [document["_id"] for document in found if not document.get("found")]
 
     def close(self) -> None:
         self._transport.close()
