@@ -76,7 +76,16 @@ class OpenSearchIndex:
             raise SheafError(Reason.UNAVAILABLE, "a shard of the OpenSearch index has no copy")
 
     def discard(self, shelf: ShelfKey) -> None:
-        self._clear(self._target(), shelf)
+        """A shelf that is still in the store is left to be overwritten, since searches may be reading it."""
+        try:
+            with self._open_feed(shelf):
+                forget = self._unmark
+        except SheafError as error:
+            if error.reason != Reason.COLLECTION_NOT_FOUND:
+                raise
+            forget = self._clear
+        with suppress(IndexDamagedError):
+            forget(self._target(), shelf)
 
     def close(self) -> None:
         self._cluster.close()
@@ -108,9 +117,12 @@ class OpenSearchIndex:
         )
         return int(marker.get("_version", 0))
 
+    def _unmark(self, target: str, shelf: ShelfKey) -> None:
+        self._cluster.request("DELETE", f"/{target}/_doc/{documents.shelf_name(shelf)}", absent_is_fine=True)
+
     def _clear(self, target: str, shelf: ShelfKey) -> None:
         name = documents.shelf_name(shelf)
-        self._cluster.request("DELETE", f"/{target}/_doc/{name}", absent_is_fine=True)
+        self._unmark(target, shelf)
         self._cluster.request("POST", f"/{target}/_refresh")
         everything = {"query": {"terms": {"shelf": [name, f"{name}-gone"]}}}
         self._cluster.request(
