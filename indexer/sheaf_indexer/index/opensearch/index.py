@@ -6,10 +6,11 @@ import logging
 import secrets
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from itertools import chain
 
 from sheaf.errors import Reason, SheafError
+from sheaf.rpc.calls import waiting
 from sheaf_indexer.index.opensearch import OpenSearchSettings, documents
 from sheaf_indexer.index.opensearch.cluster import AlreadyExistsError, Cluster
 from sheaf_indexer.index.opensearch.searching import ClusterView, Counts
@@ -38,7 +39,10 @@ class OpenSearchIndex:
         return self._view(target, shelf, reached) if target and reached >= max(revision, 1) else None
 
     def catch_up(self, shelf: ShelfKey) -> ClusterView:
-        with self._locks[hash(shelf) % _LOCKS]:
+        with ExitStack() as held:
+            # The lock's holder needs a turn after each of its requests, so those who queue give theirs up.
+            with waiting():
+                held.enter_context(self._locks[hash(shelf) % _LOCKS])
             try:
                 return self._advance(self._target(), shelf)
             except IndexDamagedError:
