@@ -90,6 +90,9 @@ class Cluster:
                 with waiting():
                     reply: Json = self._transport.perform_request(verb, url, params=dict(ignore), body=body)
                 break
+            except opensearchpy.SSLError:
+                advice = "check the URL's scheme and host, and that --opensearch-ca signed its certificate"
+                raise SheafError(Reason.UNAVAILABLE, f"TLS with OpenSearch failed; {advice}") from None
             except opensearchpy.ConnectionError as error:
                 raise _unavailable(type(error.info).__name__) from None
             except opensearchpy.TransportError as error:
