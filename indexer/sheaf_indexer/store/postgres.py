@@ -16,6 +16,8 @@ from sheaf_indexer.store.pool import Pool
 SCHEMA = "sheaf"
 _SCHEMA_LOCK = int.from_bytes(b"sheaf")
 _STREAMED_ROWS = 20
+# A writer whose process or machine has frozen would otherwise keep its collection locked for hours.
+_SILENT_WRITER_SECONDS = 60
 # Without these, a server that vanishes is waited for until TCP gives up, many minutes later.
 _PATIENCE = {
     "connect_timeout": 3,
@@ -56,7 +58,12 @@ class _Connection:
     def begin(self, *, reading: bool) -> None:
         self.is_reading = reading
         # A writer waits on its collection's row, and must then see what the writer before it did.
-        self.run(f"BEGIN ISOLATION LEVEL {'REPEATABLE READ READ ONLY' if reading else 'READ COMMITTED'}")
+        self._connection.execute(
+            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+            if reading
+            else "BEGIN ISOLATION LEVEL READ COMMITTED;"
+            f" SET LOCAL idle_in_transaction_session_timeout = '{_SILENT_WRITER_SECONDS}s'"
+        )
 
 
 class PostgresDatabase:
@@ -126,8 +133,7 @@ def _explained(error: psycopg.Error) -> Exception:
         return SheafError(
             Reason.STORE_UNUSABLE, f"PostgreSQL refuses ({cause}); let this user own the schema {SCHEMA}"
         )
-    if isinstance(
-        error, psycopg.OperationalError | psycopg.InterfaceError | psycopg.errors.ReadOnlySqlTransaction
-    ):
+    passing = (psycopg.errors.ReadOnlySqlTransaction, psycopg.errors.IdleInTransactionSessionTimeout)
+    if isinstance(error, (psycopg.OperationalError, psycopg.InterfaceError, *passing)):
         return SheafError(Reason.UNAVAILABLE, f"PostgreSQL does not answer ({cause}); try again")
     return RuntimeError(error.sqlstate)
