@@ -151,6 +151,11 @@ class OpenSearchIndex:
             raise SheafError(
                 Reason.UNAVAILABLE, f"the OpenSearch alias {self._alias} was changed; run `sheaf reindex`"
             )
+        if own[0] != self._known:
+            # Another indexer may have created it this moment, and be waiting for its shards.
+            with suppress(SheafError):
+                path = f"/_cluster/health/{own[0]}"
+                self._cluster.request("GET", path, wait_for_no_initializing_shards="true", timeout="5s")
         self._known = own[0]
         return own[0]
 
