@@ -150,6 +150,7 @@ def test_a_cursor_does_not_outlive_its_session(sheaf):
     assert reason_of(sheaf.call, "ListEvents", cursor=cursor) == "TOKEN_STALE"
 
 
+@pytest.mark.sqlite_files
 def test_deletion_leaves_no_trace_in_the_data_directory(start, tmp_path):
     def holders():
         return [file for file in tmp_path.rglob("*") if file.is_file() and b"zqxvkw" in file.read_bytes()]

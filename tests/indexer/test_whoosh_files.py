@@ -9,6 +9,8 @@ from tests.support.texts import notes
 
 QUERY = "otter willow survey"
 
+pytestmark = pytest.mark.whoosh_files
+
 
 def shelf_of(data_dir):
     (folder,) = [path for path in (data_dir / "index").iterdir() if path.is_dir()]
@@ -90,6 +92,7 @@ def test_an_index_that_fell_behind_catches_up(start, tmp_path):
 
 
 @pytest.mark.parametrize("added", [1, 5])
+@pytest.mark.sqlite_files
 def test_the_index_follows_a_store_that_was_put_back_from_a_copy(start, tmp_path, added):
     store, copy = tmp_path / "store.sqlite3", tmp_path / "copy"
     with start(tmp_path) as sheaf:

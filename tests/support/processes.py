@@ -13,8 +13,8 @@ ROOT = Path(__file__).parents[2]
 PATIENCE_SECONDS = 30
 
 
-def eventually(condition):
-    give_up = time.monotonic() + PATIENCE_SECONDS
+def eventually(condition, seconds=PATIENCE_SECONDS):
+    give_up = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < give_up, "the condition never held"
         time.sleep(0.02)
