@@ -62,13 +62,13 @@ def _by_path(
     documents: list[File] = []
     while len(documents) <= limit:
         if members:
-            ids = members.in_key_order(after, limit + 1)
+            # The index may be ahead of this view of the store, which then has no path for its last id.
+            ids, after = members.in_key_order(after, limit + 1)
         else:
             ids = files.ids_in_path_order(*reading.place, selection, after, limit + 1)
         documents += reading.documents(ids)
-        if len(ids) <= limit or len(documents) > limit:
+        if len(ids) <= limit or not members:
             break
-        after = files.path_of(*reading.place, ids[-1])
     placed = list(enumerate(documents[:limit], position.cursor))
     total = members.total if members else reading.count(selection)
     return Run(placed, len(documents) > limit, position.cursor + len(placed), total)

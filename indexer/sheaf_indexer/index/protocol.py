@@ -71,7 +71,8 @@ class Matches(Protocol):
     def best(self, limit: int) -> tuple[Ids, Scores]:
         """Best first, ties by key."""
 
-    def in_key_order(self, after: bytes, limit: int) -> list[int]: ...
+    def in_key_order(self, after: bytes, limit: int) -> tuple[list[int], bytes]:
+        """The next ids, and the key of the last of them."""
 
     def among(self, ids: Sequence[int]) -> set[int]: ...
 

@@ -252,10 +252,11 @@ class SnapshotMatches:
         order = -np.sort(ranks)[::-1] & 0xFFFFFFFF
         return table.ids[rows[order]], scores[order]
 
-    def in_key_order(self, after: bytes, limit: int) -> list[int]:
+    def in_key_order(self, after: bytes, limit: int) -> tuple[list[int], bytes]:
         table = self._table
         rest = table.by_key[bisect.bisect_right(table.by_key, after, key=table.keys.__getitem__) :]
-        return list(table.ids[rest[self._matching[rest]][:limit]].tolist())
+        rows = rest[self._matching[rest]][:limit]
+        return table.ids[rows].tolist(), table.keys[rows[-1]] if len(rows) else after
 
     def among(self, ids: Sequence[int]) -> set[int]:
         return {id for id, row in self._snapshot.rows_of(ids).items() if self._matching[row]}

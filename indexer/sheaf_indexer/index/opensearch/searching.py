@@ -163,12 +163,10 @@ class ClusterMatches:
             [hit["sort"][0] for hit in hits], np.float32
         )
 
-    def in_key_order(self, after: bytes, limit: int) -> list[int]:
+    def in_key_order(self, after: bytes, limit: int) -> tuple[list[int], bytes]:
         later = {"range": {"key": {"gt": after.hex()}}}
-        return [
-            hit["sort"][1]
-            for hit in self._view.hits([*self._matching, later], size=limit, sort=["key", "id"])
-        ]
+        hits = self._view.hits([*self._matching, later], size=limit, sort=["key", "id"])
+        return [hit["sort"][1] for hit in hits], bytes.fromhex(hits[-1]["sort"][0]) if hits else after
 
     def among(self, ids: Sequence[int]) -> set[int]:
         hits = self._view.hits([*self._matching, {"terms": {"id": ids}}], size=len(ids), sort=["id"])
