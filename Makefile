@@ -5,17 +5,19 @@ READY := .venv/.ready
 BENCH_READY := .venv-bench/.ready
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test test-cluster lint format protos lock wheel bench load eval redis
+.PHONY: demo test test-cluster lint format protos lock wheel bench bench-backends load eval redis
 
 demo: $(READY)
 	$(BIN)/sheaf collect "how do we rotate keys?" --from examples/notes --data-dir .tools/demo
 
 test: $(READY) redis
-	$(BIN)/pytest --ignore tests/cluster $(ARGS)
+	$(BIN)/pytest --ignore tests/cluster --ignore tests/backends $(ARGS)
 
 test-cluster: $(READY) redis
-	@scripts/install-tools.sh helm kubectl kube-apiserver etcd docker-compose promtool grpcurl
-	$(BIN)/pytest tests/cluster $(ARGS)
+	@scripts/install-tools.sh helm kubectl kube-apiserver etcd docker-compose promtool grpcurl postgresql opensearch
+	$(BIN)/pytest tests/cluster tests/backends $(ARGS)
+	$(BIN)/pytest tests/indexer tests/assembler --backend postgres $(ARGS)
+	$(BIN)/pytest tests/indexer tests/assembler --backend opensearch $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check
@@ -44,6 +46,10 @@ bench: $(BENCH_READY) redis
 
 load: $(BENCH_READY) redis
 	.venv-bench/bin/python -m benchmarks.load $(if $(CORPUS),"$(CORPUS)",$(error give CORPUS=<folder or .tar.xz>)) $(ARGS)
+
+bench-backends: $(BENCH_READY)
+	@scripts/install-tools.sh postgresql opensearch
+	.venv-bench/bin/python -m benchmarks.backends $(if $(CORPUS),"$(CORPUS)",$(error give CORPUS=<folder or .tar.xz>))
 
 eval: $(BENCH_READY)
 	.venv-bench/bin/python -m benchmarks.recall $(if $(DATA),"$(DATA)",$(error give DATA=<folder>)) $(ARGS)

@@ -1,0 +1,1 @@
+"""What a document and a query cost on each store and index."""
