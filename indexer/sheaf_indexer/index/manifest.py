@@ -16,7 +16,7 @@ from sheaf_indexer.index.segment import Segment
 from sheaf_indexer.index.snapshot import Part, Snapshot
 
 _NAME = "manifest"
-_VERSION = f"1 {analyzer.VERSION}"
+_VERSION = f"2 {analyzer.VERSION}"
 
 
 def stamp(folder: Path) -> bytes:

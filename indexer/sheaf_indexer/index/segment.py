@@ -17,9 +17,12 @@ from numpy.typing import NDArray
 
 from sheaf_indexer.index import inversion, whoosh_format
 from sheaf_indexer.index.protocol import Entry, IndexDamagedError, Stub
-from sheaf_indexer.index.whoosh_format import POSTINGS, TERMS
+from sheaf_indexer.index.term_directory import TermDirectory
+from sheaf_indexer.index.whoosh_format import DIRECTORY, POSTINGS, TERMS
 
 _ENTRIES = ".ent"
+# These are in memory whatever their size, so they need no descriptor.
+_ALWAYS_READ = {_ENTRIES, DIRECTORY}
 _SEGMENT_CHARS = 6 << 20
 _HELD_IN_MEMORY_BYTES = 64 << 10
 _CHECKED_AT_ONCE_BYTES = 1 << 18
@@ -100,14 +103,18 @@ def _opened(path: Path, checksum: int | None = None) -> _InMemory | _OnDisk:
             found = zlib.crc32(file.read(offset, _CHECKED_AT_ONCE_BYTES), found)
         if found != checksum:
             raise IndexDamagedError(f"{path.name} has the wrong checksum")
-    return file if file.size > _HELD_IN_MEMORY_BYTES else _InMemory(file.read(0, file.size))
+    if file.size > _HELD_IN_MEMORY_BYTES and path.suffix not in _ALWAYS_READ:
+        return file
+    return _InMemory(file.read(0, file.size))
 
 
 class Segment:
     def __init__(self, name: str, files: dict[str, _InMemory | _OnDisk], checksums: dict[str, int]) -> None:
         self.name, self.checksums = name, checksums
         self.saved = False
-        self._use(files, self._read_entries(files[_ENTRIES]))
+        self._files = files
+        self._read_entries(files[_ENTRIES])
+        self._directory = TermDirectory(files[DIRECTORY].read(0, files[DIRECTORY].size))
 
     @classmethod
     def of(cls, draft: Draft, stubs: Sequence[Stub]) -> Segment:
@@ -131,14 +138,14 @@ class Segment:
         for suffix, file in self._files.items():
             (folder / (self.name + suffix)).write_bytes(file.read(0, file.size))
         large = {suffix for suffix, file in self._files.items() if file.size > _HELD_IN_MEMORY_BYTES}
-        self._use(self._files | {s: _opened(folder / (self.name + s)) for s in large}, len(self.lengths))
+        self._files = self._files | {s: _opened(folder / (self.name + s)) for s in large - _ALWAYS_READ}
         self.saved = True
 
-    def postings(self, term: bytes) -> whoosh_format.Postings | None:
-        return self._reader.postings(term)
+    def postings(self, key: int) -> whoosh_format.Postings | None:
+        extent = self._directory.extent(key)
+        return extent and whoosh_format.postings_in(self._files[POSTINGS].read(*extent), len(self.lengths))
 
     def check(self) -> None:
-        self._files[TERMS].check()
         self._files[POSTINGS].check()
 
     def as_draft(self) -> Draft:
@@ -153,14 +160,7 @@ class Segment:
         ids, times = self.ids.tolist(), self.times.tolist()
         return [Stub(ids[row], self.keys[row], times[row], b"") for row in np.flatnonzero(rows).tolist()]
 
-    def _use(self, files: dict[str, _InMemory | _OnDisk], passage_count: int) -> None:
-        self._files = files
-        terms = files[TERMS]
-        self._reader = whoosh_format.SegmentReader(
-            terms.read, terms.size, files[POSTINGS].read, passage_count
-        )
-
-    def _read_entries(self, file: _InMemory | _OnDisk) -> int:
+    def _read_entries(self, file: _InMemory | _OnDisk) -> None:
         data = file.read(0, file.size)
         count, passage_count = struct.unpack_from("<II", data)
         self.ids, self.times, sizes = np.frombuffer(data, "<i8", 3 * count, 8).reshape(3, count)
@@ -168,4 +168,3 @@ class Segment:
         self.lengths = np.frombuffer(data, "<i4", passage_count, 8 + 24 * count)
         self.total_length = int(self.lengths.sum())
         self.keys = data[8 + 24 * count + 4 * passage_count :].split(b"\0")
-        return int(passage_count)

@@ -7,27 +7,25 @@ from __future__ import annotations
 
 import bisect
 import struct
-import threading
 import weakref
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import chain, count
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-from cachetools import FIFOCache
 from numpy.typing import NDArray
 
 from sheaf.query import QueryTerm
-from sheaf_indexer.index import bm25, whoosh_format
+from sheaf_indexer.index import bm25, term_directory, whoosh_format
 from sheaf_indexer.index.inversion import FACET, UNRANKED
 from sheaf_indexer.index.protocol import Ids, IndexDamagedError, Scores
 from sheaf_indexer.index.segment import Segment
+from sheaf_indexer.index.term_cache import TermCache
 from sheaf_indexer.selection import Selection
 
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
-_CACHE_BYTES = 64 << 20
 
 
 class Part(NamedTuple):
@@ -42,13 +40,6 @@ class _Weighted(NamedTuple):
     impacts: Scores
     rows: Rows
     rarity: float
-
-
-_serials = count(1)
-_cache_lock = threading.Lock()
-_cache: FIFOCache[tuple[int, str, float], _Weighted] = FIFOCache(
-    _CACHE_BYTES, lambda w: min(12 * len(w.places) + 8 * len(w.rows) + 800, _CACHE_BYTES)
-)
 
 
 def _joined(arrays: Iterable[NDArray[Any]], dtype: type[np.generic]) -> NDArray[Any]:
@@ -77,13 +68,20 @@ class _Table:
     def by_key(self) -> Rows:
         return np.array(sorted(range(len(self.keys)), key=self.keys.__getitem__), np.intp)
 
+    @cached_property
+    def precedence(self) -> Ids:
+        """Decides between equal scores: highest for the row with the first key."""
+        precedence = np.empty(len(self.ids), np.int64)
+        precedence[self.by_key[::-1]] = np.arange(len(self.ids))
+        return precedence
+
 
 class Snapshot:
     def __init__(self, parts: Sequence[Part], revision: int) -> None:
         self.parts, self.revision = parts, revision
         self.damaged = False
         self._whole = weakref.proxy(self)
-        self._serial: int | None = next(_serials)
+        self._terms: TermCache[tuple[str, float], _Weighted] | None = TermCache()
 
     @cached_property
     def table(self) -> _Table:
@@ -150,7 +148,8 @@ class Snapshot:
 
     def _restricted(self, live: Mask) -> Snapshot:
         scope = Snapshot(self.parts, self.revision)
-        scope.table, scope.live, scope._serial = self.table, live, None
+        # It is used once, so its terms are not worth a place in the cache.
+        scope.table, scope.live, scope._terms = self.table, live, None
         scope._whole = self._whole
         return scope
 
@@ -170,9 +169,7 @@ class Snapshot:
         return mask
 
     def _weighted(self, terms: list[tuple[str, float]]) -> list[_Weighted]:
-        serial = self._serial or 0
-        with _cache_lock:
-            known = [_cache.get((serial, *term)) for term in terms]
+        known = [self._terms.get(term) if self._terms else None for term in terms]
         if not all(known):
             self._check()
         return [found or self._loaded(*term) for found, term in zip(known, terms, strict=True)]
@@ -186,7 +183,7 @@ class Snapshot:
             raise
 
     def _loaded(self, term: str, weight: float) -> _Weighted:
-        key = term.encode()
+        key = term_directory.key_of(term)
         try:
             blocks = [
                 (base, part.segment.postings(key))
@@ -196,9 +193,8 @@ class Snapshot:
         except (struct.error, ValueError, IndexError, OSError):
             self._check()  # a file may have been damaged while it was read
             raise
-        if self._serial:  # a restricted view is used once, so its terms are not worth a place in the cache
-            with _cache_lock:
-                _cache[self._serial, term, weight] = found
+        if self._terms is not None:
+            self._terms.keep((term, weight), found, 12 * len(found.places) + 8 * len(found.rows))
         return found
 
     def _weigh(self, passages: Rows, frequencies: Scores, weight: float) -> _Weighted:
@@ -238,19 +234,23 @@ class SnapshotMatches:
         self._snapshot, self._table = snapshot, snapshot.table
         self._passages, self._wholes, self._matching = passages, wholes, matching
         self.rarities = rarities
-        self.total = int(np.count_nonzero(matching))
+
+    @property
+    def total(self) -> int:
+        return int(np.count_nonzero(self._matching))
 
     def best(self, limit: int) -> tuple[Ids, Scores]:
         table = self._table
-        rows = table.by_key[self._matching[table.by_key]]
         # Floats that are not negative order as their bits do, and integers reduce several times faster.
-        best_passages = np.maximum.reduceat(self._passages.view(np.int32), table.starts).view(np.float32)
-        scores = (best_passages + self._wholes)[rows]
-        ranks = (scores.view(np.int32).astype(np.int64) << 32) - np.arange(len(rows))
+        scores = np.maximum.reduceat(self._passages.view(np.int32), table.starts).view(np.float32)
+        scores += self._wholes
+        ranks = ((scores.view(np.int32).astype(np.int64) << 32) | table.precedence)[self._matching]
         if len(ranks) > limit:
-            ranks = np.partition(ranks, -limit)[-limit:]
-        order = -np.sort(ranks)[::-1] & 0xFFFFFFFF
-        return table.ids[rows[order]], scores[order]
+            ranks.partition(-limit)
+            ranks = ranks[-limit:]
+        ranks.sort()
+        rows = table.by_key[::-1][ranks[::-1] & 0xFFFFFFFF]
+        return table.ids[rows], scores[rows]
 
     def in_key_order(self, after: bytes, limit: int) -> tuple[list[int], bytes]:
         table = self._table

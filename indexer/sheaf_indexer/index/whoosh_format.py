@@ -12,7 +12,7 @@ import pickle
 import struct
 import warnings
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sheaf_indexer.index import term_directory
 from sheaf_indexer.index.inversion import Inverted
 
 # Whoosh's source warns when it is first compiled.
@@ -29,18 +30,18 @@ warnings.filterwarnings("ignore", category=DeprecationWarning, module=".*whoosh"
 FIELD = "body"
 INDEX_NAME = "MAIN"
 TERMS, POSTINGS = ".trm", ".pst"
+# Sheaf's own, which Whoosh ignores.
+DIRECTORY = ".dir"
 _LENGTHS, _STORED = f"._{FIELD}_len.col", "._stored.col"
-SUFFIXES = (TERMS, POSTINGS, _LENGTHS, _STORED)
 
-ReadAt = Callable[[int, int], bytes]
-# A posting list as it is stored: the gaps between its ids, and its frequencies.
-Postings = tuple[NDArray[np.unsignedinteger], bytes]
+# A posting list as it is stored: the gaps between its ids, the last id, and its frequencies.
+Postings = tuple[NDArray[np.unsignedinteger], int, bytes]
 
 _FIELD_NUMBER = b"\0\0"
 _HASH_HEADER = b"HSH3\x01" + bytes(8)  # hash function 1 is CRC-32
 _BUCKETS = 256
 _SLOT = np.dtype([("hash", ">u4"), ("position", ">i8")])
-_DIRECTORY = np.dtype([("position", ">i8"), ("slots", ">i4")])
+_BUCKET = np.dtype([("position", ">i8"), ("slots", ">i4")])
 _TERM_INFO = np.dtype(
     [
         *(("inlined", "u1"), ("weight", ">f4"), ("count", ">u4"), ("min_length", "u1"), ("max_length", "u1")),
@@ -73,11 +74,13 @@ def _width(layout: Iterable[tuple[str, str] | bytes]) -> int:
     return sum(len(part) if isinstance(part, bytes) else np.dtype(part[1]).itemsize for part in layout)
 
 
-_HEAD_BYTES, _MIDDLE_BYTES = _width(_BLOCK_HEAD), _width(_BLOCK_MIDDLE)
+_HEAD_BYTES, _MIDDLE_BYTES, _TAIL_BYTES = _width(_BLOCK_HEAD), _width(_BLOCK_MIDDLE), len(_BLOCK_TAIL)
+_COUNT_AND_LAST = struct.Struct("<10xixi")
+_NARROW_IDS, _WIDE_IDS = np.dtype("H"), np.dtype("I")
 
 
 def _id_type(passage_count: int) -> np.dtype[Any]:
-    return np.dtype("H" if passage_count <= 1 << 16 else "I")
+    return _NARROW_IDS if passage_count <= 1 << 16 else _WIDE_IDS
 
 
 def _interleaved(*columns: tuple[NDArray[Any], NDArray[np.int64] | int]) -> bytes:
@@ -92,7 +95,7 @@ def _interleaved(*columns: tuple[NDArray[Any], NDArray[np.int64] | int]) -> byte
 
 
 def _block_columns(counts: NDArray[np.int64], id_size: int) -> list[NDArray[np.int64] | int]:
-    return [_HEAD_BYTES, counts * id_size, _MIDDLE_BYTES, counts, len(_BLOCK_TAIL)]
+    return [_HEAD_BYTES, counts * id_size, _MIDDLE_BYTES, counts, _TAIL_BYTES]
 
 
 def encode_segment(inverted: Inverted) -> dict[str, bytes]:
@@ -105,6 +108,7 @@ def encode_segment(inverted: Inverted) -> dict[str, bytes]:
     return {
         POSTINGS: postings,
         TERMS: _encode_terms(inverted.terms, infos),
+        DIRECTORY: term_directory.encode(inverted.terms, infos["offset"], infos["size"]),
         _LENGTHS: length_bytes.tobytes(),
         # No passage has stored fields: a length of zero for each, and the lengths' typecode.
         _STORED: bytes(len(length_bytes)) + b"B",
@@ -158,7 +162,7 @@ def _encode_terms(terms: list[bytes], infos: NDArray[Any]) -> bytes:
     positions = np.cumsum(record_sizes) - record_sizes + len(_HASH_HEADER)
     hashes = np.fromiter(map(zlib.crc32, terms, [zlib.crc32(_FIELD_NUMBER)] * rows), np.int64, rows)
     slots, slot_counts = _hash_tables(hashes, positions)
-    directory = np.empty(_BUCKETS, _DIRECTORY)
+    directory = np.empty(_BUCKETS, _BUCKET)
     directory["slots"] = slot_counts
     directory["position"] = (np.cumsum(slot_counts) - slot_counts) * _SLOT.itemsize
     directory["position"] += len(_HASH_HEADER) + len(records)
@@ -188,55 +192,30 @@ def _hash_tables(
     return slots, slot_counts
 
 
-class SegmentReader:
-    """Looks terms up with positioned reads alone, so threads can share it."""
-
-    def __init__(
-        self, read_terms: ReadAt, terms_size: int, read_postings: ReadAt, passage_count: int
-    ) -> None:
-        self._read_terms, self._read_postings = read_terms, read_postings
-        self._id_type = _id_type(passage_count)
-        (extras_size,) = struct.unpack(">i", read_terms(terms_size - 4, 4))
-        directory_size = _BUCKETS * _DIRECTORY.itemsize
-        self._directory = read_terms(terms_size - 4 - extras_size - directory_size, directory_size)
-
-    def postings(self, term: bytes) -> Postings | None:
-        key = _FIELD_NUMBER + term
-        key_hash = zlib.crc32(key)
-        table, slots = struct.unpack_from(">qi", self._directory, key_hash % _BUCKETS * _DIRECTORY.itemsize)
-        for probe in range(slots):
-            slot = self._read_terms(
-                table + ((key_hash >> 8) + probe) % slots * _SLOT.itemsize, _SLOT.itemsize
-            )
-            slot_hash, position = struct.unpack(">Iq", slot)
-            if not position:
-                break
-            if slot_hash == key_hash:
-                record = self._read_terms(position, 8 + len(key) + _TERM_INFO.itemsize)
-                if int.from_bytes(record[:4]) == len(key) and record.startswith(key, 8):
-                    return self._block(self._read_postings(*struct.unpack(">qi", record[-12:])))
-        return None
-
-    def _block(self, block: bytes) -> Postings:
-        size = self._id_type.itemsize
-        count = (len(block) - _HEAD_BYTES - _MIDDLE_BYTES - len(_BLOCK_TAIL)) // (size + 1)
-        deltas = np.frombuffer(block, self._id_type, count, _HEAD_BYTES)
-        return deltas, block[-count - len(_BLOCK_TAIL) : -len(_BLOCK_TAIL)]
+def postings_in(block: bytes, passage_count: int) -> Postings:
+    id_type = _id_type(passage_count)
+    count, last = _COUNT_AND_LAST.unpack_from(block)
+    return np.frombuffer(block, id_type, count, _HEAD_BYTES), last, block[-count - _TAIL_BYTES : -_TAIL_BYTES]
 
 
 def joined_postings(
     blocks: Iterable[tuple[int, Postings | None]],
 ) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
     """One list of ids and frequencies, from each segment's first id and its postings."""
-    present = [(base, *postings) for base, postings in blocks if postings]
-    frequencies = np.frombuffer(b"".join([weights for _, _, weights in present]), np.uint8)
-    ids, start = np.empty(len(frequencies), np.intp), 0
-    for base, deltas, _ in present:
-        some = ids[start : (start := start + len(deltas))]
-        some[:] = deltas
-        some[0] += base
-        np.add.accumulate(some, out=some)
-    return ids, frequencies.astype(np.float32)
+    gaps, frequencies, starts, jumps = [], [], [], []
+    start = reached = 0
+    for base, postings in blocks:
+        if postings:
+            gaps.append(postings[0])
+            frequencies.append(postings[2])
+            starts.append(start)
+            jumps.append(base - reached)
+            start, reached = start + len(postings[2]), base + postings[1]
+    if not gaps:
+        return np.empty(0, np.intp), np.empty(0, np.float32)
+    ids = np.concatenate(gaps, dtype=np.intp)
+    ids[starts] += jumps
+    return ids.cumsum(out=ids), np.frombuffer(b"".join(frequencies), np.uint8).astype(np.float32)
 
 
 def decode_segment(

@@ -1,0 +1,40 @@
+"""Where each term's postings stand in a segment. It is held in memory, so a look-up costs no system call."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from hashlib import blake2b
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def _digest(term: bytes) -> bytes:
+    """Wide enough to stand for the term itself."""
+    return blake2b(term, digest_size=8).digest()
+
+
+def key_of(term: str) -> int:
+    return int.from_bytes(_digest(term.encode()), "little")
+
+
+def encode(terms: Sequence[bytes], offsets: NDArray[np.integer], sizes: NDArray[np.integer]) -> bytes:
+    keys = np.frombuffer(b"".join(map(_digest, terms)), "<u8")
+    order = np.argsort(keys)
+    return keys[order].tobytes() + np.stack([offsets, sizes], axis=1)[order].astype("<u4").tobytes()
+
+
+class TermDirectory:
+    def __init__(self, data: bytes) -> None:
+        half = len(data) // 2
+        # Views give Python's own integers, which `bisect` compares several times faster than NumPy's.
+        self._keys = np.frombuffer(data, "<u8", half // 8).astype(np.uint64, copy=False).data
+        self._extents = np.frombuffer(data, "<u4", offset=half).astype(np.uint32, copy=False).data
+
+    def extent(self, key: int) -> tuple[int, int] | None:
+        """The offset and the size of a term's block."""
+        place = bisect_left(self._keys, key)
+        if place == len(self._keys) or self._keys[place] != key:
+            return None
+        return self._extents[2 * place], self._extents[2 * place + 1]

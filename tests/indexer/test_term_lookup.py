@@ -1,0 +1,41 @@
+"""Terms are found through a directory beside Whoosh's files, and kept in a bounded cache."""
+
+from sheaf_indexer.index import term_cache, term_directory, whoosh_format
+from sheaf_indexer.index.protocol import Entry, Stub
+from sheaf_indexer.index.segment import Segment, drafts
+from sheaf_indexer.index.term_cache import TermCache
+
+MEGABYTE = 1 << 20
+
+
+def segment_of(passages):
+    ((_, draft),) = drafts([Entry(b"", passages, [])])
+    return Segment.of(draft, [Stub(1, b"a.md", 0, b"")])
+
+
+def test_postings_join_across_segments_whose_ids_differ_in_width():
+    segments = [["wren wren", "lark"], ["lark"], ["lark"] * 70_000 + ["wren"], ["lark", "wren wren wren"]]
+    blocks = list(zip([0, 2, 3, 70_004], map(segment_of, segments), strict=True))
+
+    def postings(term):
+        key = term_directory.key_of(term)
+        ids, frequencies = whoosh_format.joined_postings((base, s.postings(key)) for base, s in blocks)
+        return dict(zip(ids.tolist(), frequencies.tolist(), strict=True))
+
+    assert postings("wren") == {0: 2, 70_003: 1, 70_005: 3}
+    assert postings("heron") == {}
+
+
+def test_the_oldest_terms_go_first_whichever_snapshot_holds_them():
+    older, newer = TermCache(), TermCache()
+    room = term_cache._MAX_BYTES // MEGABYTE
+    for number in range(room):
+        older.keep(number, "postings", MEGABYTE)
+    newer.keep("otter", "postings", 3 * MEGABYTE)
+    assert (list(older), list(newer)) == (list(range(3, room)), ["otter"])
+
+
+def test_a_term_larger_than_the_cache_is_not_kept():
+    cache = TermCache()
+    cache.keep("the", "postings", term_cache._MAX_BYTES + 1)
+    assert not cache
