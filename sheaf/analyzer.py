@@ -10,7 +10,7 @@ import re
 import threading
 import unicodedata
 from collections.abc import Iterator, Sequence
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import lru_cache
 from itertools import chain, pairwise, repeat, starmap
 
@@ -26,7 +26,7 @@ PREFIX_MARK = "*"
 _PREFIX_LENGTH = 5
 
 
-class Script(Enum):
+class Script(IntEnum):
     SPACED = auto()
     HANGUL = auto()
     HAN_KANA = auto()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from sheaf.text import fold
 _PHRASE = re.compile(r'"([^"]+)"')
 _SPACED = r"[[\p{L}\p{N}]--[\p{Hangul}\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
 _LOOSE_WEIGHT = 0.5
+_SHORT_TOKEN = 20
 
 
 class QueryTerm(NamedTuple):
@@ -32,7 +33,7 @@ class Query(NamedTuple):
     phrases: tuple[str, ...]
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=32)
 def parse_query(text: str) -> Query:
     phrases = tuple(dict.fromkeys(p.strip() for p in _PHRASE.findall(text) if any(analyzer.tokens(p))))
     tokens = list(analyzer.tokens(text))
@@ -46,13 +47,13 @@ def parse_query(text: str) -> Query:
     ]
     terms: dict[str, QueryTerm] = {}
     for script, token in telling or tokens:
-        for term in _token_terms(script, token):
+        for term in (_short_token_terms if len(token) <= _SHORT_TOKEN else _token_terms)(script, token):
             if term.text not in terms or (term.strict and not terms[term.text].strict):
                 terms[term.text] = term
     return Query(tuple(terms.values()), phrases)
 
 
-def _token_terms(script: Script, token: str) -> Iterator[QueryTerm]:
+def _token_terms(script: Script, token: str) -> tuple[QueryTerm, ...]:
     terms = analyzer.token_terms(script, token)
     word = token
     if script is Script.HANGUL:
@@ -67,8 +68,12 @@ def _token_terms(script: Script, token: str) -> Iterator[QueryTerm]:
         strict = {terms[0]}
     else:
         strict = {term for term in terms if not term.endswith(analyzer.PREFIX_MARK)}
-    for term in terms:
-        yield QueryTerm(term, 1.0 if term in strict else _LOOSE_WEIGHT, word, term in strict)
+    return tuple(
+        QueryTerm(term, 1.0 if term in strict else _LOOSE_WEIGHT, word, term in strict) for term in terms
+    )
+
+
+_short_token_terms = lru_cache(maxsize=4096)(_token_terms)
 
 
 def certain_terms(text: str, *, whole_words: bool) -> set[str]:
