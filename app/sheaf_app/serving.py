@@ -65,7 +65,8 @@ def served(
         # What start-up made stays for good, and need not be walked by each collection of garbage.
         gc.freeze()
         # A read gives the interpreter up many times, and by default waits 5 ms each time for a busy writer.
-        sys.setswitchinterval(0.0005)
+        # Much less than this, and under load the waiting threads spend the core on waking up.
+        sys.setswitchinterval(0.002)
         yield addresses
         _drain(services, fronts, workers, settings.drain_delay)
 

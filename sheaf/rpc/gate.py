@@ -15,16 +15,42 @@ _TURNS = 3
 # Turns are for efficiency alone, so long calls may not keep the others waiting for one.
 _LONGEST_WAIT_SECONDS = 1.0
 _STUCK_SECONDS = 300
+# With this share of its places taken by other calls, a server takes costly ones only one at a time.
+_CROWDED_SHARE = 1 / 8
+
+
+class _Turns:
+    def __init__(self, limit: Callable[[], int]) -> None:
+        self._limit = limit
+        self._changed = threading.Condition(threading.Lock())
+        self._taken = self._given_back = 0
+
+    def take(self) -> bool:
+        """Waits for as long as the queue moves, and no longer."""
+        with self._changed:
+            while self._taken >= self._limit():
+                seen = self._given_back
+                if not self._changed.wait(_LONGEST_WAIT_SECONDS) and seen == self._given_back:
+                    return False
+            self._taken += 1
+        return True
+
+    def give_back(self) -> None:
+        with self._changed:
+            self._taken -= 1
+            self._given_back += 1
+            self._changed.notify(max(self._limit() - self._taken, 0))
 
 
 class Gate:
     def __init__(self, role: str, max_calls: int) -> None:
         self.role, self.max_calls = role, max_calls
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._calls = 0
+        self._costly: set[Ticket] = set()
         self._progressed = time.monotonic()
         # Writes wait for the disk and for each other, so they take turns apart from reads.
-        self.turns = {False: threading.Semaphore(_TURNS), True: threading.Semaphore(_TURNS)}
+        self.turns = {False: _Turns(self._turn_count), True: _Turns(self._turn_count)}
         # How to cancel each stream that is waiting for its reader, longest waiting first.
         self._unread: dict[Ticket, Callable[[], object]] = {}
 
@@ -32,16 +58,28 @@ class Gate:
     def is_stuck(self) -> bool:
         return self._calls >= self.max_calls and time.monotonic() - self._progressed > _STUCK_SECONDS
 
-    def admit(self) -> Ticket:
-        if not self._count(1, self.max_calls):
-            problem = (
-                f"the {self.role} has {self.max_calls} calls in hand; nothing was done. Try again shortly"
-            )
-            raise SheafError(Reason.OVERLOADED, problem)
-        return Ticket(self)
+    def has_room(self, *, costly: bool) -> bool:
+        crowded = self._calls - len(self._costly) >= _CROWDED_SHARE * self.max_calls
+        return self._calls < self.max_calls and not (costly and crowded and self._costly)
 
-    def leave(self) -> None:
-        self._count(-1)
+    def admit(self, *, costly: bool) -> Ticket:
+        ticket = Ticket(self)
+        with self._lock:
+            if not self.has_room(costly=costly):
+                raise self.refusal()
+            if costly:
+                self._costly.add(ticket)
+            self._count(1)
+        return ticket
+
+    def refusal(self) -> SheafError:
+        problem = f"the {self.role} has too many calls in hand; nothing was done. Try again shortly"
+        return SheafError(Reason.OVERLOADED, problem)
+
+    def leave(self, ticket: Ticket) -> None:
+        with self._lock:
+            self._costly.discard(ticket)
+            self._count(-1)
 
     @contextmanager
     def awaiting_reader(self, ticket: Ticket, cancel: Callable[[], object]) -> Iterator[None]:
@@ -62,14 +100,15 @@ class Gate:
             with self._lock:
                 self._unread.pop(ticket, None)
 
-    def _count(self, change: int, limit: int | None = None) -> bool:
+    def _turn_count(self) -> int:
+        """An assembler near its limit needs the interpreter for shedding. An indexer's turns also cover I/O."""
+        return 1 if self.role == "assembler" and 2 * self._calls > self.max_calls else _TURNS
+
+    def _count(self, change: int) -> None:
         with self._lock:
-            if limit is not None and self._calls >= limit:
-                return False
             self._calls += change
             self._progressed = time.monotonic()
             metrics.IN_FLIGHT.record(self._calls, self.role)
-        return True
 
 
 class Ticket:
@@ -77,14 +116,14 @@ class Ticket:
 
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
-        self._held: threading.Semaphore | None = None
+        self._held: _Turns | None = None
         self.writes = False
 
     def take_turn(self) -> None:
         turns = self._gate.turns[self.writes]
-        self._held = turns if turns.acquire(timeout=_LONGEST_WAIT_SECONDS) else None
+        self._held = turns if turns.take() else None
 
     def give_turn(self) -> None:
         if self._held:
-            self._held.release()
+            self._held.give_back()
             self._held = None

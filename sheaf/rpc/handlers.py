@@ -6,7 +6,8 @@ import logging
 import random
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import grpc
@@ -25,27 +26,60 @@ _log = logging.getLogger(__name__)
 _USABLE_ID = re.compile(r"[\w.:/=+-]{1,128}", re.ASCII)
 
 
+class _SameThread(ThreadPoolExecutor):
+    """gRPC takes only this class of pool for a handler's own."""
+
+    def submit(self, work: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
+        done: Future[Any] = Future()
+        done.set_result(work(*arguments, **named))
+        return done
+
+
+class Routes(grpc.GenericRpcHandler):
+    def __init__(self, handlers: Iterable[Handler]) -> None:
+        self._by_path = {f"/{handler.path}": handler for handler in handlers}
+
+    def service(self, details: grpc.HandlerCallDetails) -> grpc.RpcMethodHandler[Any, Any] | None:
+        handler = self._by_path.get(details.method)
+        return handler.for_next_call() if handler else None
+
+
 class Handler:
     """`answer` takes the request and returns the reply, or an iterator of them."""
 
     def __init__(self, method: Any, answer: Callable[[Any], Any], keys: Keys, gate: Gate) -> None:
         self._method, self._answer, self._keys, self._gate = method, answer, keys, gate
-        self._name, self._path = method.name, methods.method_path(method)[1:]
+        self._name, self.path = method.name, methods.method_path(method)[1:]
         self._request_type = GetMessageClass(method.input_type)
+        self._costly = method.name in methods.COSTLY
+        self._serving, self._shedding = self._server(), self._shedder()
 
-    def for_grpc(self) -> grpc.RpcMethodHandler[Any, Any]:
+    def for_next_call(self) -> grpc.RpcMethodHandler[Any, Any]:
+        return self._serving if self._gate.has_room(costly=self._costly) else self._shedding
+
+    def _server(self) -> grpc.RpcMethodHandler[Any, Any]:
         if self._method.server_streaming:
             return grpc.unary_stream_rpc_method_handler(self._replies)
         return grpc.unary_unary_rpc_method_handler(lambda *call: b"".join(self._replies(*call)))
 
-    def _replies(self, payload: bytes, context: grpc.ServicerContext) -> Iterator[bytes]:
+    def _shedder(self) -> grpc.RpcMethodHandler[Any, Any]:
+        """Refusing must be cheap, so it wakes no thread and, being a stream, does not wait for the request."""
+
+        def shed(_: object, context: grpc.ServicerContext) -> Iterator[bytes]:
+            return self._replies(None, context)
+
+        vars(shed)["experimental_thread_pool"] = _SameThread()
+        return grpc.stream_stream_rpc_method_handler(shed)
+
+    def _replies(self, payload: bytes | None, context: grpc.ServicerContext) -> Iterator[bytes]:
+        """A call with no payload is being shed."""
         started, replied = time.perf_counter(), None
         headers = dict(context.invocation_metadata())
         request_id = str(headers.get(REQUEST_ID, ""))
         call = Call(
             context, request_id if _USABLE_ID.fullmatch(request_id) else f"{random.getrandbits(64):016x}"
         )
-        call.span = traces.open_span(self._path, headers, call.request_id)
+        call.span = traces.open_span(self.path, headers, call.request_id)
         current_call.set(call)
         failure: SheafError | None = SheafError("CANCELLED", "", code=grpc.StatusCode.CANCELLED)
         try:
@@ -72,15 +106,17 @@ class Handler:
         finally:
             if call.ticket:
                 call.ticket.give_turn()
-                self._gate.leave()
+                self._gate.leave(call.ticket)
             self._finish(call, failure, (replied or time.perf_counter()) - started)
             # Its traceback holds this frame, and that cycle would keep the request in memory.
             del failure
 
-    def _admitted(self, call: Call, payload: bytes, authorization: str) -> Message:
+    def _admitted(self, call: Call, payload: bytes | None, authorization: str) -> Message:
         call.caller = self._keys.caller(authorization)
         call.caller.check_service(self._method.containing_service)
-        call.ticket = self._gate.admit()
+        if payload is None:
+            raise self._gate.refusal()
+        call.ticket = self._gate.admit(costly=self._costly)
         if len(payload) > MAX_REQUEST_BYTES:
             raise SheafError(Reason.LIMIT_EXCEEDED, "the request is larger than 32 MiB; send several")
         try:

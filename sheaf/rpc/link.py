@@ -140,7 +140,9 @@ class Link:
         passing = error.reason == Reason.UNAVAILABLE or (
             error.reason == Reason.OVERLOADED and not current_call.get()
         )
-        if pause is None or not (passing and methods.is_repeatable(request)):
+        # A costly call is shed early, and only before any of it is done.
+        gave_way = error.reason == Reason.OVERLOADED and methods.name_of(request) in methods.COSTLY
+        if pause is None or not (passing and (gave_way or methods.is_repeatable(request))):
             raise error from None
         metrics.RETRIES.record(1, methods.name_of(request))
         time.sleep(pause * random.uniform(0.8, 1.2))

@@ -14,7 +14,7 @@ from sheaf.arguments import MAX_REQUEST_BYTES
 from sheaf.errors import cannot_listen
 from sheaf.rpc.access import Keys
 from sheaf.rpc.gate import Gate
-from sheaf.rpc.handlers import Handler
+from sheaf.rpc.handlers import Handler, Routes
 
 if TYPE_CHECKING:
     from sheaf.rpc.health import Health
@@ -59,12 +59,12 @@ class Server:
         threads = 2 * max_calls + _SPARE_THREADS
         self._threads = ThreadPoolExecutor(threads, thread_name_prefix=role)
         self._server = grpc.server(self._threads, options=_options(exposure), maximum_concurrent_rpcs=threads)
-        for name, servicer in servicers.items():
-            methods = descriptor_pool.Default().FindServiceByName(name).methods
-            handlers = {
-                m.name: Handler(m, getattr(servicer, m.name), self.keys, gate).for_grpc() for m in methods
-            }
-            self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(name, handlers)])
+        handlers = (
+            Handler(method, getattr(servicer, method.name), self.keys, gate)
+            for name, servicer in servicers.items()
+            for method in descriptor_pool.Default().FindServiceByName(name).methods
+        )
+        self._server.add_generic_rpc_handlers([Routes(handlers)])
         if socket:
             self._listen(socket, None)
         if exposure:

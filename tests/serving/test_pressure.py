@@ -65,6 +65,26 @@ def test_a_full_server_sheds_and_stays_ready(stage):
     assert [path for path, _ in client.ranking("otter")] == ["a.md", "b.md"]
 
 
+def test_among_many_calls_documents_are_written_one_call_at_a_time(stage):
+    service = stage.serve("", "--max-calls", 8, "--metrics-port", 0)
+    client = stage.client(service)
+    client.write({"first.md": b"otter"})
+    with ThreadPoolExecutor(8) as pool, writes_held(stage.data_dir):
+        held = [pool.submit(client.write, {f"{name}.md": b"otter"}) for name in "abc"]
+        await_metric(service, "sheaf_requests_in_flight", 3, role="indexer")
+        held += [pool.submit(client.append, session, "1", "heron") for session in "xy"]
+        await_metric(service, "sheaf_requests_in_flight", 5, role="indexer")
+        assert reason_of(client.write, {"shed.md": b"otter"}) == "OVERLOADED"
+        assert reason_of(stage.client(service, retries=True).write, {"shed.md": b"otter"}) == "OVERLOADED"
+        assert (
+            metric(service, "sheaf_requests_total", method="WriteDocuments", code="RESOURCE_EXHAUSTED") == 5
+        )
+        assert client.batch(topic="otter").documents
+    assert [call.result() for call in held] == [None] * 5
+    client.write({"last.md": b"otter"})
+    assert client.stored_paths() == {"a.md", "b.md", "c.md", "first.md", "last.md"}
+
+
 def test_refused_requests_are_not_kept_in_memory(stage):
     service = stage.serve("indexer", "--service-key", "0123456789abcdef")
     client, before = stage.client(service), service.megabytes()

@@ -22,12 +22,13 @@ def overload(stage: Stage) -> Outcome:
     scale = stage.scale
     mix = Mix(stage, stage.client(*stage.apart(1, "--max-calls", scale.max_calls)))
 
-    def carried(callers: int) -> float:
+    def carried(callers: int, seconds: float = scale.seconds) -> float:
         with back_to_back(mix, min(callers, scale.max_calls)) as traffic:
-            time.sleep(scale.seconds)
+            time.sleep(seconds)
         return traffic.throughput
 
-    peak = max(carried(callers) for callers in (2, 4, 16))
+    # The best of several short runs is partly luck, so the peak is taken anew, for as long as the overload.
+    peak = carried(max((2, 4, 16), key=carried), 5 * scale.seconds)
     rate = _FACTOR * peak if scale.judges_speed else max(_FACTOR * peak, _LEAST_RATE)
     traffic = at_rate(mix, rate, 5 * scale.seconds, stage.megabytes)
     with back_to_back(mix, 1) as afterwards:
