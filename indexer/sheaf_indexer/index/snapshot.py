@@ -38,7 +38,6 @@ class _Weighted(NamedTuple):
 
     places: Rows
     impacts: Scores
-    rows: Rows
     rarity: float
 
 
@@ -123,16 +122,19 @@ class Snapshot:
         scope = self._restricted(selected) if alone and selected is not None else self
         table = self.table
         scores = np.zeros(len(table.lengths) + len(table.ids), np.float32)
-        matching = np.zeros(len(table.ids), np.bool_)
-        rarities = []
-        for term, found in zip(
-            terms, scope._weighted([(term.text, term.weight) for term in terms]), strict=True
-        ):
-            rarities.append((found.rarity, len(found.rows) > 0))
-            np.add.at(scores, found.places, found.impacts)
-            if term.strict:
-                matching[found.rows] = True
         passages, wholes = scores[: len(table.lengths)], scores[len(table.lengths) :]
+        weighted = scope._weighted([(term.text, term.weight) for term in terms])
+        loose = []
+        for term, found in zip(terms, weighted, strict=True):
+            if term.strict:
+                np.add.at(scores, found.places, found.impacts)
+            else:
+                loose.append(found)
+        # Every impact is above zero, and only strict terms have been added so far.
+        matching = wholes > 0
+        for found in loose:
+            np.add.at(scores, found.places, found.impacts)
+        rarities = [(found.rarity, len(found.places) > 0) for found in weighted]
         if only is not None:
             matching = np.isin(table.ids, only) & self.live
         if selected is not None:
@@ -165,7 +167,8 @@ class Snapshot:
 
     def _having(self, term: str) -> Mask:
         mask = np.zeros(len(self.live), np.bool_)
-        mask[self._weighted([(term, 1.0)])[0].rows] = True
+        places, first = self._weighted([(term, 1.0)])[0].places, len(self.table.lengths)
+        mask[places[places.searchsorted(first) :] - first] = True
         return mask
 
     def _weighted(self, terms: list[tuple[str, float]]) -> list[_Weighted]:
@@ -194,7 +197,7 @@ class Snapshot:
             self._check()  # a file may have been damaged while it was read
             raise
         if self._terms is not None:
-            self._terms.keep((term, weight), found, 12 * len(found.places) + 8 * len(found.rows))
+            self._terms.keep((term, weight), found, 12 * len(found.places))
         return found
 
     def _weigh(self, passages: Rows, frequencies: Scores, weight: float) -> _Weighted:
@@ -206,7 +209,7 @@ class Snapshot:
             passages, frequencies, rows = passages[alive], frequencies[alive], rows[alive]
         rarity = bm25.rarity(len(passages), passage_count)
         if not len(passages):
-            return _Weighted(passages, frequencies, passages, rarity)
+            return _Weighted(passages, frequencies, rarity)
         term_count = max(term_count, 1)
         own = bm25.saturated(frequencies, table.lengths[passages], term_count / passage_count)
         opens = np.ones(len(rows), np.bool_)
@@ -219,7 +222,7 @@ class Snapshot:
         )
         wholes = bm25.saturated(totals, lengths, term_count / entry_count, bm25.WHOLE_K1) * bm25.WHOLE_SHARE
         places = np.concatenate([passages, entries + len(table.lengths)])
-        return _Weighted(places, np.concatenate([own, wholes]) * (rarity * weight), entries, rarity)
+        return _Weighted(places, np.concatenate([own, wholes]) * (rarity * weight), rarity)
 
 
 class SnapshotMatches:
