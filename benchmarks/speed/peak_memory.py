@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import psutil
 
@@ -18,7 +19,7 @@ class PeakMemory:
     def __enter__(self) -> PeakMemory:
         self.megabytes = 0.0
         self._earlier = set(psutil.Process().children(recursive=True))
-        self._done = threading.Event()
+        self._done, self._sampling = threading.Event(), threading.Lock()
         self._thread = threading.Thread(target=self._watch)
         self._thread.start()
         return self
@@ -27,8 +28,19 @@ class PeakMemory:
         self._done.set()
         self._thread.join()
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """A sample stalls its process for longer the larger that is, so timed calls get one only at their end."""
+        with self._sampling:
+            yield
+        self._sample()
+
     def _watch(self) -> None:
         while not self._done.wait(_INTERVAL_SECONDS):
+            self._sample()
+
+    def _sample(self) -> None:
+        with self._sampling:
             total = 0
             for process in set(psutil.Process().children(recursive=True)) - self._earlier:
                 with suppress(psutil.NoSuchProcess):

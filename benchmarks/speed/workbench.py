@@ -91,7 +91,8 @@ class Workbench:
         with PeakMemory() as peak, serve(data_dir) as served:
             seconds = wall_seconds(*index_command(folder, data_dir))
             default_batches(served.assembler, self.warm_up_queries)
-            times = default_batches(served.assembler, queries).milliseconds
+            with peak.paused():
+                times = default_batches(served.assembler, queries).milliseconds
         shutil.rmtree(data_dir)
         return Lifetime(seconds, percentile(times, 50), peak.megabytes)
 

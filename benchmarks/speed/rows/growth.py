@@ -8,12 +8,9 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from itertools import chain, islice
-from statistics import median
+from statistics import fmean, median
 
-from benchmarks.processes import (
-    BenchmarkError,
-    serve,
-)
+from benchmarks.processes import BenchmarkError, serve
 from benchmarks.speed.corpus import write_files
 from benchmarks.speed.peak_memory import MEASURE
 from benchmarks.speed.results import Result, Target
@@ -22,7 +19,7 @@ from benchmarks.speed.timing import (
     timed_batches,
     unrepeated_requests,
 )
-from benchmarks.speed.workbench import Workbench
+from benchmarks.speed.workbench import Lifetime, Workbench
 from sheaf import v1
 from sheaf.rpc.link import Link
 
@@ -39,10 +36,12 @@ def memory(bench: Workbench) -> Iterator[Result]:
 
 
 def tenfold(bench: Workbench) -> Iterator[Result]:
-    once = bench.lifetime
+    before = bench.lifetime
     folder = write_files(bench.new_folder(), chain.from_iterable(map(bench.corpus.copy, range(10))))
     large = bench.lifetime_of(folder)
     shutil.rmtree(folder)
+    # On both sides of the long run, since the machine's speed drifts over minutes.
+    once = Lifetime(*map(fmean, zip(before, bench.lifetime_of(bench.folder), strict=True)))
     for what, measured, reference, unit, factor in (
         ("indexing", large.index_seconds, once.index_seconds, "s", 12),
         ("one batch, p50", large.batch_milliseconds, once.batch_milliseconds, "ms", 3),
