@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from sheaf.errors import Reason, SheafError
+from sheaf.rpc.shedding import ShedShare
 from sheaf.telemetry import metrics
 
 # More threads than this only fight over the interpreter, and starve the one that takes new calls in.
@@ -15,8 +16,6 @@ _TURNS = 3
 # Turns are for efficiency alone, so long calls may not keep the others waiting for one.
 _LONGEST_WAIT_SECONDS = 1.0
 _STUCK_SECONDS = 300
-# With this share of its places taken by other calls, a server takes costly ones only one at a time.
-_CROWDED_SHARE = 1 / 8
 
 
 class _Turns:
@@ -47,7 +46,7 @@ class Gate:
         self.role, self.max_calls = role, max_calls
         self._lock = threading.RLock()
         self._calls = 0
-        self._costly: set[Ticket] = set()
+        self.shed, self.shed_upstream = ShedShare(), ShedShare()
         self._progressed = time.monotonic()
         # Writes wait for the disk and for each other, so they take turns apart from reads.
         self.turns = {False: _Turns(self._turn_count), True: _Turns(self._turn_count)}
@@ -58,28 +57,25 @@ class Gate:
     def is_stuck(self) -> bool:
         return self._calls >= self.max_calls and time.monotonic() - self._progressed > _STUCK_SECONDS
 
-    def has_room(self, *, costly: bool) -> bool:
-        crowded = self._calls - len(self._costly) >= _CROWDED_SHARE * self.max_calls
-        return self._calls < self.max_calls and not (costly and crowded and self._costly)
+    @property
+    def has_room(self) -> bool:
+        return self._calls < self.max_calls
 
-    def admit(self, *, costly: bool) -> Ticket:
-        ticket = Ticket(self)
+    def admit(self) -> Ticket:
         with self._lock:
-            if not self.has_room(costly=costly):
-                raise self.refusal()
-            if costly:
-                self._costly.add(ticket)
+            if not self.has_room:
+                raise self.refuse()
             self._count(1)
-        return ticket
+        self.shed.count(shed=False)
+        return Ticket(self)
 
-    def refusal(self) -> SheafError:
-        problem = f"the {self.role} has too many calls in hand; nothing was done. Try again shortly"
+    def refuse(self) -> SheafError:
+        self.shed.count(shed=True)
+        problem = f"the {self.role} is shedding load; nothing was done. Try again shortly"
         return SheafError(Reason.OVERLOADED, problem)
 
-    def leave(self, ticket: Ticket) -> None:
-        with self._lock:
-            self._costly.discard(ticket)
-            self._count(-1)
+    def leave(self) -> None:
+        self._count(-1)
 
     @contextmanager
     def awaiting_reader(self, ticket: Ticket, cancel: Callable[[], object]) -> Iterator[None]:
@@ -115,12 +111,12 @@ class Ticket:
     """One admitted call."""
 
     def __init__(self, gate: Gate) -> None:
-        self._gate = gate
+        self.gate = gate
         self._held: _Turns | None = None
         self.writes = False
 
     def take_turn(self) -> None:
-        turns = self._gate.turns[self.writes]
+        turns = self.gate.turns[self.writes]
         self._held = turns if turns.take() else None
 
     def give_turn(self) -> None:

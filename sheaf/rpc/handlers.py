@@ -16,9 +16,9 @@ from google.protobuf.message_factory import GetMessageClass
 
 from sheaf.arguments import MAX_REQUEST_BYTES, check_enums
 from sheaf.errors import Reason, SheafError, set_status
-from sheaf.rpc import methods
+from sheaf.rpc import methods, shedding
 from sheaf.rpc.access import Keys
-from sheaf.rpc.calls import REQUEST_ID, Call, current_call, stop_if_abandoned
+from sheaf.rpc.calls import REQUEST_ID, Call, current_call, current_caller, stop_if_abandoned
 from sheaf.rpc.gate import Gate
 from sheaf.telemetry import metrics, traces
 
@@ -51,11 +51,11 @@ class Handler:
         self._method, self._answer, self._keys, self._gate = method, answer, keys, gate
         self._name, self.path = method.name, methods.method_path(method)[1:]
         self._request_type = GetMessageClass(method.input_type)
-        self._costly = method.name in methods.COSTLY
         self._serving, self._shedding = self._server(), self._shedder()
 
     def for_next_call(self) -> grpc.RpcMethodHandler[Any, Any]:
-        return self._serving if self._gate.has_room(costly=self._costly) else self._shedding
+        spared = self._name not in methods.SHED_ALONG or self._gate.shed_upstream.spares_next()
+        return self._serving if spared and self._gate.has_room else self._shedding
 
     def _server(self) -> grpc.RpcMethodHandler[Any, Any]:
         if self._method.server_streaming:
@@ -85,6 +85,8 @@ class Handler:
         try:
             request = self._admitted(call, payload, str(headers.get("authorization", "")))
             assert call.ticket
+            if shedding.HEADER in headers and current_caller().is_service:
+                self._gate.shed_upstream.follow(str(headers[shedding.HEADER]))
             if self._method.server_streaming:
                 for reply in self._answer(request):
                     replied = replied or time.perf_counter()
@@ -106,7 +108,7 @@ class Handler:
         finally:
             if call.ticket:
                 call.ticket.give_turn()
-                self._gate.leave(call.ticket)
+                self._gate.leave()
             self._finish(call, failure, (replied or time.perf_counter()) - started)
             # Its traceback holds this frame, and that cycle would keep the request in memory.
             del failure
@@ -115,8 +117,8 @@ class Handler:
         call.caller = self._keys.caller(authorization)
         call.caller.check_service(self._method.containing_service)
         if payload is None:
-            raise self._gate.refusal()
-        call.ticket = self._gate.admit(costly=self._costly)
+            raise self._gate.refuse()
+        call.ticket = self._gate.admit()
         if len(payload) > MAX_REQUEST_BYTES:
             raise SheafError(Reason.LIMIT_EXCEEDED, "the request is larger than 32 MiB; send several")
         try:

@@ -11,7 +11,7 @@ import grpc
 from google.protobuf.message import Message
 
 from sheaf.errors import Reason, SheafError, from_rpc_error
-from sheaf.rpc import methods
+from sheaf.rpc import methods, shedding
 from sheaf.rpc.calls import REQUEST_ID, current_call, seconds_left, stop_if_abandoned, waiting
 from sheaf.telemetry import metrics, traces
 
@@ -122,6 +122,8 @@ class Link:
         metadata = [*self._headers, *headers]
         if served := current_call.get():
             metadata.append((REQUEST_ID, served.request_id))
+            if served.ticket and (share := served.ticket.gate.shed.now):
+                metadata.append((shedding.HEADER, f"{share:.2f}"))
             metadata += traces.onward_headers(served.span) if served.span else ()
         timeout = seconds_left() if deadline is None else max(deadline - time.monotonic(), 0)
         return {"timeout": timeout, "metadata": metadata}
@@ -140,8 +142,8 @@ class Link:
         passing = error.reason == Reason.UNAVAILABLE or (
             error.reason == Reason.OVERLOADED and not current_call.get()
         )
-        # A costly call is shed early, and only before any of it is done.
-        gave_way = error.reason == Reason.OVERLOADED and methods.name_of(request) in methods.COSTLY
+        # These are shed only before any of the call is done.
+        gave_way = error.reason == Reason.OVERLOADED and methods.name_of(request) in methods.SHED_ALONG
         if pause is None or not (passing and (gave_way or methods.is_repeatable(request))):
             raise error from None
         metrics.RETRIES.record(1, methods.name_of(request))

@@ -18,9 +18,8 @@ _READS = frozenset(
 )
 # Each of these leaves the same state however often it arrives, and cannot undo another's write.
 _REPEATABLE_WRITES = frozenset(("PutSettings", "PutNote", "PutDigest", "CompactSession"))
-# Each costs as much as several reads, and slows the reads after it. They come straight to the indexer, while
-# an assembler sheds reads, so under overload they would crowd those out.
-COSTLY = frozenset(("WriteDocuments",))
+# See shedding.py. A folder's writes are left alone, since they come three at a time at most.
+SHED_ALONG = frozenset(("WriteDocuments",))
 
 
 def public_services() -> list[Any]:

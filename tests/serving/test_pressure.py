@@ -1,11 +1,12 @@
 """Retries, deadlines, shedding and slow readers."""
 
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 import grpc
 import pytest
 
-from sheaf import v1
+from sheaf import SheafError, v1
 from sheaf.internal import v1 as internal
 from sheaf.rpc.calls import seconds_left
 from sheaf.rpc.server import Exposure, Server
@@ -60,29 +61,45 @@ def test_a_full_server_sheds_and_stays_ready(stage):
         await_metric(service, "sheaf_requests_in_flight", 2)
         shed = error_of(client.write, {"shed.md": b"otter"})
         assert (shed.code, shed.reason) == (grpc.StatusCode.RESOURCE_EXHAUSTED, "OVERLOADED")
+        assert reason_of(stage.client(service, retries=True).write, {"shed.md": b"otter"}) == "OVERLOADED"
+        assert metric(service, "sheaf_requests_total", code="RESOURCE_EXHAUSTED") == 5
         assert is_serving(service.addresses["indexer"])
     assert [write.result() for write in held] == [None, None]
     assert [path for path, _ in client.ranking("otter")] == ["a.md", "b.md"]
 
 
-def test_among_many_calls_documents_are_written_one_call_at_a_time(stage):
-    service = stage.serve("", "--max-calls", 8, "--metrics-port", 0)
-    client = stage.client(service)
-    client.write({"first.md": b"otter"})
-    with ThreadPoolExecutor(8) as pool, writes_held(stage.data_dir):
-        held = [pool.submit(client.write, {f"{name}.md": b"otter"}) for name in "abc"]
-        await_metric(service, "sheaf_requests_in_flight", 3, role="indexer")
-        held += [pool.submit(client.append, session, "1", "heron") for session in "xy"]
-        await_metric(service, "sheaf_requests_in_flight", 5, role="indexer")
-        assert reason_of(client.write, {"shed.md": b"otter"}) == "OVERLOADED"
-        assert reason_of(stage.client(service, retries=True).write, {"shed.md": b"otter"}) == "OVERLOADED"
-        assert (
-            metric(service, "sheaf_requests_total", method="WriteDocuments", code="RESOURCE_EXHAUSTED") == 5
-        )
-        assert client.batch(topic="otter").documents
-    assert [call.result() for call in held] == [None] * 5
-    client.write({"last.md": b"otter"})
-    assert client.stored_paths() == {"a.md", "b.md", "c.md", "first.md", "last.md"}
+def test_writes_of_documents_are_shed_while_the_assembler_sheds(stage):
+    indexer = stage.serve("indexer")
+    link = ("--indexer", indexer.addresses["indexer"])
+    assembler = stage.serve("assembler", *link, "--max-calls", 1, "--metrics-port", 0)
+    client, numbers, taken = stage.client(indexer, assembler), count(), set()
+
+    def shed_writes():
+        shed = 0
+        for path in (f"{next(numbers)}.md" for _ in range(10)):
+            try:
+                client.write({path: b"otter"})
+                taken.add(path)
+            except SheafError as error:
+                assert error.reason == "OVERLOADED"
+                shed += 1
+        return shed
+
+    def shed_writes_after_overload():
+        await_metric(assembler, "sheaf_requests_in_flight", 0)
+        with ThreadPoolExecutor() as pool, writes_held(stage.data_dir):
+            pool.submit(client.append, "chat", str(next(numbers)), "heron")
+            await_metric(assembler, "sheaf_requests_in_flight", 1)
+            assert {reason_of(client.call, "ListSessions") for _ in range(200)} == {"OVERLOADED"}
+        await_metric(assembler, "sheaf_requests_in_flight", 0)
+        client.call("ListSessions")
+        return shed_writes()
+
+    assert shed_writes() == 0
+    eventually(lambda: shed_writes_after_overload() == 9)
+    eventually(lambda: shed_writes() == 0)
+    await_metric(assembler, "sheaf_requests_in_flight", 0)
+    assert stage.client(indexer, assembler, retries=True).stored_paths() == taken
 
 
 def test_refused_requests_are_not_kept_in_memory(stage):
