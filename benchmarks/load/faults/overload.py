@@ -27,12 +27,13 @@ def overload(stage: Stage) -> Outcome:
             time.sleep(seconds)
         return traffic.throughput
 
-    # The best of several short runs is partly luck, so the peak is taken anew, for as long as the overload.
-    peak = carried(max((2, 4, 16), key=carried), 5 * scale.seconds)
-    rate = _FACTOR * peak if scale.judges_speed else max(_FACTOR * peak, _LEAST_RATE)
+    # The best of several short runs is partly luck, and machines drift, so the peak is taken on both sides.
+    best = max((2, 4, 16), key=carried)
+    before = carried(best, 2.5 * scale.seconds)
+    rate = _FACTOR * before if scale.judges_speed else max(_FACTOR * before, _LEAST_RATE)
     traffic = at_rate(mix, rate, 5 * scale.seconds, stage.megabytes)
-    with back_to_back(mix, 1) as afterwards:
-        time.sleep(scale.seconds / 3)
+    after = carried(best, 2.5 * scale.seconds)
+    peak = (before + after) / 2
     memory = [megabytes for _, megabytes in traffic.memory]
     midway, last = memory[len(memory) // 2], memory[-1]
     # A sender that falls behind offers less than it meant to.
@@ -40,7 +41,7 @@ def overload(stage: Stage) -> Outcome:
     promises = {
         "it sheds": traffic.failures[Reason.OVERLOADED] > 0,
         "nothing else fails": traffic.failures.keys() <= {Reason.OVERLOADED, Reason.TOKEN_STALE},
-        "it answers meanwhile and afterwards": traffic.throughput > 0 and afterwards.throughput > 0,
+        "it answers meanwhile and afterwards": traffic.throughput > 0 and after > 0,
         "memory stays flat": last <= _MEMORY_GROWTH * midway,
     }
     if scale.judges_speed:
