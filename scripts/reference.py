@@ -71,6 +71,7 @@ def settings_reference() -> Iterator[str]:
         for setting in fields(Settings):
             if setting.metadata["serving"] == serving:
                 default = "off" if setting.default is None or setting.default is False else setting.default
+                default = "" if "(default:" in setting.metadata["help"] else default
                 option = setting.name.replace("_", "-")
                 yield f"| `--{option}` | `{variable_of(setting)}` | {default} | {setting.metadata['help']} |"
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import secrets
 import tempfile
@@ -10,10 +9,9 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from sheaf.cache import Cache, open_cache
 from sheaf.cores import usable_cores
@@ -22,12 +20,12 @@ from sheaf.internal.v1 import PingRequest, PingResponse
 from sheaf.rpc.access import Keys
 from sheaf.rpc.link import Link
 from sheaf.rpc.server import Exposure, Server
+from sheaf_app.announcement import Announcement, announced, announcing, store_name
 from sheaf_app.settings import Settings, listed
 
 if TYPE_CHECKING:
     from sheaf_indexer.library import Library
 
-_ANNOUNCEMENT = "serve.json"
 # A Unix socket's path may have about 100 bytes.
 _MAX_SOCKET_FOLDER_BYTES = 70
 _MAX_PARSING_WORKERS = 3
@@ -49,7 +47,9 @@ class Services(ExitStack):
         """For what may outlive a `sheaf serve`: it shares that server's SQLite store and not its sockets."""
         from sheaf_indexer.service import STORE_FILE
 
-        return cls(settings, discover=not (settings.data_path / STORE_FILE).exists())
+        # A move to PostgreSQL leaves the old file behind.
+        shares = (settings.data_path / STORE_FILE).exists() and not announced(settings.data_path).store
+        return cls(settings, discover=not shares)
 
     @cached_property
     def indexer(self) -> Link:
@@ -133,22 +133,18 @@ class Services(ExitStack):
 
     def announce(self) -> None:
         """Lets commands on this data directory find these servers, for as long as this process lives."""
-        path = self.settings.data_path / _ANNOUNCEMENT
-        # Their private sockets need no certificates. API keys are checked there as anywhere.
         sockets = {role: server.socket for role, server in self.servers.items()}
+        announcement = Announcement(sockets, store_name(self.settings.database_url))
         with suppress(Timeout, OSError):
-            self.enter_context(FileLock(f"{path}.lock", timeout=0.5, thread_local=False))
-            self.callback(path.unlink, missing_ok=True)
-            path.write_text(json.dumps(sockets))
+            self.enter_context(announcing(self.settings.data_path, announcement))
 
     @cached_property
     def _addresses(self) -> dict[str, str]:
         given = {"indexer": self.settings.indexer, "assembler": self.settings.assembler}
-        return (
-            given | _announced(self.settings.data_path)
-            if self._discover and not any(given.values())
-            else given
-        )
+        if not self._discover or any(given.values()):
+            return given
+        running, url = announced(self.settings.data_path), self.settings.database_url
+        return given if url and running.store != store_name(url) else given | running.sockets
 
     @cached_property
     def _cache(self) -> Cache:
@@ -184,21 +180,3 @@ class Services(ExitStack):
         self.callback(server.stop)
         self.servers[role], self._addresses[role] = server, socket
         return server.address
-
-
-def _announced(data_dir: Path) -> dict[str, str]:
-    path = data_dir / _ANNOUNCEMENT
-    try:
-        addresses: dict[str, str] = json.loads(path.read_bytes())
-        with FileLock(f"{path}.lock", timeout=0):
-            path.unlink()  # its server was killed
-    except Timeout:
-        # A server in another container, or another user's, shares the store but not its sockets.
-        return {
-            role: where
-            for role, where in addresses.items()
-            if os.access(where.removeprefix("unix:"), os.W_OK)
-        }
-    except (OSError, ValueError):
-        pass
-    return {}

@@ -59,8 +59,12 @@ class Settings:
         "", "keep the index in this OpenSearch (default: Whoosh in the data directory)"
     )
     opensearch_ca: str = _setting("", "the PEM file of the authority that signed OpenSearch's certificate")
-    opensearch_shards: int = _setting(1, "shards of each new OpenSearch index", _within(int, 1, 1024))
-    opensearch_replicas: int = _setting(1, "replicas of each new OpenSearch index", _within(int, 0, 32))
+    opensearch_shards: int | None = _setting(
+        None, "shards of a new OpenSearch index (default: as the last, or 1)", _within(int, 1, 1024)
+    )
+    opensearch_replicas: int | None = _setting(
+        None, "replicas of a new OpenSearch index (default: as the last, or 1)", _within(int, 0, 32)
+    )
     signing_keys: str = _setting("", "secrets for tokens, with commas between: the first signs, any verifies")
     tls: bool = _setting(False, "connect with TLS; implied by --tls-ca and --tls-cert", switch)
     tls_ca: str = _setting("", "the PEM file of the authority that signed the server's certificate")

@@ -68,13 +68,21 @@ class Client:
             # A very large one would fail its whole request, so it is not sent.
             sent = [write for write in batch if len(write.content) <= MAX_DOCUMENT_BYTES]
             request = v1.WriteDocumentsRequest(collection=self.collection, writes=sent)
-            replies = iter(
-                self._indexer.call(request, v1.WriteDocumentsResponse, timeout=self._timeout).results
-            )
+            replies = iter(self._written(request).results)
             results += [
                 next(replies) if len(w.content) <= MAX_DOCUMENT_BYTES else _rejected(w) for w in batch
             ]
         return results
+
+    def _written(self, request: v1.WriteDocumentsRequest) -> v1.WriteDocumentsResponse:
+        """Waits out overload, since failing would leave a long write half done. The link makes the pauses."""
+        give_up = time.monotonic() + min(self._timeout or _RESUME_SECONDS, _RESUME_SECONDS)
+        while True:
+            try:
+                return self._indexer.call(request, v1.WriteDocumentsResponse, timeout=self._timeout)
+            except SheafError as error:
+                if error.reason != Reason.OVERLOADED or time.monotonic() > give_up:
+                    raise
 
     def delete(self, *paths: str) -> list[v1.WriteResult]:
         return self.write(v1.DocumentWrite(path=path, delete=True) for path in paths)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -19,26 +20,36 @@ _STUCK_SECONDS = 300
 
 
 class _Turns:
+    """First come, first served."""
+
     def __init__(self, limit: Callable[[], int]) -> None:
-        self._limit = limit
-        self._changed = threading.Condition(threading.Lock())
+        self._limit, self._lock = limit, threading.Lock()
+        self._queue: deque[threading.Event] = deque()
         self._taken = self._given_back = 0
 
     def take(self) -> bool:
         """Waits for as long as the queue moves, and no longer."""
-        with self._changed:
-            while self._taken >= self._limit():
-                seen = self._given_back
-                if not self._changed.wait(_LONGEST_WAIT_SECONDS) and seen == self._given_back:
+        with self._lock:
+            if not self._queue and self._taken < self._limit():
+                self._taken += 1
+                return True
+            self._queue.append(given := threading.Event())
+            seen = self._given_back
+        while not given.wait(_LONGEST_WAIT_SECONDS):
+            with self._lock:
+                if seen == self._given_back and not given.is_set():
+                    self._queue.remove(given)
                     return False
-            self._taken += 1
+                seen = self._given_back
         return True
 
     def give_back(self) -> None:
-        with self._changed:
+        with self._lock:
             self._taken -= 1
             self._given_back += 1
-            self._changed.notify(max(self._limit() - self._taken, 0))
+            while self._queue and self._taken < self._limit():
+                self._taken += 1
+                self._queue.popleft().set()
 
 
 class Gate:

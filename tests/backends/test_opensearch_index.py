@@ -57,10 +57,18 @@ def test_a_session_with_more_matches_than_a_result_window_still_gets_leads(direc
     assert [lead.session_id for lead in leads] == ["other"]
 
 
-def test_shards_and_replicas_are_settings(indexes, join, opensearch):
+def test_shards_and_replicas_are_settings_that_a_reindex_keeps(indexes, join, opensearch, run):
     join(opensearch_url=opensearch.url, opensearch_shards=3, opensearch_replicas=2).write(notes(1))
-    (settings,) = [index["settings"]["index"] for index in indexes().values()]
-    assert (settings["number_of_shards"], settings["number_of_replicas"]) == ("3", "2")
+
+    def shape():
+        (settings,) = [index["settings"]["index"] for index in indexes().values()]
+        return settings["number_of_shards"], settings["number_of_replicas"]
+
+    assert shape() == ("3", "2")
+    run("reindex")
+    assert shape() == ("3", "2")
+    run("reindex", "--opensearch-replicas", 0)
+    assert shape() == ("3", "0")
 
 
 def test_a_deleted_index_is_rebuilt(indexes, direct, opensearch):

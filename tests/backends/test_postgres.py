@@ -6,6 +6,7 @@ from contextlib import closing
 import psycopg
 import pytest
 
+import sheaf_app
 from sheaf import v1
 from sheaf_indexer.store import collections, postgres
 from tests.support.conversations import Session, calling, chat, event, result
@@ -156,3 +157,17 @@ def test_a_wrong_url_is_explained_without_its_password(join, postgres, url, said
     error = error_of(join, database_url=url.format(port=postgres.port))
     assert said in error.message
     assert "hunter2" not in error.message
+
+
+def test_a_command_given_postgres_passes_over_a_server_on_sqlite(command, database_url):
+    with command.serving():
+        command.run("session", "append", "moved", "hello", "--role", "user", "--database-url", database_url)
+        assert "moved" not in command.run("session", "list").stdout
+    assert "moved" in command.run("session", "list", "--database-url", database_url).stdout
+
+
+def test_a_lasting_client_follows_a_server_on_postgres_past_an_old_sqlite_store(command, database_url):
+    command.run("session", "append", "old", "hello", "--role", "user")
+    with command.serving("--database-url", database_url), sheaf_app.open(data_dir=command.data_dir) as sheaf:
+        sheaf.write({"new.md": "otter"})
+    assert "otter" in command.run("read", "new.md", "--database-url", database_url).stdout

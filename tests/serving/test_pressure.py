@@ -6,7 +6,7 @@ from itertools import count
 import grpc
 import pytest
 
-from sheaf import SheafError, v1
+from sheaf import Client, SheafError, v1
 from sheaf.internal import v1 as internal
 from sheaf.rpc.calls import seconds_left
 from sheaf.rpc.server import Exposure, Server
@@ -66,6 +66,15 @@ def test_a_full_server_sheds_and_stays_ready(stage):
         assert is_serving(service.addresses["indexer"])
     assert [write.result() for write in held] == [None, None]
     assert [path for path, _ in client.ranking("otter")] == ["a.md", "b.md"]
+
+
+def test_the_python_client_waits_to_write_at_a_full_server(stage):
+    service = stage.serve("indexer", "--max-calls", 1, "--metrics-port", 0)
+    with Client(indexer=service.addresses["indexer"]) as client, ThreadPoolExecutor() as pool:
+        with writes_held(stage.data_dir):
+            writes = [pool.submit(client.write, {f"{name}.md": "otter"}) for name in "ab"]
+            eventually(lambda: metric(service, "sheaf_requests_total", code="RESOURCE_EXHAUSTED") > 4)
+        assert [write.result()[0].outcome for write in writes] == [v1.OUTCOME_CREATED] * 2
 
 
 def test_writes_of_documents_are_shed_while_the_assembler_sheds(stage):

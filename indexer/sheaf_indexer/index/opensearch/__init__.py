@@ -10,5 +10,6 @@ class OpenSearchSettings:
     # One or more nodes, with commas between. A user and a password may stand in it.
     url: str = field(repr=False)
     ca: str = ""
-    shards: int = 1
-    replicas: int = 1
+    # None keeps the number of the index that is being replaced.
+    shards: int | None = None
+    replicas: int | None = None

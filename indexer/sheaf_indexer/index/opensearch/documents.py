@@ -7,7 +7,6 @@ from typing import Any
 
 from sheaf import analyzer
 from sheaf.text import to_json
-from sheaf_indexer.index.opensearch import OpenSearchSettings
 from sheaf_indexer.index.protocol import Entry, ShelfKey, Stub
 
 # Part of the index's name, so that another version builds its own. Raise the number when the mapping changes.
@@ -16,7 +15,7 @@ SCORED_PASSAGES = 500
 _UNBOUNDED = 2**31 - 1
 
 
-def index_definition(settings: OpenSearchSettings) -> dict[str, Any]:
+def index_definition(shards: int, replicas: int) -> dict[str, Any]:
     """Terms come analysed, and a term query scores only a frequency: `searching.py` applies Sheaf's BM25."""
     terms = {
         "type": "text",
@@ -28,8 +27,8 @@ def index_definition(settings: OpenSearchSettings) -> dict[str, Any]:
     number, mark = {"type": "long"}, {"type": "keyword", "doc_values": False}
     return {
         "settings": {
-            "number_of_shards": settings.shards,
-            "number_of_replicas": settings.replicas,
+            "number_of_shards": shards,
+            "number_of_replicas": replicas,
             "mapping.nested_objects.limit": _UNBOUNDED,
             "max_terms_count": _UNBOUNDED,
             "max_result_window": _UNBOUNDED,

@@ -159,9 +159,19 @@ class OpenSearchIndex:
         self._known = own[0]
         return own[0]
 
+    def _shape(self) -> tuple[int, int]:
+        """The shards and replicas of a new index."""
+        found = self._cluster.request("GET", f"/{self._alias}/_settings", absent_is_fine=True)
+        old = {} if "error" in found else next(iter(found.values()))["settings"]["index"]
+        shards, replicas = self._settings.shards, self._settings.replicas
+        return (
+            int(old.get("number_of_shards", 1)) if shards is None else shards,
+            int(old.get("number_of_replicas", 1)) if replicas is None else replicas,
+        )
+
     def _create(self, name: str, aliases: list[str]) -> str:
         own = f"{self._alias}-as-{secrets.token_hex(4)}"
-        definition: dict[str, object] = documents.index_definition(self._settings) | {
+        definition: dict[str, object] = documents.index_definition(*self._shape()) | {
             "aliases": {alias: {} for alias in (own, *aliases)}
         }
         self._cluster.request("PUT", f"/{name}", definition)
