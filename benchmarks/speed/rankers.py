@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import bm25s
+import numpy as np
 import Stemmer
 import tantivy
 from whoosh import index as whoosh_index
@@ -71,7 +72,16 @@ def bm25s_ranker(passages: Sequence[str]) -> Ranker:
 
     index = bm25s.BM25()
     index.index([terms(passage) for passage in passages], show_progress=False)
-    return lambda query: index.retrieve([terms(query)], k=TOP, show_progress=False).documents[0]
+
+    # `retrieve` selects from the other end, which NumPy does over ten times as slowly when most scores are zero.
+    def rank(query: str) -> Sized:
+        scores = -index.get_scores_from_ids(index.get_tokens_ids(terms(query)))
+        top = np.argpartition(scores, min(TOP, len(scores) - 1))[:TOP]
+        top = top[scores[top] < 0]
+        ranked: Sized = top[scores[top].argsort()]
+        return ranked
+
+    return rank
 
 
 @contextmanager

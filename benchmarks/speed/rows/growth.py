@@ -1,7 +1,8 @@
-"""How costs grow with the corpus, with the length of a walk, and with workers."""
+"""How costs grow with the corpus, with the length of a walk, and with cores."""
 
 from __future__ import annotations
 
+import os
 import shutil
 import time
 from collections.abc import Iterator
@@ -91,9 +92,16 @@ def walk(bench: Workbench) -> Iterator[Result]:
     yield Result(f"The last full batch of {count:,} files, p50", *figures, "ms", Target("at most", 2))
 
 
-def _batches_per_second(bench: Workbench, worker_count: int) -> float:
+def _batches_per_second(bench: Workbench, cores: int) -> float:
     requests = unrepeated_requests(bench.corpus.queries + bench.unasked_queries)
-    with bench.serving("--workers", str(worker_count)) as served, ExitStack() as stack:
+    with ExitStack() as stack:
+        allowed = os.sched_getaffinity(0)
+        # The server inherits the cores that this thread has while starting it.
+        os.sched_setaffinity(0, sorted(allowed)[:cores])
+        try:
+            served = stack.enter_context(bench.serving("--workers", "0"))
+        finally:
+            os.sched_setaffinity(0, allowed)
         # Each client has a connection of its own, since a connection stays with one worker.
         links = [
             stack.enter_context(closing(Link(served.assembler_address, "assembler"))) for _ in range(_CLIENTS)
@@ -112,4 +120,4 @@ def _batches_per_second(bench: Workbench, worker_count: int) -> float:
 
 def workers(bench: Workbench) -> Iterator[Result]:
     one, two = _batches_per_second(bench, 1), _batches_per_second(bench, 2)
-    yield Result("Uncached throughput, two workers", two, "one worker", one, "batches/s", Target("at least"))
+    yield Result("Uncached throughput, two cores", two, "one core", one, "batches/s", Target("at least"))

@@ -33,7 +33,7 @@ def indexing(bench: Workbench) -> Iterator[Result]:
     for peer, label, factor in (
         ("whoosh", "stock Whoosh", 2.5),
         ("llamaindex", "LlamaIndex", 4),
-        ("llamaindex-on-passages", "LlamaIndex on Sheaf's passages", None),
+        ("llamaindex-on-passages", "LlamaIndex on Sheaf's passages", 4),
     ):
         figures = bench.indexed.seconds, label, bench.peer_index(peer).seconds
         yield Result("`sheaf index`", *figures, "s", Target("as fast", factor))
