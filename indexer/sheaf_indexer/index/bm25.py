@@ -19,8 +19,11 @@ def rarity(having: int, total: int) -> float:
     return math.log(1 + (total - having + 0.5) / (having + 0.5))
 
 
+def norms(lengths: NDArray[np.float32], mean_length: float, k1: float = K1) -> NDArray[np.float32]:
+    return lengths * np.float32(k1 * B / mean_length) + np.float32(k1 * (1 - B))
+
+
 def saturated(
-    frequencies: NDArray[np.float32], lengths: NDArray[np.float32], mean_length: float, k1: float = K1
+    frequencies: NDArray[np.float32], norms: NDArray[np.float32], k1: float = K1
 ) -> NDArray[np.float32]:
-    norms = lengths * np.float32(k1 * B / mean_length) + np.float32(k1 * (1 - B))
     return frequencies * np.float32(k1 + 1) / (frequencies + norms)

@@ -114,6 +114,7 @@ class Segment:
         self.saved = False
         self._files = files
         self._read_entries(files[_ENTRIES])
+        self._id_type = whoosh_format.id_type_for(len(self.lengths))
         self._directory = TermDirectory(files[DIRECTORY].read(0, files[DIRECTORY].size))
 
     @classmethod
@@ -143,7 +144,7 @@ class Segment:
 
     def postings(self, key: int) -> whoosh_format.Postings | None:
         extent = self._directory.extent(key)
-        return extent and whoosh_format.postings_in(self._files[POSTINGS].read(*extent), len(self.lengths))
+        return extent and whoosh_format.postings_in(self._files[POSTINGS].read(*extent), self._id_type)
 
     def check(self) -> None:
         self._files[POSTINGS].check()

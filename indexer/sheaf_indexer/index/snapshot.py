@@ -97,6 +97,16 @@ class Snapshot:
         return int(live.sum()), int(table.sizes[live].sum()), float(table.whole_lengths[live].sum())
 
     @cached_property
+    def _norms(self) -> tuple[Scores, Scores]:
+        """Of passages, and of entries."""
+        entry_count, passage_count, term_count = self._totals
+        term_count, wholes = max(term_count, 1), self.table.whole_lengths.astype(np.float32)
+        return (
+            bm25.norms(self.table.lengths, term_count / passage_count),
+            bm25.norms(wholes, term_count / entry_count, bm25.WHOLE_K1),
+        )
+
+    @cached_property
     def _by_id(self) -> tuple[Ids, Rows]:
         rows = np.flatnonzero(self.live)
         rows = rows[np.argsort(self.table.ids[rows], kind="stable")]
@@ -202,25 +212,22 @@ class Snapshot:
 
     def _weigh(self, passages: Rows, frequencies: Scores, weight: float) -> _Weighted:
         table = self.table
-        entry_count, passage_count, term_count = self._totals
-        rows = table.row_of_passage[passages]
+        entry_count, passage_count, _ = self._totals
+        rows = table.row_of_passage.take(passages)
         if entry_count < len(table.ids):
             alive = self.live[rows]
             passages, frequencies, rows = passages[alive], frequencies[alive], rows[alive]
         rarity = bm25.rarity(len(passages), passage_count)
         if not len(passages):
             return _Weighted(passages, frequencies, rarity)
-        term_count = max(term_count, 1)
-        own = bm25.saturated(frequencies, table.lengths[passages], term_count / passage_count)
+        passage_norms, entry_norms = self._norms
+        own = bm25.saturated(frequencies, passage_norms.take(passages))
         opens = np.ones(len(rows), np.bool_)
         np.not_equal(rows[1:], rows[:-1], out=opens[1:])
         firsts = opens.nonzero()[0]
         entries = rows[firsts].astype(np.intp)
-        totals, lengths = (
-            np.add.reduceat(frequencies, firsts),
-            table.whole_lengths[entries].astype(np.float32),
-        )
-        wholes = bm25.saturated(totals, lengths, term_count / entry_count, bm25.WHOLE_K1) * bm25.WHOLE_SHARE
+        totals = np.add.reduceat(frequencies, firsts)
+        wholes = bm25.saturated(totals, entry_norms.take(entries), bm25.WHOLE_K1) * bm25.WHOLE_SHARE
         places = np.concatenate([passages, entries + len(table.lengths)])
         return _Weighted(places, np.concatenate([own, wholes]) * (rarity * weight), rarity)
 

@@ -9,6 +9,8 @@ from hashlib import blake2b
 import numpy as np
 from numpy.typing import NDArray
 
+_BUCKET_KEYS = 8
+
 
 def _digest(term: bytes) -> bytes:
     """Wide enough to stand for the term itself."""
@@ -29,12 +31,20 @@ class TermDirectory:
     def __init__(self, data: bytes) -> None:
         half = len(data) // 2
         # Views give Python's own integers, which `bisect` compares several times faster than NumPy's.
-        self._keys = np.frombuffer(data, "<u8", half // 8).astype(np.uint64, copy=False).data
+        keys = np.frombuffer(data, "<u8", half // 8).astype(np.uint64, copy=False)
+        self._keys = keys.data
         self._extents = np.frombuffer(data, "<u4", offset=half).astype(np.uint32, copy=False).data
+        # Keys are spread evenly, so their first bits lead to a few neighbours and spare most cache misses.
+        bits = max(len(keys) // _BUCKET_KEYS, 1).bit_length()
+        self._shift = 64 - bits
+        lowest = np.arange(1 << bits, dtype=np.uint64) << np.uint64(self._shift)
+        self._buckets = np.append(keys.searchsorted(lowest), len(keys)).astype(np.uint32).data
 
     def extent(self, key: int) -> tuple[int, int] | None:
         """The offset and the size of a term's block."""
-        place = bisect_left(self._keys, key)
-        if place == len(self._keys) or self._keys[place] != key:
+        bucket = key >> self._shift
+        end = self._buckets[bucket + 1]
+        place = bisect_left(self._keys, key, self._buckets[bucket], end)
+        if place == end or self._keys[place] != key:
             return None
         return self._extents[2 * place], self._extents[2 * place + 1]

@@ -79,7 +79,7 @@ _COUNT_AND_LAST = struct.Struct("<10xixi")
 _NARROW_IDS, _WIDE_IDS = np.dtype("H"), np.dtype("I")
 
 
-def _id_type(passage_count: int) -> np.dtype[Any]:
+def id_type_for(passage_count: int) -> np.dtype[Any]:
     return _NARROW_IDS if passage_count <= 1 << 16 else _WIDE_IDS
 
 
@@ -121,7 +121,7 @@ def _encode_postings(inverted: Inverted, length_bytes: NDArray[np.uint8]) -> tup
     infos = np.zeros(rows, _TERM_INFO)
     if not rows:
         return b"", infos
-    id_type = _id_type(len(length_bytes))
+    id_type = id_type_for(len(length_bytes))
     deltas = np.diff(ids, prepend=np.int32(0))
     deltas[starts] = ids[starts]
     widths = _block_columns(counts, id_type.itemsize)
@@ -192,8 +192,7 @@ def _hash_tables(
     return slots, slot_counts
 
 
-def postings_in(block: bytes, passage_count: int) -> Postings:
-    id_type = _id_type(passage_count)
+def postings_in(block: bytes, id_type: np.dtype[Any]) -> Postings:
     count, last = _COUNT_AND_LAST.unpack_from(block)
     return np.frombuffer(block, id_type, count, _HEAD_BYTES), last, block[-count - _TAIL_BYTES : -_TAIL_BYTES]
 
@@ -235,7 +234,7 @@ def decode_segment(
         terms[start:end] for start, end in zip((positions + 10).tolist(), key_ends.tolist(), strict=True)
     ]
     counts = integers(key_ends + 5)
-    id_type = _id_type(len(lengths))
+    id_type = id_type_for(len(lengths))
     widths = np.stack([np.broadcast_to(w, rows) for w in _block_columns(counts, id_type.itemsize)], axis=1)
     owners = np.repeat(np.tile(np.arange(5, dtype=np.uint8), rows), widths.ravel())
     blocks = np.frombuffer(postings, np.uint8)
