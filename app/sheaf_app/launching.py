@@ -144,7 +144,9 @@ class Services(ExitStack):
         if not self._discover or any(given.values()):
             return given
         running, url = announced(self.settings.data_path), self.settings.database_url
-        return given if url and running.store != store_name(url) else given | running.sockets
+        if running.sockets and (not url or running.store == store_name(url)):
+            return given | running.sockets
+        return given
 
     @cached_property
     def _cache(self) -> Cache:

@@ -66,7 +66,7 @@ class Gate:
 
     @property
     def is_stuck(self) -> bool:
-        return self._calls >= self.max_calls and time.monotonic() - self._progressed > _STUCK_SECONDS
+        return not self.has_room and time.monotonic() - self._progressed > _STUCK_SECONDS
 
     @property
     def has_room(self) -> bool:

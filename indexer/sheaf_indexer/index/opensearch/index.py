@@ -12,7 +12,7 @@ from itertools import chain
 from sheaf.errors import Reason, SheafError
 from sheaf.rpc.calls import waiting
 from sheaf_indexer.index.opensearch import OpenSearchSettings, documents
-from sheaf_indexer.index.opensearch.cluster import AlreadyExistsError, Cluster
+from sheaf_indexer.index.opensearch.cluster import AlreadyExistsError, Cluster, Json
 from sheaf_indexer.index.opensearch.searching import ClusterView, Counts
 from sheaf_indexer.index.protocol import Entry, Feed, IndexDamagedError, OpenFeed, ShelfKey
 
@@ -133,10 +133,14 @@ class OpenSearchIndex:
             "POST", f"/{target}/_delete_by_query", everything, conflicts="proceed", refresh="true"
         )
 
+    def _described(self, part: str) -> Json:
+        """That part of the physical index behind the alias, by its name. Empty if there is none."""
+        found = self._cluster.request("GET", f"/{self._alias}/{part}", absent_is_fine=True)
+        return {} if "error" in found else found
+
     def _aliased(self) -> dict[str, list[str]]:
         """The physical index behind the alias, if there is one, with all of its aliases."""
-        found = self._cluster.request("GET", f"/{self._alias}/_alias", absent_is_fine=True)
-        return {} if "error" in found else {name: list(entry["aliases"]) for name, entry in found.items()}
+        return {name: list(entry["aliases"]) for name, entry in self._described("_alias").items()}
 
     def _target(self) -> str:
         if not (found := self._aliased()):
@@ -161,8 +165,8 @@ class OpenSearchIndex:
 
     def _shape(self) -> tuple[int, int]:
         """The shards and replicas of a new index."""
-        found = self._cluster.request("GET", f"/{self._alias}/_settings", absent_is_fine=True)
-        old = {} if "error" in found else next(iter(found.values()))["settings"]["index"]
+        found = self._described("_settings")
+        old = next(iter(found.values()))["settings"]["index"] if found else {}
         shards, replicas = self._settings.shards, self._settings.replicas
         return (
             int(old.get("number_of_shards", 1)) if shards is None else shards,
