@@ -53,6 +53,6 @@ def indexes(opensearch):
 @pytest.fixture
 def run(command, database_url, opensearch):
     """Runs the command on the test's database and on OpenSearch."""
-    return lambda *arguments: command.run(
-        *arguments, "--database-url", database_url, "--opensearch-url", opensearch.url
+    return lambda *arguments, url=opensearch.url, **options: command.run(
+        *arguments, "--database-url", database_url, "--opensearch-url", url, **options
     )

@@ -15,6 +15,10 @@ class Request(NamedTuple):
     authorization: str
 
 
+def refusal(status, kind):
+    return lambda _: (status, {"error": {"type": kind, "root_cause": [{"type": kind, "reason": ""}]}})
+
+
 class _Rule(NamedTuple):
     fragment: str
     answer: Callable[[Request], tuple[int, dict] | None]

@@ -6,17 +6,13 @@ import json
 import pytest
 
 from sheaf_indexer.index.opensearch import cluster
-from tests.backends.proxy import Proxy
+from tests.backends.proxy import Proxy, refusal
 from tests.support.certificates import Authority
 from tests.support.harness import error_of, reason_of
 from tests.support.installed_servers import free_port
 from tests.support.measures import paths_of
 
 THREE = {"a.md": "otter", "b.md": "otter", "c.md": "otter"}
-
-
-def refusal(status, kind):
-    return lambda _: (status, {"error": {"type": kind, "root_cause": [{"type": kind, "reason": ""}]}})
 
 
 def withholding_last_item(proxy, item):

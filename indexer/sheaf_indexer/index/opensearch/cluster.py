@@ -6,6 +6,7 @@ import json
 import logging
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import unquote, urlencode, urlsplit
 
@@ -30,8 +31,12 @@ class AlreadyExistsError(Exception):
     pass
 
 
-def _unavailable(cause: object) -> SheafError:
-    return SheafError(Reason.UNAVAILABLE, f"OpenSearch cannot answer ({cause}); try again")
+class _FailedReplyError(SheafError):
+    """The cluster was reached, and could not do all that it was asked."""
+
+
+def _unavailable(cause: object, kind: type[SheafError] = _FailedReplyError) -> SheafError:
+    return kind(Reason.UNAVAILABLE, f"OpenSearch cannot answer ({cause}); try again")
 
 
 def _node(url: str) -> Json:
@@ -61,7 +66,7 @@ def _patiently() -> Iterator[None]:
         with waiting():
             time.sleep(pause)
         yield
-    raise _unavailable("it keeps refusing, as with 429, too many requests")
+    raise _unavailable("it keeps refusing, as with 429, too many requests", SheafError)
 
 
 class Cluster:
@@ -94,7 +99,7 @@ class Cluster:
                 advice = "check the URL's scheme and host, and that --opensearch-ca signed its certificate"
                 raise SheafError(Reason.UNAVAILABLE, f"TLS with OpenSearch failed; {advice}") from None
             except opensearchpy.ConnectionError as error:
-                raise _unavailable(type(error.info).__name__) from None
+                raise _unavailable(type(error.info).__name__, SheafError) from None
             except opensearchpy.TransportError as error:
                 if error.status_code != _TOO_MANY:
                     raise _explained(error.status_code, str(error.error)[:80]) from None
@@ -102,10 +107,20 @@ class Cluster:
             raise _unavailable("some shards failed or timed out")
         return reply
 
-    def search(self, index: str, body: Json) -> Json:
-        reply = self.request("POST", f"/{index}/_search", body, allow_partial_search_results="false")
-        if reply["_shards"]["successful"] < reply["_shards"]["total"]:
-            raise _unavailable("some shards did not answer")
+    @contextmanager
+    def noticing_replacement(self, alias: str) -> Iterator[None]:
+        """An index that is deleted under a request fails it as an outage would. Its alias tells them apart."""
+        try:
+            yield
+        except _FailedReplyError:
+            self.request("GET", f"/{alias}/_alias")  # raises IndexDamagedError if it has gone
+            raise
+
+    def search(self, alias: str, body: Json) -> Json:
+        with self.noticing_replacement(alias):
+            reply = self.request("POST", f"/{alias}/_search", body, allow_partial_search_results="false")
+            if reply["_shards"]["successful"] < reply["_shards"]["total"]:
+                raise _unavailable("some shards did not answer")
         return reply
 
     def put(self, alias: str, version: int, documents: dict[str, str]) -> None:

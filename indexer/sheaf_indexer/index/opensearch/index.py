@@ -34,9 +34,11 @@ class OpenSearchIndex:
 
     def current(self, shelf: ShelfKey, revision: int) -> ClusterView | None:
         """Asks every time, since another indexer may have advanced, replaced or lost the index."""
-        target = self._known
-        reached = self._reached(target, shelf) if target else 0
-        return self._view(target, shelf, reached) if target and reached >= max(revision, 1) else None
+        if target := self._known:
+            with suppress(IndexDamagedError), self._cluster.noticing_replacement(target):
+                if (reached := self._reached(target, shelf)) >= max(revision, 1):
+                    return self._view(target, shelf, reached)
+        return None
 
     def catch_up(self, shelf: ShelfKey) -> ClusterView:
         with ExitStack() as held:
@@ -66,16 +68,17 @@ class OpenSearchIndex:
         try:
             for shelf in shelves:
                 self._advance(target, shelf)
-            actions = [{"remove_index": {"index": old}} for old in self._aliased()]
-            actions.append({"add": {"index": name, "alias": self._alias}})
+            self._switch_to(name)
         except BaseException:
             with suppress(SheafError):
-                self._cluster.request("DELETE", f"/{name}")
+                if name not in self._aliased():
+                    self._cluster.request("DELETE", f"/{name}")
             raise
-        self._cluster.request("POST", "/_aliases", {"actions": actions})
+        self._delete_retired()
 
     def check(self) -> None:
-        health = self._cluster.request("GET", f"/_cluster/health/{self._target()}", timeout="1s")
+        self._target()
+        health = self._cluster.request("GET", f"/_cluster/health/{self._alias}", timeout="1s")
         if health["status"] == "red":
             raise SheafError(Reason.UNAVAILABLE, "a shard of the OpenSearch index has no copy")
 
@@ -88,16 +91,19 @@ class OpenSearchIndex:
             if error.reason != Reason.COLLECTION_NOT_FOUND:
                 raise
             forget = self._clear
-        with suppress(IndexDamagedError):
-            forget(self._target(), shelf)
+        target = self._target()
+        with suppress(IndexDamagedError), self._cluster.noticing_replacement(target):
+            forget(target, shelf)
 
     def close(self) -> None:
         self._cluster.close()
 
     def _advance(self, target: str, shelf: ShelfKey) -> ClusterView:
-        # Read before the store is, so that no other indexer can have put it ahead of what the feed shows.
-        reached = self._reached(target, shelf)
-        with self._open_feed(shelf) as feed:
+        with ExitStack() as held:
+            held.enter_context(self._cluster.noticing_replacement(target))
+            # Read before the store is, so that no other indexer can have put it ahead of what the feed shows.
+            reached = self._reached(target, shelf)
+            feed = held.enter_context(self._open_feed(shelf))
             if not feed.had(reached):
                 _log.warning(
                     "the index of %s is not of this store's history; rebuilding it",
@@ -162,6 +168,25 @@ class OpenSearchIndex:
                 self._cluster.request("GET", path, wait_for_no_initializing_shards="true", timeout="5s")
         self._known = own[0]
         return own[0]
+
+    def _switch_to(self, name: str) -> None:
+        """The old index loses all its aliases before it is deleted, so a call that fails on it can tell why."""
+        removals = [
+            {"remove": {"index": old, "alias": alias, "must_exist": True}}
+            for old, aliases in self._aliased().items()
+            for alias in aliases
+        ]
+        addition = {"add": {"index": name, "alias": self._alias}}
+        with suppress(IndexDamagedError):
+            self._cluster.request("POST", "/_aliases", {"actions": [*removals, addition]})
+        if name not in self._aliased():
+            raise SheafError(Reason.SUPERSEDED, "another reindex replaced the index at the same moment")
+
+    def _delete_retired(self) -> None:
+        """Also those of a reindex that was stopped before it got this far."""
+        for name, entry in self._cluster.request("GET", f"/{self._alias}-*/_alias").items():
+            if not entry["aliases"]:
+                self._cluster.request("DELETE", f"/{name}", absent_is_fine=True)
 
     def _shape(self) -> tuple[int, int]:
         """The shards and replicas of a new index."""
