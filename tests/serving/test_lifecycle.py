@@ -1,12 +1,13 @@
 """Health, draining and worker processes."""
 
+import errno
 import os
 import signal
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-import grpc
 from filelock import FileLock
 
 from sheaf import SheafError
@@ -22,11 +23,10 @@ def workers_of(service):
 
 
 def refuses_connections(address):
-    try:
-        is_serving(address)
-    except grpc.RpcError:
-        return True
-    return False
+    """Not asked with gRPC, whose call can hang if it connects just as the server stops listening."""
+    host, port = address.rsplit(":", 1)
+    with socket.socket() as probe:
+        return probe.connect_ex((host, int(port))) == errno.ECONNREFUSED
 
 
 def test_an_assembler_is_alive_but_not_ready_without_its_indexer(stage):
