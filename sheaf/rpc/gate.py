@@ -17,6 +17,8 @@ _TURNS = 3
 # Turns are for efficiency alone, so long calls may not keep the others waiting for one.
 _LONGEST_WAIT_SECONDS = 1.0
 _STUCK_SECONDS = 300
+# Every stream waits for a moment as it sends, so a smaller allowance would end prompt readers under load.
+_LEAST_UNREAD = 64
 
 
 class _Turns:
@@ -55,6 +57,7 @@ class _Turns:
 class Gate:
     def __init__(self, role: str, max_calls: int) -> None:
         self.role, self.max_calls = role, max_calls
+        self.max_unread = max(max_calls, _LEAST_UNREAD)
         self._lock = threading.RLock()
         self._calls = 0
         self.shed, self.shed_upstream = ShedShare(), ShedShare()
@@ -94,7 +97,7 @@ class Gate:
         with self._lock:
             self._unread[ticket] = cancel
             slowest = (
-                self._unread.pop(next(iter(self._unread))) if len(self._unread) > self.max_calls else None
+                self._unread.pop(next(iter(self._unread))) if len(self._unread) > self.max_unread else None
             )
         if slowest:
             slowest()

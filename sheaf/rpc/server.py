@@ -56,7 +56,7 @@ class Server:
         self.health: Health | None = None
         self.keys = exposure.keys if exposure else Keys()
         gate = Gate(role, max_calls)
-        threads = 2 * max_calls + _SPARE_THREADS
+        threads = max_calls + gate.max_unread + _SPARE_THREADS
         self._threads = ThreadPoolExecutor(threads, thread_name_prefix=role)
         self._server = grpc.server(self._threads, options=_options(exposure), maximum_concurrent_rpcs=threads)
         handlers = (

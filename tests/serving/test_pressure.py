@@ -133,10 +133,16 @@ def test_slow_readers_starve_nobody_and_can_resume(stage):
     # Without this, the client would take in megabytes that nobody has asked it for.
     with plain_channel(service.addresses["assembler"], ("grpc.http2.bdp_probe", 0)) as channel:
         streams = []
-        for _ in range(8):
-            stream = AssemblerServiceStub(channel).CollectContext(request)
-            streams.append((stream, [next(stream)]))
-            await_metric(service, "sheaf_requests_in_flight", 0, role="assembler")
+
+        def leave_unread(number):
+            for _ in range(number):
+                stream = AssemblerServiceStub(channel).CollectContext(request)
+                streams.append((stream, [next(stream)]))
+                await_metric(service, "sheaf_requests_in_flight", 0, role="assembler")
+
+        leave_unread(64)
+        assert metric(service, "sheaf_slow_readers_total") == 0
+        leave_unread(5)
         eventually(lambda: metric(service, "sheaf_slow_readers_total") >= 5)
         assert client.batch(topic="otter").documents
         slowest, batches = streams[0]
