@@ -24,6 +24,8 @@ from sheaf.telemetry import metrics, traces
 
 _log = logging.getLogger(__name__)
 _USABLE_ID = re.compile(r"[\w.:/=+-]{1,128}", re.ASCII)
+# The shared generator belongs to the program that embeds Sheaf, which may have seeded it.
+_ids = random.Random()
 
 
 class _SameThread(ThreadPoolExecutor):
@@ -77,7 +79,7 @@ class Handler:
         headers = dict(context.invocation_metadata())
         request_id = str(headers.get(REQUEST_ID, ""))
         call = Call(
-            context, request_id if _USABLE_ID.fullmatch(request_id) else f"{random.getrandbits(64):016x}"
+            context, request_id if _USABLE_ID.fullmatch(request_id) else f"{_ids.getrandbits(64):016x}"
         )
         call.span = traces.open_span(self.path, headers, call.request_id)
         current_call.set(call)

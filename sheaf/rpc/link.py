@@ -147,7 +147,7 @@ class Link:
         if pause is None or not (passing and (gave_way or methods.is_repeatable(request))):
             raise error from None
         metrics.RETRIES.record(1, methods.name_of(request))
-        time.sleep(pause * random.uniform(0.8, 1.2))
+        time.sleep(pause * random.SystemRandom().uniform(0.8, 1.2))
 
     def _explained(self, rpc_error: grpc.RpcError) -> SheafError:
         error = from_rpc_error(rpc_error)

@@ -1,6 +1,7 @@
 """`sheaf_app.open`."""
 
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -36,6 +37,13 @@ def test_it_needs_no_folder_but_refuses_a_missing_one(tmp_path):
         sheaf.write({"a.md": "An otter."})
         assert paths_of(sheaf.collect("otter")) == ["a.md"]
     assert reason_of(sheaf_app.open, tmp_path / "gone", data_dir=tmp_path / "data") == "UNREADABLE"
+
+
+def test_it_leaves_the_programs_random_numbers_alone(folder, tmp_path):
+    with sheaf_app.open(folder, data_dir=tmp_path / "data") as sheaf:
+        before = random.getstate()
+        assert paths_of(sheaf.collect("otter"))
+        assert random.getstate() == before
 
 
 @pytest.mark.parametrize("watch", [False, True])
