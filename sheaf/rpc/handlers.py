@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import random
 import re
 import time
@@ -26,6 +27,7 @@ _log = logging.getLogger(__name__)
 _USABLE_ID = re.compile(r"[\w.:/=+-]{1,128}", re.ASCII)
 # The shared generator belongs to the program that embeds Sheaf, which may have seeded it.
 _ids = random.Random()
+os.register_at_fork(after_in_child=_ids.seed)
 
 
 class _SameThread(ThreadPoolExecutor):

@@ -82,6 +82,8 @@ class Cluster:
             dead_timeout=2,
             timeout_cutoff=2,
             pool_maxsize=16,
+            # Shuffling would draw on the random numbers of a program that embeds Sheaf.
+            randomize_hosts=False,
         )
 
     def request(
