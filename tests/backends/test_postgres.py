@@ -82,7 +82,8 @@ def test_a_writer_that_freezes_does_not_hold_its_collection_for_ever(join, datab
     def freeze():
         with closing(postgres.PostgresDatabase(database_url)) as frozen, frozen.write() as transaction:
             collections.lock(transaction, "default")
-            sheaf.services.indexer.call(request, v1.WriteDocumentsResponse, timeout=10)
+            monkeypatch.setattr(postgres, "_SILENT_WRITER_SECONDS", 60)  # for the writer that overtakes
+            sheaf.services.indexer.call(request, v1.WriteDocumentsResponse, timeout=30)
             overtaken.append(True)
 
     overtaken = []

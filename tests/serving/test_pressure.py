@@ -1,12 +1,14 @@
 """Retries, deadlines, shedding and slow readers."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import count
 
 import grpc
 import pytest
 
 from sheaf import Client, SheafError, v1
+from sheaf.errors import from_rpc_error
 from sheaf.internal import v1 as internal
 from sheaf.rpc.calls import seconds_left
 from sheaf.rpc.server import Exposure, Server
@@ -134,10 +136,17 @@ def test_slow_readers_starve_nobody_and_can_resume(stage):
     with plain_channel(service.addresses["assembler"], ("grpc.http2.bdp_probe", 0)) as channel:
         streams = []
 
+        def admitted():
+            """Earlier streams may still be filling their buffers, and hold every place."""
+            stream = AssemblerServiceStub(channel).CollectContext(request)
+            with suppress(grpc.RpcError):
+                return stream, [next(stream)]
+            assert from_rpc_error(stream).reason == "OVERLOADED"
+            return None
+
         def leave_unread(number):
             for _ in range(number):
-                stream = AssemblerServiceStub(channel).CollectContext(request)
-                streams.append((stream, [next(stream)]))
+                streams.append(eventually(admitted))
                 await_metric(service, "sheaf_requests_in_flight", 0, role="assembler")
 
         leave_unread(64)
