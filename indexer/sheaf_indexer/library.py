@@ -10,7 +10,7 @@ from typing import TypeVar
 from cachetools import FIFOCache, LRUCache
 
 from sheaf.cache import Cache
-from sheaf_indexer.index.protocol import Index, IndexDamagedError, ShelfKey, View
+from sheaf_indexer.index.protocol import Index, ShelfKey, View, starting_over
 from sheaf_indexer.preparing import Preparers
 from sheaf_indexer.selection import Selection
 from sheaf_indexer.store import collections, files, schema
@@ -36,10 +36,7 @@ class Library:
 
     def read(self, name: str, shelves: Sequence[Shelf], work: Callable[[Reading], Result]) -> Result:
         """Runs `work` on one view of the store, with indexes that hold every write acknowledged so far."""
-        try:
-            return self._read(name, shelves, work)
-        except IndexDamagedError:
-            return self._read(name, shelves, work)
+        return starting_over(lambda: self._read(name, shelves, work))
 
     def _read(self, name: str, shelves: Sequence[Shelf], work: Callable[[Reading], Result]) -> Result:
         caught_up: dict[ShelfKey, View] = {}

@@ -19,9 +19,17 @@ def refusal(status, kind):
     return lambda _: (status, {"error": {"type": kind, "root_cause": [{"type": kind, "reason": ""}]}})
 
 
+def meanwhile(proxy, fragment, action):
+    def act(_):
+        action()
+
+    proxy.on(fragment, act)
+
+
 class _Rule(NamedTuple):
     fragment: str
     answer: Callable[[Request], tuple[int, dict] | None]
+    lasting: bool = False
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -65,6 +73,10 @@ class Proxy(ThreadingHTTPServer):
         """`answer` takes the next requests with `fragment` in their path or body. Its None lets one through."""
         self._rules += [_Rule(fragment, answer)] * times
 
+    def always(self, fragment, answer):
+        """Until `heal`, since background checks would use up any number of times."""
+        self._rules.append(_Rule(fragment, answer, lasting=True))
+
     @property
     def is_spent(self):
         return not self._rules
@@ -80,6 +92,7 @@ class Proxy(ThreadingHTTPServer):
         with self._lock:
             self.requests.append(request)
             text = request.path + request.body.decode()
-            if rule := next((rule for rule in self._rules if rule.fragment in text), None):
+            rule = next((rule for rule in self._rules if rule.fragment in text), None)
+            if rule and not rule.lasting:
                 self._rules.remove(rule)
         return (rule and rule.answer(request)) or self.forward(request)

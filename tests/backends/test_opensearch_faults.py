@@ -30,7 +30,7 @@ def withholding_last_item(proxy, item):
 
 @pytest.mark.parametrize("item", [{"status": 503, "error": {"type": "unavailable_shards_exception"}}, None])
 def test_a_bulk_item_that_failed_is_not_acknowledged_and_is_sent_again_later(proxied, proxy, direct, item):
-    proxy.on("_bulk", withholding_last_item(proxy, item), times=100)
+    proxy.always("_bulk", withholding_last_item(proxy, item))
     assert reason_of(proxied.write, THREE) == "UNAVAILABLE"
     assert direct.find("otter") == list(THREE)
 
@@ -53,7 +53,7 @@ def test_429_is_waited_out(proxied, proxy, fragment):
 
 def test_429_without_end_gives_unavailable(proxied, proxy, monkeypatch):
     monkeypatch.setattr(cluster, "_BACK_OFF_SECONDS", (0.01, 0.01))
-    proxy.on("_bulk", refusal(429, "rejected_execution_exception"), times=100)
+    proxy.always("_bulk", refusal(429, "rejected_execution_exception"))
     error = error_of(proxied.write, THREE)
     assert (error.reason, "429" in error.message) == ("UNAVAILABLE", True)
     proxy.heal()
@@ -77,7 +77,7 @@ def test_a_partial_search_is_an_error_and_is_not_cached(proxied, proxy, fragment
         return status, reply | flaw
 
     proxied.write(THREE)
-    proxy.on(fragment, partial, times=100)
+    proxy.always(fragment, partial)
     assert reason_of(proxied.walk, "otter") == "UNAVAILABLE"
     proxy.heal()
     assert paths_of(proxied.walk("otter")) == list(THREE)
@@ -100,7 +100,7 @@ def secured(opensearch, authority):
     login = "Basic " + base64.b64encode(b"sheaf:p@ss,w/rd").decode()
     with Proxy(opensearch, authority.server()) as proxy:
         refuse = refusal(401, "security_exception")
-        proxy.on("", lambda request: request.authorization != login and refuse(request), times=100)
+        proxy.always("", lambda request: request.authorization != login and refuse(request))
         yield proxy
 
 
@@ -112,7 +112,7 @@ def test_tls_with_a_login(join, secured, authority):
     sheaf = join(opensearch_url=logged_in(secured), opensearch_ca=str(authority.certificate))
     sheaf.write(THREE)
     assert sheaf.find("otter") == list(THREE)
-    assert not secured.is_spent
+    assert any("_search" in request.path for request in secured.requests)
 
 
 def test_a_wrong_password_is_named_and_not_repeated(join, secured, authority):

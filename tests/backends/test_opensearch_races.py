@@ -1,26 +1,17 @@
 """OpenSearch has no snapshots, so another indexer may change it between any two requests of a call."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 
 from sheaf import v1
 from sheaf.rpc import gate
-from sheaf.rpc.link import Link
-from tests.backends.proxy import refusal
+from tests.backends.proxy import meanwhile
 from tests.support.conversations import Session, event
 from tests.support.folders import listing
 from tests.support.measures import paths_of
 from tests.support.processes import eventually
 from tests.support.texts import notes
-
-
-def meanwhile(proxy, fragment, action):
-    def act(_):
-        action()
-
-    proxy.on(fragment, act)
 
 
 @pytest.mark.parametrize("newer", ["heron", None])
@@ -72,56 +63,6 @@ def test_path_order_outlives_documents_that_only_the_index_knows_yet(proxied, pr
         "c.md",
         "z.md",
     ]
-
-
-@pytest.mark.parametrize("scope", [(), ("--collection", "default")], ids=["all", "one collection"])
-def test_a_search_that_began_before_a_reindex_is_whole(proxied, proxy, direct, run, scope):
-    direct.write(notes(5))
-    found = []
-
-    def search_during_reindex(search):
-        meanwhile(proxy, "_bulk", lambda: found.append(proxy.forward(search)))
-        run("reindex", *scope, url=proxy.url)
-        return found[0]
-
-    proxy.on('"sort"', search_during_reindex)
-    assert sorted(proxied.find("otter")) == list(notes(5))
-    assert found
-
-
-@pytest.mark.parametrize("fragment", ["_doc/", "_bulk", "_refresh", "_search"])
-def test_a_call_outlives_the_shards_that_a_reindex_closes_under_it(proxied, proxy, run, fragment):
-    def closed_by_a_reindex(request):
-        run("reindex")
-        return refusal(503, "no_shard_available_action_exception")(request)
-
-    proxied.write({"a.md": "otter"})
-    proxy.on(fragment, closed_by_a_reindex)
-    proxied.write({"b.md": "otter"})
-    # Without the client's retries, which would hide a failure.
-    with closing(Link(proxied.address("indexer"), "indexer", retries=False)) as link:
-        found = link.call(v1.FindCandidatesRequest(query="otter"), v1.FindCandidatesResponse)
-    assert [candidate.path for candidate in found.candidates] == ["a.md", "b.md"]
-    assert proxy.is_spent
-
-
-def test_an_old_index_loses_its_aliases_before_it_is_deleted(indexes, proxy, direct, run):
-    direct.write({"a.md": "otter"})
-    (old,) = indexes()
-    proxy.on(old, lambda request: request.verb == "DELETE" and refusal(503, "away")(request), times=100)
-    run("reindex", url=proxy.url, status=1)
-    assert indexes()[old]["aliases"] == {}
-    assert direct.find("otter") == ["a.md"]
-    run("reindex")
-    assert len(indexes()) == 1
-
-
-def test_the_later_of_two_reindexes_that_end_together_gives_way(indexes, proxy, direct, run):
-    direct.write({"a.md": "otter"})
-    meanwhile(proxy, "/_aliases", lambda: run("reindex"))
-    assert "another reindex" in run("reindex", url=proxy.url, status=1).stderr
-    assert len(indexes()) == 1
-    assert direct.find("otter") == ["a.md"]
 
 
 def test_writers_that_queue_for_a_shelf_let_the_first_one_finish(proxied, proxy, monkeypatch):

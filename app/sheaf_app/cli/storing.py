@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import signal
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -74,6 +76,8 @@ def _restore(context: Context) -> None:
 def _reindex(context: Context) -> None:
     from sheaf_indexer.store import collections
 
+    # As an exception, so that a half-built index is removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     library = _library(context, must_exist=True)
     with library.database.read() as transaction:
         chosen = collections.one_or_all(transaction, context.collection)

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, Protocol
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sheaf.errors import Reason, SheafError
 from sheaf.query import QueryTerm
 from sheaf_indexer.selection import Selection
 
 Ids = NDArray[np.int64]
 Scores = NDArray[np.float32]
+Result = TypeVar("Result")
+_STARTS = 3
 
 
 class ShelfKey(NamedTuple):
@@ -129,3 +132,23 @@ class Index(Protocol):
 
 class IndexDamagedError(Exception):
     """The view cannot be trusted. The next `catch_up` rebuilds it."""
+
+
+def starting_over(work: Callable[[], Result]) -> Result:
+    """Repeats `work` when the index is lost or replaced under it."""
+    for _ in range(_STARTS):
+        try:
+            return work()
+        except IndexDamagedError as error:
+            cause = error
+    raise SheafError(Reason.UNAVAILABLE, f"the index keeps failing under this call ({cause}); try again")
+
+
+@contextmanager
+def skipping_deleted() -> Iterator[None]:
+    """Ends the block quietly if its collection has left the store."""
+    try:
+        yield
+    except SheafError as error:
+        if error.reason != Reason.COLLECTION_NOT_FOUND:
+            raise

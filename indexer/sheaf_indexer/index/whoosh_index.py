@@ -15,7 +15,15 @@ from cachetools import LRUCache
 from filelock import FileLock
 
 from sheaf_indexer.index import manifest, merging, segment
-from sheaf_indexer.index.protocol import Entry, Feed, IndexDamagedError, OpenFeed, ShelfKey, Stub
+from sheaf_indexer.index.protocol import (
+    Entry,
+    Feed,
+    IndexDamagedError,
+    OpenFeed,
+    ShelfKey,
+    Stub,
+    skipping_deleted,
+)
 from sheaf_indexer.index.segment import Draft, Offer, Segment
 from sheaf_indexer.index.snapshot import Part, Snapshot
 
@@ -66,7 +74,8 @@ class WhooshIndex:
     def rebuild(self, shelves: Sequence[ShelfKey]) -> None:
         for shelf in shelves:
             self.discard(shelf)
-            self.catch_up(shelf)
+            with skipping_deleted():
+                self.catch_up(shelf)
 
     def check(self) -> None:
         """Whatever has become of its files, it can be rebuilt."""
