@@ -34,6 +34,8 @@ def test_a_server_that_restarts_gives_unavailable_and_then_all_that_it_had(index
             starting = pool.submit(server.start)
 
         def answers():
+            if starting.done():
+                starting.result()  # raises, with the server's log, if it could not start
             try:
                 return [direct.find("otter")]
             except SheafError as error:

@@ -10,14 +10,7 @@ import sys
 from pathlib import Path
 
 from tests.cluster.tools import run
-from tests.support.processes import ROOT
-
-IS_ROOT = os.geteuid() == 0
-
-
-def as_user(user, group):
-    """Options for `subprocess`. Whoever is not root stays who they are."""
-    return {"user": user, "group": group, "extra_groups": []} if IS_ROOT else {}
+from tests.support.processes import IS_ROOT, ROOT, as_user
 
 
 def _base_python():
@@ -94,11 +87,10 @@ class Image:
 
     def spawn(self, *arguments, env=None, **options):
         return subprocess.Popen(
-            [*self.entrypoint, *map(str, arguments)],
+            [*as_user(*self.user), *self.entrypoint, *map(str, arguments)],
             env=self.environment | (env or {}),
             cwd=self.root,
             encoding="utf-8",
-            **as_user(*self.user),
             **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options},
         )
 

@@ -15,9 +15,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from sheaf import v1
 from sheaf.rpc.link import Link
-from tests.cluster.image import IS_ROOT, as_user
 from tests.cluster.tools import free_ports, listens, program
-from tests.support.processes import eventually, write_folder
+from tests.support.processes import IS_ROOT, as_user, eventually, write_folder
 
 PORTS = {"assembler": 7460, "indexer": 7461}
 FACT = "We rotate keys every quarter."
@@ -47,7 +46,7 @@ class Loopback(ExitStack):
             # The tools may lie where only their owner can reach them.
             command = [program(container.command[0]), *container.command[1:]]
         else:
-            command, options = self._image.entrypoint, options | as_user(*container.user)
+            command = [*as_user(*container.user), *self._image.entrypoint]
         self.processes[name] = process = self.enter_context(
             subprocess.Popen([*command, *arguments], **options)
         )

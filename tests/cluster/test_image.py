@@ -10,11 +10,10 @@ from sheaf.errors import Reason
 from sheaf_app.serving import check_exposure
 from sheaf_app.settings import Settings
 from tests.cluster.containers import from_compose
-from tests.cluster.image import IS_ROOT
 from tests.cluster.loopback import FACT, PORTS
 from tests.cluster.tools import run
 from tests.support.harness import error_of, reason_of
-from tests.support.processes import ROOT, eventually, finished, write_folder
+from tests.support.processes import IS_ROOT, ROOT, eventually, finished, write_folder
 
 
 def test_the_entry_point_collects_as_a_user_who_is_not_root(image):

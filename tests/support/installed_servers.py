@@ -8,10 +8,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.support.processes import ROOT, eventually
+from tests.support.processes import IS_ROOT, ROOT, as_user, eventually
 
 _NOBODY = 65534
-UNPRIVILEGED = {"user": _NOBODY, "group": _NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+_UNPRIVILEGED = as_user(_NOBODY, _NOBODY)
 
 
 def free_port():
@@ -54,10 +54,10 @@ class InstalledServer:
         # Not pytest's temporary folder, which only its owner may enter.
         self._scratch = tempfile.TemporaryDirectory(prefix=f"sheaf-{self.package}-", dir="/tmp")
         self.folder = Path(self._scratch.name)
-        if UNPRIVILEGED:
+        if IS_ROOT:
             os.chown(self.folder, _NOBODY, _NOBODY)
             # The checkout may lie under a folder such as /root.
-            if subprocess.run(["test", "-x", self.prefix], check=False, **UNPRIVILEGED).returncode:
+            if subprocess.run([*_UNPRIVILEGED, "test", "-x", self.prefix], check=False).returncode:
                 self.prefix = shutil.copytree(
                     self.prefix, self.folder / "install", symlinks=True, copy_function=_link_or_copy
                 )
@@ -83,11 +83,10 @@ class InstalledServer:
     def _run(self, *command, env=None):
         with (self.folder / "log").open("a") as log:
             return subprocess.Popen(
-                list(map(str, command)),
+                [*_UNPRIVILEGED, *map(str, command)],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 cwd=self.folder,
                 env={"PATH": os.defpath, **(env or {})},
-                **UNPRIVILEGED,
             )

@@ -11,6 +11,13 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 # Only a test that is failing waits this long.
 PATIENCE_SECONDS = 30
+IS_ROOT = os.geteuid() == 0
+
+
+def as_user(user, group):
+    """The start of a command line. Whoever is not root stays who they are."""
+    # Popen's own `user` needs a full fork, and gRPC's fork handlers can crash the child before it execs.
+    return ["setpriv", f"--reuid={user}", f"--regid={group}", "--clear-groups"] if IS_ROOT else []
 
 
 def eventually(condition, seconds=PATIENCE_SECONDS):
