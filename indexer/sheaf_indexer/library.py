@@ -76,14 +76,17 @@ class Library:
             with self._lock:
                 self._followed.pop(ShelfKey(collection, shelf), None)
 
-    def rebuild(self, chosen: Sequence[Collection], *, everything: bool) -> None:
-        keys = [ShelfKey(c.id, shelf) for c in chosen for shelf in Shelf if c.revisions[shelf]]
-        if everything:
-            return self.index.rebuild(keys)
-        for key in keys:
+    def rebuild(self, chosen: Sequence[Collection]) -> None:
+        for key in _shelves_in_use(chosen):
             self.index.discard(key)
             self.index.catch_up(key)
-        return None
+
+    def rebuild_all(self) -> None:
+        def stored() -> list[ShelfKey]:
+            with self.database.read() as transaction:
+                return _shelves_in_use(collections.after(transaction))
+
+        self.index.rebuild(stored)
 
     def check(self) -> None:
         with self.database.read() as transaction:
@@ -103,6 +106,10 @@ class Library:
         self.preparers.close()
         self.index.close()
         self.database.close()
+
+
+def _shelves_in_use(chosen: Sequence[Collection]) -> list[ShelfKey]:
+    return [ShelfKey(c.id, shelf) for c in chosen for shelf in Shelf if c.revisions[shelf]]
 
 
 @dataclass(frozen=True, slots=True)

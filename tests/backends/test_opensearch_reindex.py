@@ -149,23 +149,79 @@ def test_a_switch_whose_reply_is_lost_counts(indexes, proxy, direct, run):
     assert new != old
 
 
-def test_an_operators_copy_of_the_index_is_spared(indexes, opensearch, direct, run):
+def test_a_creation_that_is_repeated_on_another_node_counts(indexes, proxy, direct, run):
     direct.write({"a.md": "otter"})
     (old,) = indexes()
-    opensearch.request("PUT", f"/{old}-backup")
+    proxy.on("mappings", lambda create: proxy.forward(create) and refusal(504, "gateway_timeout")(create))
+    run("reindex", url=f"{proxy.url},{proxy.url}")
+    (new,) = indexes()
+    assert new != old
+    assert proxy.is_spent
+
+
+def test_a_first_index_gives_way_to_a_reindex(indexes, proxy, join, run):
+    join().write({"a.md": "otter"})
+    meanwhile(proxy, "mappings", lambda: run("reindex"))
+    run("reindex", "--collection", "default", url=proxy.url)
+    assert proxy.is_spent
+    assert len(indexes()) == 1
+
+
+@pytest.mark.parametrize("ending", ["0-backup", "20261225", "gen-20261225"])
+def test_an_operators_copy_of_the_index_is_spared(indexes, opensearch, direct, run, ending):
+    direct.write({"a.md": "otter"})
+    (old,) = indexes()
+    copy = old.removesuffix("0") + ending
+    opensearch.request("PUT", f"/{copy}")
     run("reindex")
-    assert f"{old}-backup" in indexes()
+    assert copy in indexes()
+
+
+@pytest.fixture
+def count(opensearch, indexes):
+    def documents_with(term, index="sheaf-*"):
+        return opensearch.request("POST", f"/{index}/_count", {"query": {"term": {"whole": term}}})["count"]
+
+    return documents_with
+
+
+def test_the_new_index_goes_live_with_what_changed_during_its_build(indexes, count, proxy, direct, run):
+    gone, added = Harness(direct.services, "gone"), Harness(direct.services, "added")
+    direct.write({"a.md": "otter"})
+    gone.write({"z.md": "zebra"})
+    (old,) = indexes()
+    at_the_switch = []
+
+    def change():
+        gone.call("DeleteCollection")
+        added.write({"h.md": "heron"})
+        direct.write({"b.md": "otter"})
+
+    def look():
+        (new,) = indexes().keys() - {old}
+        at_the_switch.extend(count(term, new) for term in ("otter", "heron", "zebra"))
+
+    meanwhile(proxy, "zebra", change)
+    meanwhile(proxy, "/_aliases", look)
+    assert "added (1 document), default (2 documents)." in run("reindex", url=proxy.url).stdout
+    assert at_the_switch == [2, 1, 0]
+
+
+def test_a_failure_after_the_switch_still_deletes_the_old_index(indexes, proxy, direct, run):
+    direct.write({"a.md": "otter"})
+    (old,) = indexes()
+    meanwhile(proxy, "/_aliases", lambda: proxy.on("_doc/", refusal(503, "away")))
+    run("reindex", url=proxy.url, status=1)
+    (new,) = indexes()
+    assert new != old
 
 
 @pytest.mark.parametrize("fragment", ["_bulk", "/_aliases"], ids=["before its turn", "after its turn"])
-def test_what_is_deleted_during_a_reindex_stays_out(indexes, opensearch, proxy, direct, run, fragment):
+def test_what_is_deleted_during_a_reindex_stays_out(count, proxy, direct, run, fragment):
     later = Harness(direct.services, "later")
     later.write({"z.md": "zebra"})
     direct.write({"a.md": "otter"})
     session = Session(direct, [event("user", "heron")])
-
-    def count(term):
-        return opensearch.request("POST", "/sheaf-*/_count", {"query": {"term": {"whole": term}}})["count"]
 
     def delete():
         later.call("DeleteCollection")

@@ -69,7 +69,7 @@ def _restore(context: Context) -> None:
     )
     for id in replaced:
         library.discard(id)
-    library.rebuild(restored, everything=False)
+    library.rebuild(restored)
     _report(context, "Restored", restored)
 
 
@@ -79,10 +79,16 @@ def _reindex(context: Context) -> None:
     # As an exception, so that a half-built index is removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     library = _library(context, must_exist=True)
-    with library.database.read() as transaction:
-        chosen = collections.one_or_all(transaction, context.collection)
-    library.rebuild(chosen, everything=not context.collection)
-    _report(context, "Reindexed", chosen)
+
+    def chosen() -> list[Collection]:
+        with library.database.read() as transaction:
+            return collections.one_or_all(transaction, context.collection)
+
+    if context.collection:
+        library.rebuild(chosen())
+    else:
+        library.rebuild_all()
+    _report(context, "Reindexed", chosen())
 
 
 def _report(context: Context, verb: str, done: list[Collection]) -> None:

@@ -61,6 +61,7 @@ class Feed(Protocol):
 
 
 OpenFeed = Callable[[ShelfKey], AbstractContextManager[Feed]]
+ListShelves = Callable[[], Sequence[ShelfKey]]
 
 
 class Matches(Protocol):
@@ -118,8 +119,8 @@ class Index(Protocol):
     def expunge(self, shelf: ShelfKey) -> None:
         """Catches up, and removes the terms of deleted entries from the disk."""
 
-    def rebuild(self, shelves: Sequence[ShelfKey]) -> None:
-        """Builds the whole index anew from the store, as these shelves."""
+    def rebuild(self, stored: ListShelves) -> None:
+        """Builds the whole index anew from the store, whose shelves may come and go meanwhile."""
 
     def check(self) -> None:
         """Raises if the index cannot answer."""

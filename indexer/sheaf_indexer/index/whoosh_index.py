@@ -19,6 +19,7 @@ from sheaf_indexer.index.protocol import (
     Entry,
     Feed,
     IndexDamagedError,
+    ListShelves,
     OpenFeed,
     ShelfKey,
     Stub,
@@ -71,8 +72,8 @@ class WhooshIndex:
         self.catch_up(shelf)
         self._merger.submit(self._shelf(shelf).merge, merging.with_deletions).result()
 
-    def rebuild(self, shelves: Sequence[ShelfKey]) -> None:
-        for shelf in shelves:
+    def rebuild(self, stored: ListShelves) -> None:
+        for shelf in stored():
             self.discard(shelf)
             with skipping_deleted():
                 self.catch_up(shelf)

@@ -25,6 +25,7 @@ class Generations:
         self._cluster, self._settings = cluster, settings
         self.alias = f"sheaf-{store}-{documents.LAYOUT}"
         self._own_prefix, self._building_prefix = f"{self.alias}-as-", f"{self.alias}-building-"
+        self._name_prefix = f"{self.alias}-gen-"
         self.last_live = ""
 
     def live(self) -> str:
@@ -32,8 +33,11 @@ class Generations:
         if not (found := self._aliased()):
             # Indexers that start together choose the same name, so only one creates it. It may be left over.
             self.delete_retired()
-            with suppress(AlreadyExistsError):
+            try:
                 self._create(f"{self.alias}-0", {self.alias: _SOLE, _unique(self._own_prefix): {}})
+            except SheafError:
+                if not self._aliased():  # or else a reindex went live first
+                    raise
             found = self._aliased()
         own = [alias for aliases in found.values() for alias in aliases if alias.startswith(self._own_prefix)]
         if len(own) != 1:
@@ -53,7 +57,7 @@ class Generations:
         """Yields the alias of an empty index, which goes live when the block ends well."""
         # A build that was killed looks like one that is still running, so the newest takes over from both.
         self._abandon(self._building_prefix)
-        name, building = _unique(f"{self.alias}-"), _unique(self._building_prefix)
+        name, building = _unique(self._name_prefix), _unique(self._building_prefix)
         try:
             self._create(name, {building: {}})
             yield building
@@ -96,7 +100,7 @@ class Generations:
     def _all(self) -> dict[str, list[str]]:
         """Only indexes that Sheaf named: an operator's copy may well begin the same way."""
         found = _aliases_by_index(self._cluster.request("GET", f"/{self.alias}-*/_alias"))
-        ours = re.compile(rf"{re.escape(self.alias)}-(0|[0-9a-f]{{8}})")
+        ours = re.compile(rf"{re.escape(self.alias)}-0|{re.escape(self._name_prefix)}[0-9a-f]{{16}}")
         return {name: aliases for name, aliases in found.items() if ours.fullmatch(name)}
 
     def _described(self, part: str) -> Json:
@@ -119,11 +123,13 @@ class Generations:
 
     def _create(self, name: str, aliases: Json) -> None:
         definition = documents.index_definition(*self._shape())
-        self._cluster.request("PUT", f"/{name}", definition | {"aliases": aliases})
+        # Another indexer may have been first, or this very request, if it was repeated on another node.
+        with suppress(AlreadyExistsError):
+            self._cluster.request("PUT", f"/{name}", definition | {"aliases": aliases})
 
 
 def _unique(prefix: str) -> str:
-    return prefix + secrets.token_hex(4)
+    return prefix + secrets.token_hex(8)
 
 
 def _removal(index: str, alias: str) -> Json:

@@ -18,6 +18,7 @@ from sheaf_indexer.index.protocol import (
     Entry,
     Feed,
     IndexDamagedError,
+    ListShelves,
     OpenFeed,
     ShelfKey,
     skipping_deleted,
@@ -63,19 +64,18 @@ class OpenSearchIndex:
         """The terms leave the disk when OpenSearch next merges."""
         self.catch_up(shelf)
 
-    def rebuild(self, shelves: Sequence[ShelfKey]) -> None:
+    def rebuild(self, stored: ListShelves) -> None:
         """Searches use the old index until the new one is whole."""
+        filled: set[ShelfKey] = set()
         with self._generations.building() as target:
-            for shelf in shelves:
-                with skipping_deleted():
-                    self._advance(target, shelf)
-        # What was deleted during the build has left only the old index.
-        for shelf in shelves:
-            with skipping_deleted():
-                self.catch_up(shelf)
-            if not self._is_stored(shelf):
-                self.discard(shelf)
-        self._generations.delete_retired()
+            self._mirror(target, stored, filled)
+            # The first pass is long. What changed during it must not be left to the calls after the switch.
+            self._mirror(target, stored, filled)
+        try:
+            # What was deleted just before the switch has left only the old index.
+            starting_over(lambda: self._mirror(self._generations.live(), stored, filled))
+        finally:
+            self._generations.delete_retired()
 
     def check(self) -> None:
         self._generations.live()
@@ -97,6 +97,16 @@ class OpenSearchIndex:
         with skipping_deleted(), self._open_feed(shelf):
             return True
         return False
+
+    def _mirror(self, target: str, stored: ListShelves, filled: set[ShelfKey]) -> None:
+        """Advances every stored shelf, notes it in `filled`, and clears those of `filled` that have gone."""
+        for shelf in stored():
+            filled.add(shelf)
+            with skipping_deleted():
+                self._advance(target, shelf)
+        with self._cluster.noticing_replacement(target):
+            for shelf in filled.difference(stored()):
+                self._clear(target, shelf)
 
     def _advance(self, target: str, shelf: ShelfKey) -> ClusterView:
         with ExitStack() as held:
