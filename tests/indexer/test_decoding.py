@@ -4,6 +4,7 @@ import hashlib
 import pytest
 
 from sheaf import v1
+from sheaf_indexer.parsing.document import parse
 from tests.support.folders import listing, text_of, warnings_of
 
 KOREAN = "창고 정리를 이번 주 금요일까지 끝낸다"
@@ -81,3 +82,12 @@ def test_other_text_files_have_no_markup(sheaf, name):
     (document,) = sheaf.batch("otter").documents
     assert (document.title, document.tags) == (name.partition(".")[0], [])
     assert sheaf.call("Validate").ok
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding", "title"),
+    [("# Zgłoś".encode("cp1250"), "cp1252", "Zg³oœ"), (b"%PDF-1.7\n# Kiln", "utf-8", "Kiln")],
+)
+def test_a_given_encoding_is_used_as_it_is(content, encoding, title):
+    parsed = parse("a.md", content, encoding)
+    assert (parsed.head.title, parsed.head.encoding, parsed.warnings) == (title, encoding, [])

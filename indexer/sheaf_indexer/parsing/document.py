@@ -14,10 +14,12 @@ from sheaf.memory_notes import MARKER_KEY
 from sheaf.sentences import Kind
 from sheaf.text import char_count, fold, line_ends, shortened, to_json
 from sheaf_indexer.parsing.blocks import MAX_LINKS, Link, Structure, markdown_structure, plain_structure
-from sheaf_indexer.parsing.decoding import decode
+from sheaf_indexer.parsing.decoding import Decoded, decode, decode_as
 from sheaf_indexer.parsing.front_matter import FrontMatter, read_front_matter
 from sheaf_indexer.parsing.layout import Layout, lay_out
 
+# Raised whenever any file's parse changes, so that stored parses are redone.
+PARSER_VERSION = 2
 MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx", ".mdown", ".mkd")
 _PROSE_SUFFIXES = ("", ".txt", ".text", ".rst", ".adoc", ".org", ".tex")
 _TITLE_CHARS = 120
@@ -84,8 +86,9 @@ def is_memory_note(content: bytes) -> bool:
         return False
 
 
-def parse(path: str, content: bytes) -> Parsed:
-    decoded = decode(content)
+def parse(path: str, content: bytes, encoding: str = "") -> Parsed:
+    """A stored document is parsed again with the `encoding` that it was read with, so its text stays the same."""
+    decoded = Decoded(decode_as(content, encoding), encoding) if encoding else decode(content)
     text = decoded.text
     front = read_front_matter(text) if is_markdown(path) else FrontMatter()
     if MARKER_KEY in front.fields:
