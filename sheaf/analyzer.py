@@ -47,6 +47,7 @@ _TOKEN = regex.compile(
 _ASCII_TOKEN = re.compile(r"[^\W_]+(?:[-_.]+[^\W_]+)*(?:\+\+|#(?![^\W_]))?", re.ASCII)
 _SCRIPT_OF_GROUP = dict(enumerate(Script, 1))
 _JOINERS = re.compile(r"[-_.+#]+")
+_NUMBER_CHARACTERS = "0123456789-_."
 _CAMEL_PART = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+|\p{N}+")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff\u0640\u064b-\u0652\u0591-\u05bd]")
 _ACCENT = re.compile("[\u0300-\u036f]")
@@ -130,6 +131,9 @@ def _word_terms(word: str) -> tuple[str, ...]:
 
 def token_terms(script: Script, token: str) -> Sequence[str]:
     if script is Script.SPACED:
+        # Numbers seldom repeat, so they pass the cache by. They have no stems.
+        if token[0] <= "9" and len(token) <= MAX_WORD and not token.strip(_NUMBER_CHARACTERS):
+            return (token,) if token.isdigit() else (token, *_JOINERS.split(token))
         if token.isalnum() and len(token) <= MAX_WORD:
             return _word_terms(token)
         words = parts(token)

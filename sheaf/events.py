@@ -9,6 +9,8 @@ from enum import IntEnum
 from sheaf import v1
 from sheaf.text import first_chars, to_json
 
+# A call summarises a backlog of up to this many events itself: the largest append, and an open turn or two.
+CATCH_UP_EVENTS = 1100
 MAX_TOKENS = 1_000_000
 _MAX_PLACEHOLDERS = 8
 _BLOCK_TYPE = re.compile(r"[A-Za-z0-9_]{1,32}")

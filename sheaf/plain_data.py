@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from datetime import UTC, date, datetime
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from google.protobuf import json_format
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
+from sheaf import limits
 from sheaf.enums import enum_words
 from sheaf.errors import Reason, SheafError, quoted
 
@@ -55,6 +56,8 @@ def _canonical(descriptor: Any, data: Any) -> dict[str, Any]:
             spelling = "name" if str(name).islower() and "_" in str(name) else "json_name"
             known = ", ".join(getattr(field, spelling) for field in descriptor.fields)
             raise ValueError(f"there is no field {quoted(str(name), 40)}; choose from {known}")
+        if field.is_repeated and isinstance(value, Sized) and not isinstance(value, str):
+            limits.check_count(field, len(value))
         if value is not None and field.is_repeated and not is_map(field):
             members = [value] if isinstance(value, str | Mapping | int) else value
             values[field.name] = [_value(field, member) for member in members]

@@ -95,15 +95,18 @@ class Services(ExitStack):
         """With no address, it can be reached from this process alone."""
         from sheaf_indexer.following import Follower
         from sheaf_indexer.service import indexer_servicers
+        from sheaf_indexer.upkeep.worker import Upkeep
 
         check = self.library.check
+        self.callback(Upkeep(self.library, self.settings.data_path).close)
         if self._serving:
             follower = Follower(self.library)
             self.callback(follower.close)
             check = self._check_own_indexer = follower.check
         if address and self.settings.api_keys_file and not self._service_keys:
             self._service_keys = [secrets.token_urlsafe()]  # for an assembler in this process
-        return self._serve("indexer", indexer_servicers(self.library), address, self._service_keys, check)
+        servicers = indexer_servicers(self.library, listed(self.settings.signing_keys))
+        return self._serve("indexer", servicers, address, self._service_keys, check)
 
     def start_assembler(self, address: str = "", *, shared: bool = False) -> str:
         from sheaf_assembler.service import assembler_servicers
@@ -111,7 +114,9 @@ class Services(ExitStack):
         if not self._addresses["indexer"]:
             self.start_indexer()
         indexer = self.link("indexer", next(iter(self._service_keys), self.settings.api_key))
-        servicers = assembler_servicers(indexer, self._cache, listed(self.settings.signing_keys))
+        servicers = self.enter_context(
+            assembler_servicers(indexer, self._cache, listed(self.settings.signing_keys))
+        )
 
         def check() -> None:
             self._check_own_indexer()  # a ping is answered even while the index is being rebuilt

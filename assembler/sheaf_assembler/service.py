@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 
 from sheaf import v1
 from sheaf.cache import Cache
@@ -11,6 +12,7 @@ from sheaf_assembler.browsing import Browser
 from sheaf_assembler.collect.walking import Walker
 from sheaf_assembler.memory import keeping
 from sheaf_assembler.retrieving import retrieve
+from sheaf_assembler.sessions.compacting import Compactor
 from sheaf_assembler.sessions.servicer import SessionServicer
 from sheaf_assembler.signing import Signer
 
@@ -43,9 +45,13 @@ class AssemblerServicer:
         return retrieve(self._indexer, request)
 
 
-def assembler_servicers(indexer: Link, cache: Cache, signing_keys: Sequence[str] = ()) -> dict[str, object]:
+@contextmanager
+def assembler_servicers(
+    indexer: Link, cache: Cache, signing_keys: Sequence[str] = ()
+) -> Iterator[dict[str, object]]:
     signer = Signer(indexer, signing_keys)
-    return {
-        "sheaf.v1.AssemblerService": AssemblerServicer(indexer, cache, signer),
-        "sheaf.v1.SessionService": SessionServicer(indexer, signer),
-    }
+    with closing(Compactor(indexer)) as compactor:
+        yield {
+            "sheaf.v1.AssemblerService": AssemblerServicer(indexer, cache, signer),
+            "sheaf.v1.SessionService": SessionServicer(indexer, signer, compactor),
+        }

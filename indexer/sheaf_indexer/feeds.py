@@ -12,7 +12,7 @@ from sheaf_indexer.index.protocol import Entry, Feed, ShelfKey, Stub
 from sheaf_indexer.log.event_text import event_entry
 from sheaf_indexer.parsing.document import Head
 from sheaf_indexer.selection import document_facets
-from sheaf_indexer.store import collections, files, notes, sessions
+from sheaf_indexer.store import change_log, collections, files, notes, sessions
 from sheaf_indexer.store.collections import Collection, Shelf
 from sheaf_indexer.store.database import Database, Transaction
 from sheaf_indexer.store.files import Body
@@ -62,10 +62,10 @@ class _ShelfFeed:
         self.revision = collection.revisions[self.shelf]
 
     def had(self, revision: int) -> bool:
-        return collections.had_revision(self._transaction, self._collection, self.shelf, revision)
+        return change_log.has(self._transaction, self._collection, self.shelf, revision)
 
     def changes(self, since: int) -> tuple[list[int], list[Stub]]:
-        ids = collections.changed_since(self._transaction, self._collection, self.shelf, since)
+        ids = change_log.changed_since(self._transaction, self._collection, self.shelf, since)
         return ids, self._stubs(ids)
 
     def _stubs(self, ids: list[int]) -> list[Stub]:

@@ -9,7 +9,7 @@ from sheaf.errors import Reason, SheafError
 from sheaf.telemetry import metrics
 from sheaf_indexer.index.protocol import ShelfKey
 from sheaf_indexer.library import Library
-from sheaf_indexer.store import collections
+from sheaf_indexer.store import change_log, collections
 from sheaf_indexer.store.collections import Shelf
 
 _log = logging.getLogger(__name__)
@@ -57,9 +57,7 @@ class Follower:
                 reached = {ShelfKey(c.id, Shelf.DOCUMENTS): 0 for c in largest} | reached
             behind = {
                 key: len(
-                    collections.changed_since(
-                        transaction, present[key.collection], Shelf(key.shelf), revision
-                    )
+                    change_log.changed_since(transaction, present[key.collection], Shelf(key.shelf), revision)
                 )
                 for key, revision in reached.items()
                 if key.collection in present and present[key.collection].revisions[key.shelf] != revision

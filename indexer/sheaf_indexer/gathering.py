@@ -42,6 +42,7 @@ def gather(reading: Reading, request: GatherRequest) -> GatherResponse:
         incomplete=run.incomplete,
         terms=weighted_terms(query, matches) if matches else [],
         phrases=query.phrases,
+        filter_matches_nothing=bool(selection) and not run.total and not reading.count(selection),
     )
 
 

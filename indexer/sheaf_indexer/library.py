@@ -30,7 +30,7 @@ class Library:
         self.database, self.index, self.cache = database, index, cache
         self._lock = threading.Lock()
         self._followed: FIFOCache[ShelfKey, int] = FIFOCache(_FOLLOWED_SHELVES)
-        self._bodies: LRUCache[tuple[int, int, bytes], Body] = LRUCache(
+        self._bodies: LRUCache[tuple[int, int, bytes, int], Body] = LRUCache(
             _BODY_CACHE_BYTES, lambda body: min(len(body.utf8) + 1000, _BODY_CACHE_BYTES)
         )
 
@@ -90,11 +90,11 @@ class Library:
 
     def check(self) -> None:
         with self.database.read() as transaction:
-            schema.meta_value(transaction, "format_version")
+            schema.stored_format(transaction)
         self.index.check()
 
     def bodies(self, transaction: Transaction, collection: int, wanted: Sequence[File]) -> dict[int, Body]:
-        keys = {file.id: (collection, file.id, file.sha256) for file in wanted}
+        keys = {file.id: (collection, file.id, file.sha256, file.parser) for file in wanted}
         with self._lock:
             found = {id: self._bodies[key] for id, key in keys.items() if key in self._bodies}
         loaded = files.bodies(transaction, collection, [file for file in wanted if file.id not in found])

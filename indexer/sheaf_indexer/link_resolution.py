@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -49,6 +50,27 @@ def alias_name(alias: str) -> str:
     return _key(alias).rpartition("/")[2]
 
 
+def link_scope(source: str, target: str) -> str:
+    """With its name, this narrows the files whose arrival can redirect a link: see `file_scopes`.
+
+    It is the folders that the link names, or else the folder that it stands in.
+    """
+    if target.startswith(("./", "../", "/")):
+        return _key(_from_folder(source, target)).rpartition("/")[0]
+    from_root = posixpath.normpath(target)
+    if from_root.partition("/")[0] in (".", ".."):
+        return ""
+    return _key(from_root if "/" in from_root else source).rpartition("/")[0]
+
+
+def file_scopes(path: str) -> set[str]:
+    """The scopes of the links that may come to mean this file, unless it `leads` its namesakes."""
+    folders = _key(path).split("/")[:-1]
+    # A README also stands for its folder, as if it were one level up.
+    endings = {"/".join(some[n:]) for some in (folders, folders[:-1]) for n in range(len(some))}
+    return {"", *endings, *accumulate(folders, posixpath.join)}
+
+
 def _from_folder(source: str, target: str) -> str:
     folder = "" if target.startswith("/") else posixpath.dirname(source)
     return posixpath.normpath(posixpath.join(folder, target.lstrip("/")))
@@ -66,11 +88,21 @@ class Namesakes:
     def __init__(self, files: Iterable[Named]) -> None:
         self._by_key: dict[str, list[Named]] = {}
         self._by_alias: list[Named] = []
+        self._by_folder: dict[str, dict[str, Named]] = {}
         for file in sorted(files, key=lambda file: (file.path.count("/"), len(file.path), file.path)):
             if file.by_alias:
                 self._by_alias.append(file)
             else:
                 self._by_key.setdefault(_key(file.path), []).append(file)
+
+    def __len__(self) -> int:
+        return len(self._by_key)
+
+    def leads(self, name: str, path: str) -> bool:
+        """Whether a link of that bare name may mean this file from any folder."""
+        key, ending = _key(path), f"/{name}"
+        first = next((other for other in self._by_key if other.endswith(ending)), None)
+        return key in (name, first) or name in (".", key.rpartition("/")[0])
 
     def resolve(self, source: str, target: str, wiki: bool) -> int | None:
         nearby = _from_folder(source, target)
@@ -88,9 +120,26 @@ class Namesakes:
         if explicit or (not wiki and "/" in target):
             return None
         # Obsidian's "shortest path" links name only as much of the path as is needed.
-        ending, folder = "/" + _key(from_root), posixpath.dirname(source) + "/"
-        matches = [files[0] for key, files in self._by_key.items() if key.endswith(ending)]
-        matches = [file for file in matches if file.path.startswith(folder)] or matches
-        if wiki and not matches:
-            matches = self._by_alias
-        return matches[0].id if matches else None
+        first_under = self._first_under(_key(from_root))
+        found = first_under.get(posixpath.dirname(source)) or first_under.get("")
+        if wiki and not found and self._by_alias:
+            found = self._by_alias[0]
+        return found.id if found else None
+
+    def _first_under(self, ending: str) -> dict[str, Named]:
+        """Of the files whose paths end so, the first under each folder."""
+        if ending not in self._by_folder:
+            first = self._by_folder[ending] = {}
+            for file in self._by_ending.get(ending, ()):
+                folder = file.path
+                while folder and (folder := folder.rpartition("/")[0]) not in first:
+                    first[folder] = file
+        return self._by_folder[ending]
+
+    @cached_property
+    def _by_ending(self) -> dict[str, list[Named]]:
+        found: dict[str, list[Named]] = {}
+        for ending, files in self._by_key.items():
+            while ending := ending.partition("/")[2]:
+                found.setdefault(ending, []).append(files[0])
+        return found

@@ -32,6 +32,8 @@ class Raw(NamedTuple):
     path: str
     content: bytes
     sha256: bytes
+    # Set for a stored document, which keeps the encoding that it was read with.
+    encoding: str = ""
 
 
 class Prepared(NamedTuple):
@@ -41,7 +43,7 @@ class Prepared(NamedTuple):
 
 def parse_or_refuse(raw: Raw) -> Parsed | SheafError:
     try:
-        return parse(raw.path, raw.content)
+        return parse(raw.path, raw.content, raw.encoding)
     except SheafError as error:
         return error
 

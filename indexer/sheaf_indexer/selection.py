@@ -8,11 +8,8 @@ from itertools import accumulate
 from unicodedata import normalize
 
 from sheaf.arguments import checked_path, microseconds
-from sheaf.errors import Reason, SheafError
 from sheaf.text import fold
 from sheaf.v1 import Filter
-
-_MAX_FILTER_PARTS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,8 +43,6 @@ def document_facets(path: str, tags: list[str], fields: dict[str, list[str]]) ->
 
 
 def selection_of(filter: Filter) -> Selection:
-    if len(filter.tags) + len(filter.fields) > _MAX_FILTER_PARTS:
-        raise SheafError(Reason.LIMIT_EXCEEDED, f"a filter may have {_MAX_FILTER_PARTS} tags and fields")
     facets = {facet("t", fold(tag).strip().lstrip("#")) for tag in filter.tags}
     facets |= {facet("f", fold(key).strip(), fold(value).strip()) for key, value in filter.fields.items()}
     if (prefix := filter.path_prefix.removeprefix("./").removesuffix("/")) not in ("", "."):

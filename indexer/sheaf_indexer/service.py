@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -17,7 +18,7 @@ from sheaf_indexer.index.protocol import Index
 from sheaf_indexer.index.whoosh_index import WhooshIndex
 from sheaf_indexer.library import Library
 from sheaf_indexer.log.servicer import LogServicer
-from sheaf_indexer.store import schema
+from sheaf_indexer.store import migrations, schema
 from sheaf_indexer.store.database import Database
 from sheaf_indexer.store.sqlite import SqliteDatabase
 
@@ -45,7 +46,7 @@ def open_library(
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         database = _open_database(data_dir, database_url)
         try:
-            schema.prepare(database)
+            migrations.prepare(database)
             return Library(database, _open_index(data_dir, database, opensearch), cache, workers)
         except BaseException:
             database.close()
@@ -73,9 +74,9 @@ def _open_index(data_dir: Path, database: Database, opensearch: OpenSearchSettin
     return OpenSearchIndex(opensearch, store, partial(open_feed, database))
 
 
-def indexer_servicers(library: Library) -> dict[str, object]:
+def indexer_servicers(library: Library, signing_keys: Sequence[str] = ()) -> dict[str, object]:
     return {
-        "sheaf.v1.IndexerService": servicers.IndexerServicer(library),
+        "sheaf.v1.IndexerService": servicers.IndexerServicer(library, signing_keys),
         "sheaf.internal.v1.BrowsingService": BrowsingServicer(library),
         "sheaf.internal.v1.EvidenceService": servicers.EvidenceServicer(library),
         "sheaf.internal.v1.LogService": LogServicer(library),

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import base64
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
-from sheaf import v1
+from sheaf import cursors, v1
 from sheaf.arguments import checked_path, checked_query, collection_name, size
 from sheaf.errors import Reason, SheafError, quoted
 from sheaf.internal import v1 as internal
+from sheaf.limits import MAX_WRITE_PATHS_BYTES
 from sheaf.query import parse_query
 from sheaf.rpc.calls import current_caller
 from sheaf_indexer.browsing.status import collection_message
@@ -34,8 +35,12 @@ class Servicer:
 
 
 class IndexerServicer(Servicer):
+    def __init__(self, library: Library, signing_keys: Sequence[str]) -> None:
+        super().__init__(library)
+        self._signing_keys = signing_keys
+
     def WriteDocuments(self, request: v1.WriteDocumentsRequest) -> v1.WriteDocumentsResponse:
-        if sum(len(write.path.encode()) for write in request.writes) > _PATH_BYTES_A_REPLY // 4:
+        if sum(len(write.path.encode()) for write in request.writes) > MAX_WRITE_PATHS_BYTES:
             raise SheafError(
                 Reason.LIMIT_EXCEEDED, "the paths of one request may total 768 KiB; send several"
             )
@@ -67,16 +72,13 @@ class IndexerServicer(Servicer):
 
     def ListCollections(self, request: v1.ListCollectionsRequest) -> v1.ListCollectionsResponse:
         limit = size("page_size", request.page_size, _COLLECTIONS_A_PAGE, _COLLECTIONS_A_PAGE)
-        try:
-            after = base64.b64decode(request.cursor, b"-_", validate=True).decode()
-        except ValueError:
-            raise SheafError(Reason.TOKEN_INVALID, "the cursor is damaged; start again without it") from None
         with self._library.database.read() as transaction:
+            keys = cursors.signing_keys(schema.meta_value(transaction, "signing_key"), self._signing_keys)
+            after = cursors.decode(request.cursor, type(request), keys).decode() if request.cursor else ""
             found = collections.after(transaction, after)
         found = [c for c in found if request.collection in ("", c.name) and current_caller().sees(c.name)]
-        cursor = (
-            base64.urlsafe_b64encode(found[limit - 1].name.encode()).decode() if len(found) > limit else ""
-        )
+        has_more = len(found) > limit
+        cursor = cursors.encode(found[limit - 1].name.encode(), type(request), keys) if has_more else ""
         return v1.ListCollectionsResponse(
             collections=map(collection_message, found[:limit]), next_cursor=cursor
         )
@@ -85,8 +87,9 @@ class IndexerServicer(Servicer):
         with self._library.database.write() as transaction:
             collection = collections.lock(transaction, request.collection, create=False)
             collections.delete(transaction, collection)
-        self._library.discard(collection.id)
-        self._library.database.scrub()
+        with suppress(SheafError):  # upkeep does whatever cannot be done at once
+            self._library.discard(collection.id)
+            self._library.database.scrub()
         return v1.DeleteCollectionResponse()
 
 

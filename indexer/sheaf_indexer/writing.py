@@ -11,7 +11,6 @@ from sheaf.arguments import MAX_DOCUMENT_BYTES, checked_path, microseconds, too_
 from sheaf.errors import Reason, SheafError
 from sheaf.internal.v1 import FileWrite
 from sheaf.rpc.calls import stop_if_abandoned
-from sheaf.text import to_json
 from sheaf.v1 import (
     OUTCOME_CREATED,
     OUTCOME_DELETED,
@@ -22,14 +21,12 @@ from sheaf.v1 import (
 )
 from sheaf_indexer.index.protocol import ShelfKey
 from sheaf_indexer.library import Library
-from sheaf_indexer.parsing.document import Parsed
+from sheaf_indexer.parsing.document import PARSER_VERSION, Parsed
 from sheaf_indexer.preparing import Raw, parse_or_refuse
-from sheaf_indexer.store import collections, files, links
+from sheaf_indexer.store import change_log, collections, erasures, files, links, notes
 from sheaf_indexer.store.collections import Collection, Shelf
 from sheaf_indexer.store.database import Transaction
 from sheaf_indexer.store.files import File, State
-
-MAX_WRITES = 10_000
 
 
 @dataclass(slots=True)
@@ -53,8 +50,6 @@ class _Write:
 
 
 def write_files(library: Library, name: str, requested: Sequence[FileWrite]) -> tuple[str, list[WriteResult]]:
-    if len(requested) > MAX_WRITES:
-        raise SheafError(Reason.LIMIT_EXCEEDED, f"a request may hold {MAX_WRITES:,} writes; send several")
     writes = [_checked(file) for file in requested]
     with library.database.read() as transaction:
         before = collections.find(transaction, name)
@@ -98,6 +93,7 @@ class _Commit:
         self._touched: dict[int, File] = {}
         self._logged: set[int] = set()
         self._replaced: dict[int, tuple[File, bytes, Parsed | None]] = {}
+        self._deleted_text = False
 
     def run(self) -> list[WriteResult]:
         results = [self._apply(write) for write in self._writes]
@@ -105,7 +101,13 @@ class _Commit:
         files.save(*place, self._touched.values())
         files.replace_contents(*place, list(self._replaced.values()))
         links.replace(*place, [(file, parsed) for file, _, parsed in self._replaced.values()])
-        collections.log_changes(self._transaction, self._collection, Shelf.DOCUMENTS, self._logged)
+        change_log.commit(self._transaction, self._collection, Shelf.DOCUMENTS, self._logged)
+        if self._collection.revisions[Shelf.NOTES]:
+            paths = [file.path for file, _, _ in self._replaced.values()]
+            notes.follow_sources(self._transaction, self._collection, paths)
+        if self._deleted_text:
+            # The index of notes has the terms of their earlier versions too, whatever they quote now.
+            erasures.request(*place, [Shelf.DOCUMENTS, Shelf.NOTES])
         return results
 
     def _apply(self, write: _Write) -> WriteResult:
@@ -148,11 +150,13 @@ class _Commit:
         file = self._files.get(write.path)
         if file is None:
             file = self._files[write.path] = File(self._collection.next_revision(Shelf.DOCUMENTS), write.path)
-        stored_warnings = to_json(warnings).encode() if warnings else b""
-        skipped_again = state == file.state != State.DOCUMENT and stored_warnings == file.stored_warnings
+        skipped_again = state == file.state != State.DOCUMENT and warnings == file.warnings
+        self._deleted_text |= file.state == State.DOCUMENT != state
         self._collection.document_count += (state == State.DOCUMENT) - (file.state == State.DOCUMENT)
-        file.state, file.stamp, file.stored_warnings = state, write.stamp, stored_warnings
-        file.modify_time = time.time_ns() // 1000 if write.modify_time is None else write.modify_time
+        file.state, file.stamp, file.warnings, file.parser = state, write.stamp, warnings, PARSER_VERSION
+        # A deleted path's time says when to prune it.
+        given_time = None if state == State.GONE else write.modify_time
+        file.modify_time = time.time_ns() // 1000 if given_time is None else given_time
         file.sha256, file.stored_head = (
             (write.sha256, write.parsed.head.to_bytes()) if write.parsed else (b"", b"")
         )

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sheaf import v1
 from sheaf.arguments import collection_name
 from sheaf.errors import Reason, SheafError, quoted
 from sheaf.rpc import methods
 
 ANY_COLLECTION = "*"
+# In this header a front, which calls with a key of its own, says what its own caller may do.
+DELEGATION_HEADER = "x-sheaf-caller"
 _MIN_KEY_CHARS = 16
 _FIELDS = {"name", "key", "key_sha256", "collections", "access"}
 # A folder is mirrored from wherever it lies, so this internal service takes a writer's key.
 _OPEN_TO_WRITERS = "MirrorService"
+
+
+def is_for_services(service: Any) -> bool:
+    return ".internal." in service.full_name and service.name != _OPEN_TO_WRITERS
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,8 +37,26 @@ class Caller:
     def sees(self, collection: str) -> bool:
         return ANY_COLLECTION in self.collections or collection in self.collections
 
+    def to_header(self) -> str:
+        return json.dumps([self.name, sorted(self.collections), self.may_write], separators=(",", ":"))
+
+    @classmethod
+    def from_header(cls, header: str) -> Caller:
+        try:
+            name, collections, may_write = json.loads(header)
+            return cls(str(name), frozenset(map(str, collections)), may_write is True)
+        except (ValueError, TypeError, RecursionError):
+            return NOBODY
+
+    def within(self, other: Caller) -> Caller:
+        """What both may do. Rights only ever shrink, so anyone may send the header."""
+        shared = {
+            name for name in self.collections | other.collections if self.sees(name) and other.sees(name)
+        }
+        return Caller(self.name, frozenset(shared), self.may_write and other.may_write)
+
     def check_service(self, service: Any) -> None:
-        if ".internal." in service.full_name and service.name != _OPEN_TO_WRITERS and not self.is_service:
+        if is_for_services(service) and not self.is_service:
             raise SheafError(
                 Reason.PERMISSION_DENIED, "only the assembler makes this call, with the service key"
             )
@@ -45,17 +69,12 @@ class Caller:
             raise SheafError(
                 Reason.PERMISSION_DENIED, f"the key {quoted(self.name)} may only read, and this call writes"
             )
-        lists_collections = isinstance(request, v1.ListCollectionsRequest) or (
-            isinstance(request, v1.GetStatusRequest) and request.view == v1.STATUS_VIEW_COLLECTIONS
-        )
-        resumes = getattr(request, "continuation_token", "") or getattr(request, "cursor", "")
-        if request.collection or not (lists_collections or resumes):
-            name = collection_name(request.collection)
-            if not self.sees(name):
-                problem = f"the key {quoted(self.name)} is not for the collection {quoted(name)}"
-                raise SheafError(Reason.PERMISSION_DENIED, problem)
+        if (name := methods.collection_of(request)) and not self.sees(collection_name(name)):
+            problem = f"the key {quoted(self.name)} is not for the collection {quoted(name)}"
+            raise SheafError(Reason.PERMISSION_DENIED, problem)
 
 
+NOBODY = Caller("", frozenset(), may_write=False)
 ANYONE = Caller("", frozenset([ANY_COLLECTION]), may_write=True, is_service=True)
 _SERVICE = Caller("service", frozenset([ANY_COLLECTION]), may_write=True, is_service=True)
 

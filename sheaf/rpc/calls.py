@@ -11,7 +11,7 @@ from typing import Any
 import grpc
 
 from sheaf.errors import SheafError
-from sheaf.rpc.access import ANYONE, Caller
+from sheaf.rpc.access import NOBODY, Caller
 from sheaf.rpc.gate import Ticket
 
 REQUEST_ID = "x-request-id"
@@ -35,11 +35,22 @@ class Call:
 
 
 current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
+delegating_caller: ContextVar[Caller | None] = ContextVar("delegating_caller", default=None)
+
+
+@contextmanager
+def on_behalf_of(caller: Caller) -> Iterator[None]:
+    """Calls made inside are checked by their server as `caller`'s, as well as by the key that they carry."""
+    token = delegating_caller.set(None if caller.is_service else caller)
+    try:
+        yield
+    finally:
+        delegating_caller.reset(token)
 
 
 def current_caller() -> Caller:
     call = current_call.get()
-    return call.caller if call and call.caller else ANYONE
+    return call.caller if call and call.caller else NOBODY
 
 
 def seconds_left() -> float | None:
@@ -54,6 +65,14 @@ def stop_if_abandoned() -> None:
     if call and not call.context.is_active():
         code = grpc.StatusCode.DEADLINE_EXCEEDED if seconds_left() == 0 else grpc.StatusCode.CANCELLED
         raise SheafError(code.name, "the caller is no longer waiting", code=code)
+
+
+def give_way() -> None:
+    """For each step of long work that holds no lock: stops if abandoned, and lets other collections' calls by."""
+    call = current_call.get()
+    if call and call.ticket:
+        call.ticket.give_way()
+    stop_if_abandoned()
 
 
 @contextmanager

@@ -4,54 +4,24 @@ from __future__ import annotations
 
 import threading
 import time
-from collections import deque
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from sheaf.errors import Reason, SheafError
+from sheaf.rpc.fairness import Turns, lane
 from sheaf.rpc.shedding import ShedShare
 from sheaf.telemetry import metrics
 
 # More threads than this only fight over the interpreter, and starve the one that takes new calls in.
 _TURNS = 3
-# Turns are for efficiency alone, so long calls may not keep the others waiting for one.
-_LONGEST_WAIT_SECONDS = 1.0
+# A call is long once it has worked for the first of these, and then gives way after each of the second.
+_LONG_SECONDS, _SLICE_SECONDS = 0.005, 0.003
+# While others have called lately, one collection may hold only this share of the calls.
+_CROWDING_SHARE, _LATELY_SECONDS = 0.75, 10.0
 _STUCK_SECONDS = 300
 # Every stream waits for a moment as it sends, so a smaller allowance would end prompt readers under load.
 _LEAST_UNREAD = 64
-
-
-class _Turns:
-    """First come, first served."""
-
-    def __init__(self, limit: Callable[[], int]) -> None:
-        self._limit, self._lock = limit, threading.Lock()
-        self._queue: deque[threading.Event] = deque()
-        self._taken = self._given_back = 0
-
-    def take(self) -> bool:
-        """Waits for as long as the queue moves, and no longer."""
-        with self._lock:
-            if not self._queue and self._taken < self._limit():
-                self._taken += 1
-                return True
-            self._queue.append(given := threading.Event())
-            seen = self._given_back
-        while not given.wait(_LONGEST_WAIT_SECONDS):
-            with self._lock:
-                if seen == self._given_back and not given.is_set():
-                    self._queue.remove(given)
-                    return False
-                seen = self._given_back
-        return True
-
-    def give_back(self) -> None:
-        with self._lock:
-            self._taken -= 1
-            self._given_back += 1
-            while self._queue and self._taken < self._limit():
-                self._taken += 1
-                self._queue.popleft().set()
 
 
 class Gate:
@@ -60,10 +30,13 @@ class Gate:
         self.max_unread = max(max_calls, _LEAST_UNREAD)
         self._lock = threading.RLock()
         self._calls = 0
+        self._by_collection: Counter[str] = Counter()
+        # The last collection to call, and when a different one last did.
+        self._last_collection, self._shared_at = "", -_LATELY_SECONDS
         self.shed, self.shed_upstream = ShedShare(), ShedShare()
         self._progressed = time.monotonic()
         # Writes wait for the disk and for each other, so they take turns apart from reads.
-        self.turns = {False: _Turns(self._turn_count), True: _Turns(self._turn_count)}
+        self.turns = {False: Turns(self._turn_count), True: Turns(self._turn_count)}
         # How to cancel each stream that is waiting for its reader, longest waiting first.
         self._unread: dict[Ticket, Callable[[], object]] = {}
 
@@ -88,8 +61,23 @@ class Gate:
         problem = f"the {self.role} is shedding load; nothing was done. Try again shortly"
         return SheafError(Reason.OVERLOADED, problem)
 
-    def leave(self) -> None:
-        self._count(-1)
+    def admit_to(self, collection: str) -> None:
+        """Keeps room for other collections, since a full server sheds calls without reading whose they are."""
+        with self._lock:
+            now = time.monotonic()
+            if self._last_collection not in ("", collection):
+                self._shared_at = now
+            self._last_collection = collection
+            crowding = self._by_collection[collection] >= _CROWDING_SHARE * self.max_calls
+            if crowding and now - self._shared_at < _LATELY_SECONDS:
+                problem = (
+                    "this collection has its share of the server's calls; nothing was done. Try again shortly"
+                )
+                raise SheafError(Reason.OVERLOADED, problem)
+            self._count(0, collection, 1)
+
+    def leave(self, collection: str) -> None:
+        self._count(-1, collection, -1)
 
     @contextmanager
     def awaiting_reader(self, ticket: Ticket, cancel: Callable[[], object]) -> Iterator[None]:
@@ -102,11 +90,11 @@ class Gate:
         if slowest:
             slowest()
             metrics.SLOW_READERS.record(1)
-        self._count(-1)
+        self._count(-1, ticket.collection, -1)
         try:
             yield
         finally:
-            self._count(1)
+            self._count(1, ticket.collection, 1)
             with self._lock:
                 self._unread.pop(ticket, None)
 
@@ -114,8 +102,11 @@ class Gate:
         """An assembler near its limit needs the interpreter for shedding. An indexer's turns also cover I/O."""
         return 1 if self.role == "assembler" and 2 * self._calls > self.max_calls else _TURNS
 
-    def _count(self, change: int) -> None:
+    def _count(self, change: int, collection: str = "", its_change: int = 0) -> None:
         with self._lock:
+            self._by_collection[collection] += its_change
+            if not (collection and self._by_collection[collection]):
+                del self._by_collection[collection]
             self._calls += change
             self._progressed = time.monotonic()
             metrics.IN_FLIGHT.record(self._calls, self.role)
@@ -126,14 +117,43 @@ class Ticket:
 
     def __init__(self, gate: Gate) -> None:
         self.gate = gate
-        self._held: _Turns | None = None
-        self.writes = False
+        # Empty until the request is read, and for a call that is of no collection.
+        self.collection = ""
+        self._held: Turns | None = None
+        self._writes = self._is_long = self._counted_as_short = False
+        self._resumed = 0.0
+
+    def assign(self, collection: str, writes: bool) -> None:
+        if collection:
+            self.gate.admit_to(collection)
+        self.collection, self._writes = collection, writes
 
     def take_turn(self) -> None:
-        turns = self.gate.turns[self.writes]
-        self._held = turns if turns.take() else None
+        self.give_turn()
+        # A write is not waited for: it spends most of its time on the disk, or in a worker.
+        self._counted_as_short = not (self._is_long or self._writes)
+        if self._counted_as_short:
+            lane.count_short_call(self.collection, 1)
+        turns = lane if self._is_long else self.gate.turns[self._writes]
+        self._held = turns if turns.take(self.collection) else None
+        self._resumed = time.monotonic()
 
     def give_turn(self) -> None:
+        if self._counted_as_short:
+            lane.count_short_call(self.collection, -1)
+            self._counted_as_short = False
         if self._held:
             self._held.give_back()
             self._held = None
+
+    def give_way(self) -> None:
+        worked = time.monotonic() - self._resumed
+        if worked >= (_SLICE_SECONDS if self._is_long else _LONG_SECONDS):
+            if self._is_long:
+                lane.rest(self.collection, worked)
+            self._is_long = True
+            self.take_turn()
+
+    def leave(self) -> None:
+        self.give_turn()
+        self.gate.leave(self.collection)

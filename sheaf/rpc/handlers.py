@@ -7,7 +7,7 @@ import os
 import random
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -15,10 +15,11 @@ import grpc
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 
+from sheaf import limits
 from sheaf.arguments import MAX_REQUEST_BYTES, check_enums
 from sheaf.errors import Reason, SheafError, set_status
 from sheaf.rpc import methods, shedding
-from sheaf.rpc.access import Keys
+from sheaf.rpc.access import DELEGATION_HEADER, Caller, Keys, is_for_services
 from sheaf.rpc.calls import REQUEST_ID, Call, current_call, current_caller, stop_if_abandoned
 from sheaf.rpc.gate import Gate
 from sheaf.telemetry import metrics, traces
@@ -41,7 +42,9 @@ class _SameThread(ThreadPoolExecutor):
 
 class Routes(grpc.GenericRpcHandler):
     def __init__(self, handlers: Iterable[Handler]) -> None:
-        self._by_path = {f"/{handler.path}": handler for handler in handlers}
+        self._by_path = {
+            prefix + handler.path: handler for handler in handlers for prefix in ("/", methods.DELEGATED)
+        }
 
     def service(self, details: grpc.HandlerCallDetails) -> grpc.RpcMethodHandler[Any, Any] | None:
         handler = self._by_path.get(details.method)
@@ -55,6 +58,7 @@ class Handler:
         self._method, self._answer, self._keys, self._gate = method, answer, keys, gate
         self._name, self.path = method.name, methods.method_path(method)[1:]
         self._request_type = GetMessageClass(method.input_type)
+        self._is_for_services = is_for_services(method.containing_service)
         self._serving, self._shedding = self._server(), self._shedder()
 
     def for_next_call(self) -> grpc.RpcMethodHandler[Any, Any]:
@@ -87,7 +91,7 @@ class Handler:
         current_call.set(call)
         failure: SheafError | None = SheafError("CANCELLED", "", code=grpc.StatusCode.CANCELLED)
         try:
-            request = self._admitted(call, payload, str(headers.get("authorization", "")))
+            request = self._admitted(call, payload, headers)
             assert call.ticket
             if shedding.HEADER in headers and current_caller().is_service:
                 self._gate.shed_upstream.follow(str(headers[shedding.HEADER]))
@@ -111,20 +115,23 @@ class Handler:
             )
         finally:
             if call.ticket:
-                call.ticket.give_turn()
-                self._gate.leave()
+                call.ticket.leave()
             self._finish(call, failure, (replied or time.perf_counter()) - started)
             # Its traceback holds this frame, and that cycle would keep the request in memory.
             del failure
 
-    def _admitted(self, call: Call, payload: bytes | None, authorization: str) -> Message:
-        call.caller = self._keys.caller(authorization)
+    def _admitted(self, call: Call, payload: bytes | None, headers: Mapping[str, str | bytes]) -> Message:
+        call.caller = self._keys.caller(str(headers.get("authorization", "")))
+        if DELEGATION_HEADER in headers:
+            call.caller = Caller.from_header(str(headers[DELEGATION_HEADER])).within(call.caller)
         call.caller.check_service(self._method.containing_service)
         if payload is None:
             raise self._gate.refuse()
         call.ticket = self._gate.admit()
         if len(payload) > MAX_REQUEST_BYTES:
             raise SheafError(Reason.LIMIT_EXCEEDED, "the request is larger than 32 MiB; send several")
+        if not self._is_for_services:
+            limits.check_encoded(self._method.input_type, payload)
         try:
             request: Message = self._request_type.FromString(payload)
         except DecodeError:
@@ -133,7 +140,7 @@ class Handler:
         check_enums(request)
         call.caller.check(request)
         call.context.add_callback(call.cancel_onward)
-        call.ticket.writes = methods.writes(request)
+        call.ticket.assign(methods.collection_of(request), methods.writes(request))
         call.ticket.take_turn()
         stop_if_abandoned()
         return request

@@ -12,7 +12,15 @@ from google.protobuf.message import Message
 
 from sheaf.errors import Reason, SheafError, from_rpc_error
 from sheaf.rpc import methods, shedding
-from sheaf.rpc.calls import REQUEST_ID, current_call, seconds_left, stop_if_abandoned, waiting
+from sheaf.rpc.access import DELEGATION_HEADER
+from sheaf.rpc.calls import (
+    REQUEST_ID,
+    current_call,
+    delegating_caller,
+    seconds_left,
+    stop_if_abandoned,
+    waiting,
+)
 from sheaf.telemetry import metrics, traces
 
 if TYPE_CHECKING:
@@ -59,7 +67,7 @@ class Link:
             self._channel = grpc.secure_channel(address, tls.for_channel(), (*_OPTIONS, *named))
         else:
             self._channel = grpc.insecure_channel(address, _OPTIONS)
-        self._callables: dict[tuple[type[Message], bool], Any] = {}
+        self._callables: dict[tuple[type[Message], bool, bool], Any] = {}
 
     def call(
         self,
@@ -120,6 +128,8 @@ class Link:
 
     def _options(self, deadline: float | None, headers: Headers) -> dict[str, Any]:
         metadata = [*self._headers, *headers]
+        if caller := delegating_caller.get():
+            metadata.append((DELEGATION_HEADER, caller.to_header()))
         if served := current_call.get():
             metadata.append((REQUEST_ID, served.request_id))
             if served.ticket and (share := served.ticket.gate.shed.now):
@@ -129,12 +139,13 @@ class Link:
         return {"timeout": timeout, "metadata": metadata}
 
     def _callable(self, request: Message, reply_type: type[Reply], *, as_stream: bool) -> Any:
-        kind = type(request)
-        if (kind, as_stream) not in self._callables:
+        kind, delegated = type(request), delegating_caller.get() is not None
+        if (key := (kind, as_stream, delegated)) not in self._callables:
             make = self._channel.unary_stream if as_stream else self._channel.unary_unary
             path = methods.method_path(methods.method_of(kind))
-            self._callables[kind, as_stream] = make(path, kind.SerializeToString, reply_type.FromString)
-        return self._callables[kind, as_stream]
+            path = methods.DELEGATED + path[1:] if delegated else path
+            self._callables[key] = make(path, kind.SerializeToString, reply_type.FromString)
+        return self._callables[key]
 
     def _pause_or_raise(self, request: Message, rpc_error: grpc.RpcError, pause: float | None) -> None:
         error = self._explained(rpc_error)
@@ -155,6 +166,10 @@ class Link:
         if current_call.get() and error.reason in (Reason.UNAUTHENTICATED, Reason.PERMISSION_DENIED):
             return SheafError(
                 Reason.UNAVAILABLE, f"{self._description} refuses this service; give both one --service-key"
+            )
+        if from_grpc and error.code == grpc.StatusCode.UNIMPLEMENTED and delegating_caller.get():
+            return SheafError(
+                Reason.PERMISSION_DENIED, f"{self._description} is too old to check this caller; upgrade it"
             )
         # A server that is stopping cancels the calls that it has not begun.
         if from_grpc and error.reason in (Reason.UNAVAILABLE, "CANCELLED"):

@@ -7,6 +7,7 @@ from typing import Any
 from google.protobuf.message import Message
 
 from sheaf import v1
+from sheaf.arguments import DEFAULT_COLLECTION
 from sheaf.v1 import assembler_pb2, indexer_pb2, session_pb2
 
 # An RPC that is not listed counts as a write, and is not repeated.
@@ -20,6 +21,8 @@ _READS = frozenset(
 _REPEATABLE_WRITES = frozenset(("PutSettings", "PutNote", "PutDigest", "CompactSession"))
 # See shedding.py. A folder's writes are left alone, since they come three at a time at most.
 SHED_ALONG = frozenset(("WriteDocuments",))
+# Calls made for another caller go under this prefix, so a server too old to check that caller refuses them.
+DELEGATED = "/delegated."
 
 
 def public_services() -> list[Any]:
@@ -40,6 +43,17 @@ def method_path(method: Any) -> str:
 
 def name_of(request: Message) -> str:
     return str(request.DESCRIPTOR.name).removesuffix("Request")
+
+
+def collection_of(request: Any) -> str:
+    """Empty for a request that is of no one collection, or whose token says which."""
+    if not hasattr(request, "collection") or request.collection:
+        return getattr(request, "collection", "")
+    lists_collections = isinstance(request, v1.ListCollectionsRequest) or (
+        isinstance(request, v1.GetStatusRequest) and request.view == v1.STATUS_VIEW_COLLECTIONS
+    )
+    resumes = getattr(request, "continuation_token", "") or getattr(request, "cursor", "")
+    return "" if lists_collections or resumes else DEFAULT_COLLECTION
 
 
 def writes(request: Message) -> bool:

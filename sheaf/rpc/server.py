@@ -108,6 +108,8 @@ def _options(exposure: Exposure | None) -> list[tuple[str, int]]:
     options = [
         ("grpc.so_reuseport", int(bool(exposure and exposure.shares_port))),
         ("grpc.max_receive_message_length", MAX_REQUEST_BYTES + _EXPLAINED_BYTES),
+        # A delegated call's header lists its key's collections.
+        ("grpc.max_metadata_size", 1 << 20),
         ("grpc.http2.min_ping_interval_without_data_ms", 5000),
     ]
     if exposure and exposure.max_connection_seconds:

@@ -455,6 +455,7 @@ class Batch(_message.Message):
     HAS_MORE_FIELD_NUMBER: _builtins.int
     CONTINUATION_TOKEN_FIELD_NUMBER: _builtins.int
     INCOMPLETE_FIELD_NUMBER: _builtins.int
+    FILTER_MATCHES_NOTHING_FIELD_NUMBER: _builtins.int
     matched_total: _builtins.int
     """How many documents the walk covers."""
     total_documents: _builtins.int
@@ -471,6 +472,8 @@ class Batch(_message.Message):
     """Resumes after this batch. Empty on the last."""
     incomplete: _builtins.bool
     """Whether more documents matched than the 10,000 that a ranking holds."""
+    filter_matches_nothing: _builtins.bool
+    """Set if a filter was given and no document passes it, whatever the topic."""
     def __init__(
         self,
         *,
@@ -482,10 +485,11 @@ class Batch(_message.Message):
         has_more: _builtins.bool | None = ...,
         continuation_token: _builtins.str = ...,
         incomplete: _builtins.bool = ...,
+        filter_matches_nothing: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_has_more", b"_has_more", "_start_cursor", b"_start_cursor", "has_more", b"has_more", "start_cursor", b"start_cursor"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_has_more", b"_has_more", "_start_cursor", b"_start_cursor", "consumed_candidates", b"consumed_candidates", "continuation_token", b"continuation_token", "has_more", b"has_more", "incomplete", b"incomplete", "matched_total", b"matched_total", "processed_docs", b"processed_docs", "start_cursor", b"start_cursor", "total_documents", b"total_documents"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_has_more", b"_has_more", "_start_cursor", b"_start_cursor", "consumed_candidates", b"consumed_candidates", "continuation_token", b"continuation_token", "filter_matches_nothing", b"filter_matches_nothing", "has_more", b"has_more", "incomplete", b"incomplete", "matched_total", b"matched_total", "processed_docs", b"processed_docs", "start_cursor", b"start_cursor", "total_documents", b"total_documents"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__has_more: _TypeAlias = _typing.Literal["has_more"]  # noqa: Y015
     _WhichOneofArgType__has_more: _TypeAlias = _typing.Literal["_has_more", b"_has_more"]  # noqa: Y015

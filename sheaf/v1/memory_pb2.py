@@ -24,29 +24,29 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15sheaf/v1/memory.proto\x12\x08sheaf.v1\"\xd1\x01\n\x0cMemoryPacket\x12\x15\n\rtopic_summary\x18\x01 \x01(\t\x12$\n\tkey_facts\x18\x02 \x03(\x0b\x32\x11.sheaf.v1.KeyFact\x12\x1a\n\x12\x65xperience_bullets\x18\x03 \x03(\t\x12(\n\x0bsource_refs\x18\x04 \x03(\x0b\x32\x13.sheaf.v1.SourceRef\x12\x16\n\x0eopen_questions\x18\x05 \x03(\t\x12\x17\n\nconfidence\x18\x06 \x01(\x01H\x00\x88\x01\x01\x42\r\n\x0b_confidence\"3\n\x07KeyFact\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0c\n\x04line\x18\x03 \x01(\x05\"S\n\tSourceRef\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x10\n\x08\x64oc_hash\x18\x02 \x01(\t\x12&\n\tfreshness\x18\x03 \x01(\x0e\x32\x13.sheaf.v1.Freshness\"R\n\x0bMemoryWrite\x12%\n\x06status\x18\x01 \x01(\x0e\x32\x15.sheaf.v1.WriteStatus\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\"{\n\x11LoadMemoryRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x13\n\x0bmemory_path\x18\x02 \x01(\t\x12\x18\n\x10max_output_chars\x18\x03 \x01(\x05\x12\r\n\x05quiet\x18\x04 \x01(\x08\x12\x14\n\x0cinclude_note\x18\x05 \x01(\x08\"\xa9\x01\n\x12LoadMemoryResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x12\n\x05\x66ound\x18\x02 \x01(\x08H\x00\x88\x01\x01\x12\r\n\x05topic\x18\x03 \x01(\t\x12\x17\n\x0f\x64ocuments_count\x18\x04 \x01(\x05\x12-\n\rmemory_packet\x18\x05 \x01(\x0b\x32\x16.sheaf.v1.MemoryPacket\x12\x0c\n\x04note\x18\x06 \x01(\tB\x08\n\x06_found*i\n\tFreshness\x12\x19\n\x15\x46RESHNESS_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x46RESHNESS_FRESH\x10\x01\x12\x15\n\x11\x46RESHNESS_CHANGED\x10\x02\x12\x15\n\x11\x46RESHNESS_DELETED\x10\x03*z\n\nMemoryMode\x12\x1b\n\x17MEMORY_MODE_UNSPECIFIED\x10\x00\x12\x1d\n\x19MEMORY_MODE_RESPONSE_ONLY\x10\x01\x12\x1a\n\x16MEMORY_MODE_VAULT_NOTE\x10\x02\x12\x14\n\x10MEMORY_MODE_BOTH\x10\x03*~\n\x0bWriteStatus\x12\x1c\n\x18WRITE_STATUS_UNSPECIFIED\x10\x00\x12\x1e\n\x1aWRITE_STATUS_NOT_REQUESTED\x10\x01\x12\x18\n\x14WRITE_STATUS_WRITTEN\x10\x02\x12\x17\n\x13WRITE_STATUS_FAILED\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15sheaf/v1/memory.proto\x12\x08sheaf.v1\"\xd1\x01\n\x0cMemoryPacket\x12\x15\n\rtopic_summary\x18\x01 \x01(\t\x12$\n\tkey_facts\x18\x02 \x03(\x0b\x32\x11.sheaf.v1.KeyFact\x12\x1a\n\x12\x65xperience_bullets\x18\x03 \x03(\t\x12(\n\x0bsource_refs\x18\x04 \x03(\x0b\x32\x13.sheaf.v1.SourceRef\x12\x16\n\x0eopen_questions\x18\x05 \x03(\t\x12\x17\n\nconfidence\x18\x06 \x01(\x01H\x00\x88\x01\x01\x42\r\n\x0b_confidence\"[\n\x07KeyFact\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0c\n\x04line\x18\x03 \x01(\x05\x12&\n\tfreshness\x18\x04 \x01(\x0e\x32\x13.sheaf.v1.Freshness\"S\n\tSourceRef\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x10\n\x08\x64oc_hash\x18\x02 \x01(\t\x12&\n\tfreshness\x18\x03 \x01(\x0e\x32\x13.sheaf.v1.Freshness\"R\n\x0bMemoryWrite\x12%\n\x06status\x18\x01 \x01(\x0e\x32\x15.sheaf.v1.WriteStatus\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\"{\n\x11LoadMemoryRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x13\n\x0bmemory_path\x18\x02 \x01(\t\x12\x18\n\x10max_output_chars\x18\x03 \x01(\x05\x12\r\n\x05quiet\x18\x04 \x01(\x08\x12\x14\n\x0cinclude_note\x18\x05 \x01(\x08\"\xa9\x01\n\x12LoadMemoryResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x12\n\x05\x66ound\x18\x02 \x01(\x08H\x00\x88\x01\x01\x12\r\n\x05topic\x18\x03 \x01(\t\x12\x17\n\x0f\x64ocuments_count\x18\x04 \x01(\x05\x12-\n\rmemory_packet\x18\x05 \x01(\x0b\x32\x16.sheaf.v1.MemoryPacket\x12\x0c\n\x04note\x18\x06 \x01(\tB\x08\n\x06_found*i\n\tFreshness\x12\x19\n\x15\x46RESHNESS_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x46RESHNESS_FRESH\x10\x01\x12\x15\n\x11\x46RESHNESS_CHANGED\x10\x02\x12\x15\n\x11\x46RESHNESS_DELETED\x10\x03*z\n\nMemoryMode\x12\x1b\n\x17MEMORY_MODE_UNSPECIFIED\x10\x00\x12\x1d\n\x19MEMORY_MODE_RESPONSE_ONLY\x10\x01\x12\x1a\n\x16MEMORY_MODE_VAULT_NOTE\x10\x02\x12\x14\n\x10MEMORY_MODE_BOTH\x10\x03*~\n\x0bWriteStatus\x12\x1c\n\x18WRITE_STATUS_UNSPECIFIED\x10\x00\x12\x1e\n\x1aWRITE_STATUS_NOT_REQUESTED\x10\x01\x12\x18\n\x14WRITE_STATUS_WRITTEN\x10\x02\x12\x17\n\x13WRITE_STATUS_FAILED\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sheaf.v1.memory_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_FRESHNESS']._serialized_start=766
-  _globals['_FRESHNESS']._serialized_end=871
-  _globals['_MEMORYMODE']._serialized_start=873
-  _globals['_MEMORYMODE']._serialized_end=995
-  _globals['_WRITESTATUS']._serialized_start=997
-  _globals['_WRITESTATUS']._serialized_end=1123
+  _globals['_FRESHNESS']._serialized_start=806
+  _globals['_FRESHNESS']._serialized_end=911
+  _globals['_MEMORYMODE']._serialized_start=913
+  _globals['_MEMORYMODE']._serialized_end=1035
+  _globals['_WRITESTATUS']._serialized_start=1037
+  _globals['_WRITESTATUS']._serialized_end=1163
   _globals['_MEMORYPACKET']._serialized_start=36
   _globals['_MEMORYPACKET']._serialized_end=245
   _globals['_KEYFACT']._serialized_start=247
-  _globals['_KEYFACT']._serialized_end=298
-  _globals['_SOURCEREF']._serialized_start=300
-  _globals['_SOURCEREF']._serialized_end=383
-  _globals['_MEMORYWRITE']._serialized_start=385
-  _globals['_MEMORYWRITE']._serialized_end=467
-  _globals['_LOADMEMORYREQUEST']._serialized_start=469
-  _globals['_LOADMEMORYREQUEST']._serialized_end=592
-  _globals['_LOADMEMORYRESPONSE']._serialized_start=595
-  _globals['_LOADMEMORYRESPONSE']._serialized_end=764
+  _globals['_KEYFACT']._serialized_end=338
+  _globals['_SOURCEREF']._serialized_start=340
+  _globals['_SOURCEREF']._serialized_end=423
+  _globals['_MEMORYWRITE']._serialized_start=425
+  _globals['_MEMORYWRITE']._serialized_end=507
+  _globals['_LOADMEMORYREQUEST']._serialized_start=509
+  _globals['_LOADMEMORYREQUEST']._serialized_end=632
+  _globals['_LOADMEMORYRESPONSE']._serialized_start=635
+  _globals['_LOADMEMORYRESPONSE']._serialized_end=804
 # @@protoc_insertion_point(module_scope)

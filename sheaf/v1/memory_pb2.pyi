@@ -32,7 +32,7 @@ class _FreshnessEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Freshness.V
     FRESHNESS_CHANGED: _Freshness.ValueType  # 2
     """Its bytes differ."""
     FRESHNESS_DELETED: _Freshness.ValueType  # 3
-    """It is gone."""
+    """It is gone, and so are its facts and its bullet."""
 
 class Freshness(_Freshness, metaclass=_FreshnessEnumTypeWrapper):
     """How a source compares with what a note remembers."""
@@ -44,7 +44,7 @@ FRESHNESS_FRESH: Freshness.ValueType  # 1
 FRESHNESS_CHANGED: Freshness.ValueType  # 2
 """Its bytes differ."""
 FRESHNESS_DELETED: Freshness.ValueType  # 3
-"""It is gone."""
+"""It is gone, and so are its facts and its bullet."""
 Global___Freshness: _TypeAlias = Freshness  # noqa: Y015
 
 class _MemoryMode:
@@ -164,22 +164,26 @@ class KeyFact(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     PATH_FIELD_NUMBER: _builtins.int
     LINE_FIELD_NUMBER: _builtins.int
+    FRESHNESS_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The sentence, verbatim."""
     path: _builtins.str
     """Its document."""
     line: _builtins.int
     """The line on which it starts."""
+    freshness: Global___Freshness.ValueType
+    """`FRESHNESS_CHANGED` if its document has changed since it was read, and otherwise unset. Set by `LoadMemory` only."""
     def __init__(
         self,
         *,
         text: _builtins.str = ...,
         path: _builtins.str = ...,
         line: _builtins.int = ...,
+        freshness: Global___Freshness.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["line", b"line", "path", b"path", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["freshness", b"freshness", "line", b"line", "path", b"path", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -34,7 +34,7 @@ class _StatusViewEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_StatusView
     STATUS_VIEW_DOCUMENTS: _StatusView.ValueType  # 2
     """The documents, by path."""
     STATUS_VIEW_WARNINGS: _StatusView.ValueType  # 3
-    """The files that were skipped or need a look."""
+    """The files that were skipped or need a look. Pictures and other media come last, as one warning."""
     STATUS_VIEW_COLLECTIONS: _StatusView.ValueType  # 4
     """The collections that the caller may read."""
 
@@ -48,7 +48,7 @@ STATUS_VIEW_SUMMARY: StatusView.ValueType  # 1
 STATUS_VIEW_DOCUMENTS: StatusView.ValueType  # 2
 """The documents, by path."""
 STATUS_VIEW_WARNINGS: StatusView.ValueType  # 3
-"""The files that were skipped or need a look."""
+"""The files that were skipped or need a look. Pictures and other media come last, as one warning."""
 STATUS_VIEW_COLLECTIONS: StatusView.ValueType  # 4
 """The collections that the caller may read."""
 Global___StatusView: _TypeAlias = StatusView  # noqa: Y015
@@ -242,7 +242,7 @@ class SearchTextResponse(_message.Message):
 
     @_builtins.property
     def warnings(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileWarning]:
-        """A few of the files that were skipped or read by a guess, as room allows. `GetStatus` lists all."""
+        """A few of the files that were skipped or read by a guess, as room allows, and no pictures. `GetStatus` has all."""
 
     @_builtins.property
     def page(self) -> Global___Page:
@@ -370,22 +370,26 @@ class Scan(_message.Message):
     COMPLETE_FIELD_NUMBER: _builtins.int
     DOCUMENTS_FIELD_NUMBER: _builtins.int
     SKIPPED_FIELD_NUMBER: _builtins.int
+    FILTER_MATCHES_NOTHING_FIELD_NUMBER: _builtins.int
     complete: _builtins.bool
     """False if it stopped at 10,000 results, or after reading 64 MiB."""
     documents: _builtins.int
     """How many documents pass the filter."""
     skipped: _builtins.int
     """How many files that pass it are no documents, such as images."""
+    filter_matches_nothing: _builtins.bool
+    """Set if a filter was given and no document passes it."""
     def __init__(
         self,
         *,
         complete: _builtins.bool | None = ...,
         documents: _builtins.int = ...,
         skipped: _builtins.int = ...,
+        filter_matches_nothing: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_complete", b"_complete", "complete", b"complete"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_complete", b"_complete", "complete", b"complete", "documents", b"documents", "skipped", b"skipped"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_complete", b"_complete", "complete", b"complete", "documents", b"documents", "filter_matches_nothing", b"filter_matches_nothing", "skipped", b"skipped"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__complete: _TypeAlias = _typing.Literal["complete"]  # noqa: Y015
     _WhichOneofArgType__complete: _TypeAlias = _typing.Literal["_complete", b"_complete"]  # noqa: Y015

@@ -84,4 +84,5 @@ def _show_warnings(warnings: Iterable[v1.FileWarning]) -> None:
 
 def _scanned(scan: v1.Scan) -> str:
     skipped = f" ({counted(scan.skipped, 'other file')} skipped)" if scan.skipped else ""
-    return counted(scan.documents, "document") + skipped
+    why = ", as the filter matches none" if scan.filter_matches_nothing else ""
+    return counted(scan.documents, "document") + skipped + why

@@ -42,7 +42,9 @@ def _show_batch(reply: v1.CollectContextResponse) -> None:
     for document in reply.documents:
         _show_document(document)
     batch, written = reply.batch, reply.memory_write
-    if not batch.processed_docs:
+    if batch.filter_matches_nothing:
+        remark(f"The filter matches none of the {batch.total_documents:,} documents.")
+    elif not batch.processed_docs:
         remark(
             f"Nothing {'more ' if batch.start_cursor else ''}matches among {batch.total_documents:,} documents."
         )
@@ -84,7 +86,8 @@ def _show_memory(reply: v1.LoadMemoryResponse) -> None:
     say(one_line(packet.topic_summary or f"{reply.documents_count:,} documents read: {reply.topic}"), BOLD)
     sections = {
         "Key facts": [
-            f"{' '.join(fact.text.split())} ({fact.path}:{fact.line})" for fact in packet.key_facts
+            f"{'(source changed) ' * bool(fact.freshness)}{' '.join(fact.text.split())} ({fact.path}:{fact.line})"
+            for fact in packet.key_facts
         ],
         "Sources": [f"{ref.path} ({enum_word(v1.Freshness, ref.freshness)})" for ref in packet.source_refs],
         "What they add": list(packet.experience_bullets),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import signal
 import sys
 from pathlib import Path
@@ -62,6 +63,7 @@ def _backup(context: Context) -> None:
 
 def _restore(context: Context) -> None:
     from sheaf_indexer.store.copying import restore
+    from sheaf_indexer.upkeep.erasing import REWRITTEN_BYTES
 
     library, arguments = _library(context, must_exist=False), context.arguments
     restored, replaced = restore(
@@ -69,6 +71,9 @@ def _restore(context: Context) -> None:
     )
     for id in replaced:
         library.discard(id)
+    if replaced:
+        library.database.scrub(rewrite_up_to=REWRITTEN_BYTES)
+    _reparse(library)
     library.rebuild(restored)
     _report(context, "Restored", restored)
 
@@ -84,11 +89,20 @@ def _reindex(context: Context) -> None:
         with library.database.read() as transaction:
             return collections.one_or_all(transaction, context.collection)
 
+    _reparse(library)
     if context.collection:
         library.rebuild(chosen())
     else:
         library.rebuild_all()
+        library.database.scrub(rewrite_up_to=math.inf)
     _report(context, "Reindexed", chosen())
+
+
+def _reparse(library: Library) -> None:
+    from sheaf_indexer.upkeep.reparsing import reparse_some
+
+    while reparse_some(library):
+        pass
 
 
 def _report(context: Context, verb: str, done: list[Collection]) -> None:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Mapping
+from itertools import islice
 from typing import Any
 
 import anyio
@@ -18,6 +20,7 @@ from starlette.routing import Route
 from sheaf import v1
 from sheaf.arguments import MAX_REQUEST_BYTES
 from sheaf.errors import Reason, SheafError
+from sheaf.limits import MAX_VALUES, too_many_values
 from sheaf.plain_data import message_from
 from sheaf.rpc import methods
 from sheaf.rpc.calls import REQUEST_ID
@@ -27,6 +30,9 @@ from sheaf_app.fronts.web import error_form, error_response
 
 # JSON spells bytes in base64.
 _MAX_BODY_BYTES = MAX_REQUEST_BYTES * 4 // 3 + (1 << 20)
+# A value brings a comma or a bracket, and at most two strings.
+_STRING_OR_VALUE = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[{,]', re.DOTALL)
+_MOST_MARKS = 3 * MAX_VALUES
 _PASSED_ON = ("authorization", REQUEST_ID, "traceparent", "tracestate")
 _SESSION_ROUTES = (
     ("GET", "summary", v1.DescribeContextRequest),
@@ -123,6 +129,9 @@ async def _body(http: Request) -> bytes:
 
 
 def _fields(body: bytes) -> dict[str, Any]:
+    # Counted before they are built, since each takes far more memory than text.
+    if len(body) > MAX_VALUES and next(islice(_STRING_OR_VALUE.finditer(body), _MOST_MARKS, None), None):
+        raise too_many_values()
     try:
         fields = json.loads(body.strip() or b"{}")
     except (ValueError, RecursionError) as error:

@@ -6,10 +6,11 @@ import json
 from typing import Any
 
 from sheaf import v1
-from sheaf.arguments import MAX_REPLY_BYTES, collection_name
+from sheaf.arguments import MAX_REPLY_BYTES
 from sheaf.errors import Reason, SheafError, quoted
 from sheaf.plain_data import message_from, plain_form
 from sheaf.rpc.access import ANY_COLLECTION, Caller
+from sheaf.rpc.calls import on_behalf_of
 from sheaf.text import to_json
 from sheaf_app.embedding import EmbeddedClient
 from sheaf_app.fronts.mcp_tools import TOOLS
@@ -17,7 +18,7 @@ from sheaf_app.fronts.mcp_tools import TOOLS
 # A small folder is indexed by then, and its first result is whole.
 _INDEXING_PATIENCE_SECONDS = 2.0
 _TOKEN_LABEL = "\n\ncontinuationToken: "
-_NOTHING = "Nothing matches."
+_NOTHING, _NOTHING_PASSES = "Nothing matches.", "The filter matches no document."
 _NOTE_FAILED = "\n\nMemory note not written: "
 _REASON_CHARS = 24
 # JSON-RPC escapes the text once more, over HTTP all but ASCII, and adds an envelope.
@@ -32,19 +33,26 @@ def answer(client: EmbeddedClient, caller: Caller, name: str, arguments: dict[st
         )
     tool = TOOLS[name]
     request: Any = message_from(tool.request, arguments)
-    _confine(request, client.collection, caller)
+    if client.collection:
+        if request.collection not in ("", client.collection):
+            problem = f"this server offers only {quoted(client.collection)}; leave collection out"
+            raise SheafError(Reason.PERMISSION_DENIED, problem)
+        request.collection = client.collection
+        caller = caller.within(Caller("", frozenset([client.collection]), may_write=True))
+    elif len(caller.collections) == 1 and ANY_COLLECTION not in caller.collections:
+        request.collection = request.collection or min(caller.collections)
     notice = (
         ""
         if name.startswith("session_") and not getattr(request, "sources", ())
         else client.notice(_INDEXING_PATIENCE_SECONDS)
     )
     try:
-        text = _result(client, request, notice)
+        text = _result(client, caller, request, notice)
         if len(json.dumps(text)) > _RESULT_BYTES:
             setattr(request, tool.size, _LOWERED[tool.size])
             if isinstance(request, v1.LoadMemoryRequest):
                 request.quiet = request.include_note
-            text = _result(client, request, notice)
+            text = _result(client, caller, request, notice)
     except SheafError as error:
         # Until the first files are in, "not found" means "not yet".
         if notice and error.reason == Reason.COLLECTION_NOT_FOUND:
@@ -53,34 +61,11 @@ def answer(client: EmbeddedClient, caller: Caller, name: str, arguments: dict[st
     return [text, notice] if notice else [text]
 
 
-def _confine(request: Any, collection: str, caller: Caller) -> None:
-    """This server calls Sheaf with its own rights, so it checks the caller's itself."""
-    if collection and request.collection not in ("", collection):
-        raise SheafError(
-            Reason.PERMISSION_DENIED, f"this server offers only {quoted(collection)}; leave collection out"
-        )
-    if collection or ANY_COLLECTION not in caller.collections:
-        only = min(caller.collections) if len(caller.collections) == 1 else ""
-        request.collection = collection_name(request.collection or collection or only)
-    if isinstance(request, v1.CollectContextRequest) and request.continuation_token and not caller.may_write:
-        request.memory_mode = (
-            request.memory_mode or v1.MEMORY_MODE_RESPONSE_ONLY
-        )  # a writer's token then fails
-    if (
-        isinstance(request, v1.GetStatusRequest)
-        and request.view == v1.STATUS_VIEW_COLLECTIONS
-        and request.collection
-    ):
-        raise SheafError(
-            Reason.PERMISSION_DENIED, "this server lists no other collections; choose another view"
-        )
-    caller.check(request)
-
-
-def _result(client: EmbeddedClient, request: Any, notice: str) -> str:
-    if isinstance(request, v1.CollectContextRequest):
-        return _batch(client, request, notice)
-    form = plain_form(client.call(request))
+def _result(client: EmbeddedClient, caller: Caller, request: Any, notice: str) -> str:
+    with on_behalf_of(caller):
+        if isinstance(request, v1.CollectContextRequest):
+            return _batch(client, request, notice)
+        form = plain_form(client.call(request))
     if isinstance(request, v1.BuildPromptRequest):
         form.pop("messages", None)  # the prompt says the same
     return to_json(form)
@@ -99,4 +84,5 @@ def _batch(client: EmbeddedClient, request: v1.CollectContextRequest, notice: st
         return to_json(plain_form(batch))
     failure = batch.memory_write.reason and _NOTE_FAILED + batch.memory_write.reason
     token = batch.batch.continuation_token
-    return (batch.prompt or _NOTHING) + failure + (token and _TOKEN_LABEL + token)
+    nothing = _NOTHING_PASSES if batch.batch.filter_matches_nothing else _NOTHING
+    return (batch.prompt or nothing) + failure + (token and _TOKEN_LABEL + token)

@@ -138,6 +138,7 @@ class _Packer:
                 consumed_candidates=packed.next.cursor - gathered.position.cursor,
                 has_more=early or gathered.has_more,
                 incomplete=gathered.incomplete,
+                filter_matches_nothing=gathered.filter_matches_nothing,
             )
         )
         covered = [

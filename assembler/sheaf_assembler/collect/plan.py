@@ -34,7 +34,6 @@ _MODE_CAPS = {
     v1.COMPRESSION_MODE_BALANCED: 5200,
     v1.COMPRESSION_MODE_NONE: MAX_OUTPUT_CHARS,
 }
-_MAX_SETTINGS_BYTES = 64 << 10
 # The most that a `WalkState` takes: its position, and the walk's start.
 _POSITION_BYTES, _START_BYTES = 26, 9
 # Beside a prompt: the token, the note's path and the counts.
@@ -49,9 +48,6 @@ class Plan:
 
     @classmethod
     def of(cls, given: v1.CollectContextRequest) -> Plan:
-        if given.ByteSize() > _MAX_SETTINGS_BYTES:
-            checked_query(given.topic, "topic", required=False)
-            raise SheafError(Reason.LIMIT_EXCEEDED, "the request's settings pass 64 KiB; shorten the filter")
         filled = without(given)
         filled.collection = collection_name(given.collection)
         filled.scope = given.scope or v1.SCOPE_TOPIC

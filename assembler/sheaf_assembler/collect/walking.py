@@ -19,7 +19,7 @@ from sheaf_assembler.memory.keeping import remember
 from sheaf_assembler.signing import Signer, resumed, without
 
 # Raise the number when the same request packs differently.
-_KEY_PREFIX = "batch1:"
+_KEY_PREFIX = "batch2:"
 _BATCH_SECONDS = 600
 
 

@@ -1,1 +1,1 @@
-"""Memory packets, and the note in which they accumulate."""
+"""Memory packets, and the writing and loading of the notes in which they accumulate."""

@@ -8,13 +8,13 @@ from sheaf import memory_notes, v1
 from sheaf.arguments import MAX_OUTPUT_CHARS, MAX_REPLY_BYTES, budget_too_small, checked_path, size
 from sheaf.errors import Reason, SheafError
 from sheaf.internal import v1 as internal
+from sheaf.memory_notes.note import Note
 from sheaf.rpc.link import Link
 from sheaf.text import char_count, counted, json_form, shortened, to_json
 from sheaf_assembler.budget import Budget
 from sheaf_assembler.collect.packing import MAX_REASON_CHARS
 from sheaf_assembler.collect.plan import Plan
 from sheaf_assembler.memory import packet
-from sheaf_assembler.memory.note import Note
 
 _ATTEMPTS = 20
 _STALE_REFS_FIRST = 10
@@ -85,14 +85,8 @@ def load(indexer: Link, request: v1.LoadMemoryRequest) -> v1.LoadMemoryResponse:
 
 
 def _checked_entries(note: Note, hashes: dict[str, bytes]) -> list[packet.Entry]:
-    stale = []
-    for finding in note.sources:
-        source = finding.source
-        if hashes.get(source.path, b"").hex().startswith(source.doc_hash):
-            source.freshness = v1.FRESHNESS_FRESH
-        else:
-            source.freshness = v1.FRESHNESS_CHANGED if source.path in hashes else v1.FRESHNESS_DELETED
-            stale.append(finding)
+    note.mark_stale(hashes)
+    stale = [finding for finding in note.sources if finding.source.freshness != v1.FRESHNESS_FRESH]
     warning = [f"{counted(len(stale), 'source')} changed or went since"] if stale else []
     # A reader most needs to hear of the sources that no longer hold.
     first = {finding.source.path for finding in stale[:_STALE_REFS_FIRST]}

@@ -2,52 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import chain, zip_longest
 from typing import Any
 
 from sheaf import v1
 from sheaf.internal.v1 import Finding, Findings
-from sheaf.text import counted, json_form, shortened, to_json
+from sheaf.memory_notes.overview import gaps, ranked_facts, summary, unread
+from sheaf.text import json_form, to_json
 from sheaf_assembler.budget import Budget
 
 # A field of the packet, and a value for it as it stands in JSON.
 Entry = tuple[str, Any]
 
 
-def summary(topic: str, read: int, total: int) -> str:
-    about = f" on: {shortened(topic, 80)}" if topic else ""
-    return f"{read:,} of {counted(max(total, read), 'document')}{about}"
-
-
-def gaps(missing_words: Sequence[str], unread: int, cut: int) -> list[str]:
-    questions = {
-        f"Found nowhere: {', '.join(missing_words)}": missing_words,
-        f"{counted(unread, 'more document')} not read yet": unread,
-        f"{counted(cut, 'document')} read only in part": cut,
-    }
-    return [question for question, applies in questions.items() if applies]
-
-
-def unread(batch: v1.Batch) -> int:
-    left = batch.matched_total - batch.start_cursor - batch.consumed_candidates
-    return max(left, 1) if batch.has_more or batch.incomplete else 0
-
-
-def ranked_facts(sources: Iterable[Finding]) -> list[v1.KeyFact]:
-    """Best first, each sentence once."""
-    pairs = [pair for finding in sources for pair in zip(finding.worths, finding.facts, strict=True)]
-    distinct: dict[str, v1.KeyFact] = {}
-    for _, fact in sorted(pairs, key=lambda pair: -pair[0]):
-        distinct.setdefault(fact.text, fact)
-    return list(distinct.values())
-
-
 def entries(topic_summary: str, questions: Sequence[str], sources: Sequence[Finding]) -> list[Entry]:
     """One of each kind first, so that even a small packet is whole in outline."""
-    facts = [("key_facts", {"text": f.text, "path": f.path, "line": f.line}) for f in ranked_facts(sources)]
+    facts = [
+        ("key_facts", {"text": fact.text, "path": fact.path, "line": fact.line, **_freshness(fact)})
+        for fact in ranked_facts(sources)
+    ]
     refs = [("source_refs", _ref(finding.source)) for finding in sources]
-    bullets = [("experience_bullets", finding.contribution) for finding in sources]
+    bullets = [("experience_bullets", finding.contribution) for finding in sources if finding.contribution]
     asked = [("open_questions", question) for question in questions]
     alternating = [entry for entry in chain(*zip_longest(refs[1:], facts[1:])) if entry]
     head = [("topic_summary", topic_summary), *asked[:1], *refs[:1], *facts[:1], *asked[1:], *bullets[:1]]
@@ -82,5 +58,8 @@ def fitted(wanted: Sequence[Entry], confidence: float, budget: Budget, share: fl
 
 
 def _ref(source: v1.SourceRef) -> dict[str, str]:
-    freshness = {"freshness": v1.Freshness.Name(source.freshness)} if source.freshness else {}
-    return {"path": source.path, "doc_hash": source.doc_hash, **freshness}
+    return {"path": source.path, "doc_hash": source.doc_hash, **_freshness(source)}
+
+
+def _freshness(checked: v1.SourceRef | v1.KeyFact) -> dict[str, str]:
+    return {"freshness": v1.Freshness.Name(checked.freshness)} if checked.freshness else {}

@@ -9,12 +9,9 @@ from sheaf import v1
 from sheaf.arguments import checked_name, microseconds, size
 from sheaf.errors import Reason, SheafError, quoted
 from sheaf.events import LANES, MAX_TOKENS
+from sheaf.limits import MAX_EVENT_BYTES, MAX_NAME_BYTES
 from sheaf_assembler.sessions.digest import MAX_SUMMARY_TOKENS
 
-MAX_EVENTS = 1000
-MAX_EVENT_BYTES = 1 << 20
-_MAX_NAME_BYTES = 256
-_MAX_TOOL_CALLS = 128
 _MAX_RAW_DEPTH = 200
 _MAXIMUMS = {"max_tokens": MAX_TOKENS, "max_turns": 2**31 - 1, "max_summary_tokens": MAX_SUMMARY_TOKENS}
 
@@ -22,7 +19,7 @@ _MAXIMUMS = {"max_tokens": MAX_TOKENS, "max_turns": 2**31 - 1, "max_summary_toke
 def session_id(name: str) -> str:
     if not name:
         raise SheafError(Reason.INVALID_ARGUMENT, "session_id is empty; name the session")
-    return checked_name("session_id", name, _MAX_NAME_BYTES)
+    return checked_name("session_id", name, MAX_NAME_BYTES)
 
 
 def role(name: str, field: str = "role") -> str:
@@ -47,17 +44,6 @@ def event(given: v1.Event, field: str) -> None:
     ]
     if sum(len(text.encode()) for text in texts) > MAX_EVENT_BYTES:
         raise refuse(Reason.LIMIT_EXCEEDED, " is larger than 1 MiB; split it")
-    names = [
-        given.event_id,
-        given.name,
-        given.tool_call_id,
-        given.wake_id,
-        *(c.id for c in calls),
-        *(c.name for c in calls),
-    ]
-    if len(calls) > _MAX_TOOL_CALLS or any(len(name.encode()) > _MAX_NAME_BYTES for name in names):
-        limits = f"{_MAX_TOOL_CALLS} tool calls, and ids and names of {_MAX_NAME_BYTES} bytes"
-        raise refuse(Reason.LIMIT_EXCEEDED, f" passes a limit: an event may have {limits}")
     if calls and given.role != "assistant":
         raise refuse(Reason.INVALID_ARGUMENT, " has tool_calls, which only an assistant's event may have")
     if not all(call.id and call.name for call in calls):

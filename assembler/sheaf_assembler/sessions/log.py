@@ -25,14 +25,10 @@ _LAST = 2**62
 
 
 class Log:
-    def __init__(self, indexer: Link, signer: Signer) -> None:
-        self._indexer, self._signer = indexer, signer
+    def __init__(self, indexer: Link, signer: Signer, compactor: compacting.Compactor) -> None:
+        self._indexer, self._signer, self._compactor = indexer, signer, compactor
 
     def append(self, request: v1.AppendEventsRequest) -> v1.AppendEventsResponse:
-        if len(request.events) > checks.MAX_EVENTS:
-            raise SheafError(
-                Reason.LIMIT_EXCEEDED, f"an append may hold {checks.MAX_EVENTS:,} events; send several"
-            )
         ask = internal.AppendRequest(
             collection=request.collection, session_id=checks.session_id(request.session_id)
         )
@@ -53,8 +49,8 @@ class Log:
         )
         if finishing and compacting.is_due(state, settings, 0):
             with suppress(SheafError):  # the events are stored, and the next view catches the digest up
-                compacting.compact(
-                    self._indexer, ask.collection, ask.session_id, settings, state.last_sequence
+                self._compactor.catch_up(
+                    compacting.Job(ask.collection, ask.session_id, settings, state.last_sequence)
                 )
         return v1.AppendEventsResponse(revision=appended.revision, sequences=appended.sequences)
 

@@ -68,6 +68,14 @@ class _Material:
             total_events=state.last_sequence,
         )
 
+    def compaction(self) -> compacting.Job:
+        request, state = self.request, self.gathered.session
+        # What is stored is sized by the session's own setting, so that one small request cannot starve the next.
+        settings = effective_settings(
+            state.settings, v1.SessionSettings(summary_method=self.settings.summary_method)
+        )
+        return compacting.Job(request.collection, request.session_id, settings, state.last_sequence)
+
     def stats_alone(self) -> v1.SessionStats:
         """A session whose budget is too small for any view still has stats."""
         with suppress(SheafError):
@@ -76,9 +84,9 @@ class _Material:
 
 
 class SessionServicer:
-    def __init__(self, indexer: Link, signer: Signer) -> None:
-        self._indexer = indexer
-        log = Log(indexer, signer)
+    def __init__(self, indexer: Link, signer: Signer, compactor: compacting.Compactor) -> None:
+        self._indexer, self._compactor = indexer, compactor
+        log = Log(indexer, signer, compactor)
         self.AppendEvents, self.ListEvents = log.append, log.page
         self.ReadEvent, self.ListSessions = log.read, log.sessions
 
@@ -126,7 +134,7 @@ class SessionServicer:
         )
         material = self._gather(view, compact=False)
         before = material.stats_alone()
-        self._compact(material, forced=True)
+        material.gathered.digest.CopyFrom(self._compactor.compact(material.compaction()))
         return v1.CompactSessionResponse(
             revision=material.gathered.revision, before=before, after=material.stats_alone()
         )
@@ -172,19 +180,8 @@ class SessionServicer:
         material = _Material(
             request, gathered, settings, Meter(TEMPLATES[request.template], count, settings.max_tokens)
         )
-        if compact and compacting.is_due(gathered.session, settings, digest.covered(gathered.digest)):
-            self._compact(material, forced=False)
+        covered = 0 if gathered.digest_stands_in else digest.covered(gathered.digest)
+        due = compact and compacting.is_due(gathered.session, settings, covered)
+        if due and (current := self._compactor.catch_up(material.compaction())) is not None:
+            gathered.digest.CopyFrom(current)
         return material
-
-    def _compact(self, material: _Material, *, forced: bool) -> None:
-        request, gathered = material.request, material.gathered
-        # What is stored is sized by the session's own setting, so that one small request cannot starve the next.
-        settings = effective_settings(
-            gathered.session.settings, v1.SessionSettings(summary_method=material.settings.summary_method)
-        )
-        last = gathered.session.last_sequence
-        gathered.digest.CopyFrom(
-            compacting.compact(
-                self._indexer, request.collection, request.session_id, settings, last, forced=forced
-            )
-        )

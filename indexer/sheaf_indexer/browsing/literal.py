@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 from unicodedata import is_normalized, normalize
 
 import regex
 
 from sheaf.text import LINE_END, char_count, line_ends
+from sheaf_indexer.store.files import Body
 
+_WINDOW_BYTES = 32 << 10
 _CONTEXT_CHARS = 100
 _SNIPPET_CHARS = 240
 # With the letter before it, to which a combining mark may belong.
@@ -42,6 +45,33 @@ def occurrences(text: str, needle: str) -> Iterator[int]:
             position = folded.find(needle, position + len(needle))
 
 
+def scan(utf8: bytes, needle: str, after: int = -1) -> Iterator[list[int]]:
+    """The byte offsets of the occurrences that follow the one at `after`, for one window of the text at a time.
+
+    A window is small, so a page of a large document costs little, and the caller can pause between two.
+    """
+    # Decomposed, a character of the needle may take this many bytes.
+    overlap = 12 * len(needle) + 16
+    start = _character_start(utf8, max(after, 0))
+    while start < len(utf8):
+        end = start + max(_WINDOW_BYTES, 4 * overlap)
+        text = utf8[start : _character_start(utf8, end + overlap)].decode()
+        found, offset, counted = [], start, 0
+        for at in occurrences(text, needle):
+            offset, counted = offset + len(text[counted:at].encode()), at
+            if after < offset < end:
+                found.append(after := offset)
+        yield found
+        # Starting at the last occurrence again keeps the next from overlapping it.
+        start = after if after >= end - overlap else _character_start(utf8, end)
+
+
+def _character_start(utf8: bytes, offset: int) -> int:
+    while offset < len(utf8) and utf8[offset] & 0xC0 == 0x80:
+        offset -= 1
+    return offset
+
+
 def _keeps_positions(text: str, folded: str) -> bool:
     return len(text) == len(folded) and is_normalized("NFC", text)
 
@@ -58,9 +88,22 @@ def _position_map(text: str) -> Callable[[int], int]:
     return lambda at: min(at + shifts[bisect_right(folded_starts, at) - 1], len(text) - 1)
 
 
-def hits(text: str, starts: Iterable[int], length: int) -> Iterator[Hit]:
+def hits(body: Body, offsets: Sequence[int], length: int) -> Iterator[Hit]:
+    """Decodes only the lines from the first of `offsets` to the last."""
+    utf8, rows = body.utf8, body.layout.passages
+    first = offsets[0] - (offsets[0] > 0 and utf8[offsets[0] - 1 : offsets[0] + 1] == b"\r\n")
+    start = utf8.rfind(b"\n", 0, first) + 1
+    start = max(start, utf8.rfind(b"\r", start, first) + 1)
+    row = int(rows[:, 0].searchsorted(start, "right")) - 1
+    known, line = (int(rows[row, 0]), int(rows[row, 2])) if row >= 0 else (0, 1)
+    text = utf8[start : _character_start(utf8, offsets[-1] + 4 * (1000 + _SNIPPET_CHARS + 1))].decode()
+    starts = accumulate(len(utf8[a:b].decode()) for a, b in pairwise([start, *offsets]))
+    return _hits(text, starts, length, line + line_ends(utf8[known:start].decode()))
+
+
+def _hits(text: str, starts: Iterable[int], length: int, line: int) -> Iterator[Hit]:
     """Counts on from one occurrence to the next, so that a long line is read once."""
-    line, line_start, counted, column = 1, 0, 0, 1
+    line_start, counted, column = 0, 0, 1
     for start in starts:
         at = start - (start > 0 and text[start - 1 : start + 1] == "\r\n")
         passed = text[counted:at]

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
+
 from sheaf import v1
 from sheaf.internal.v1 import ListItemsRequest, ListItemsResponse
 from sheaf_indexer.browsing import lists
+from sheaf_indexer.browsing.coverage import coverage_of
 from sheaf_indexer.library import Reading
 from sheaf_indexer.selection import selection_of
 from sheaf_indexer.store import files, links
@@ -17,12 +20,8 @@ def status(reading: Reading, request: ListItemsRequest) -> ListItemsResponse:
     asked, place, identity = request.status, request.place, reading.collection.identity
     lists.check_digest(place, identity)
     selection = selection_of(asked.filter)
-    warned = [
-        (file, number, warning)
-        for file in files.with_warnings(*reading.place, selection)
-        for number, warning in enumerate(lists.warnings_of(file), 1)
-    ]
-    scan = lists.scan_of(reading, selection)
+    coverage = coverage_of(reading, selection)
+    scan, warning_count = coverage.scan, len(coverage.warnings) + len(coverage.media)
     listed = ListItemsResponse()
     reply = listed.status
     reply.MergeFrom(
@@ -30,8 +29,8 @@ def status(reading: Reading, request: ListItemsRequest) -> ListItemsResponse:
             revision=reading.revision,
             document_count=scan.documents,
             entrypoint=_entrypoint(reading, asked.filter.path_prefix),
-            warning_count=len(warned),
-            page=v1.Page(total=len(warned) if asked.view == v1.STATUS_VIEW_WARNINGS else scan.documents),
+            warning_count=warning_count,
+            page=v1.Page(total=warning_count if asked.view == v1.STATUS_VIEW_WARNINGS else scan.documents),
             scan=scan,
         )
     )
@@ -46,11 +45,15 @@ def status(reading: Reading, request: ListItemsRequest) -> ListItemsResponse:
             )
             listed.places.add(id=file.id, digest=identity)
     elif asked.view == v1.STATUS_VIEW_WARNINGS:
-        later = [item for item in warned if (item[0].path.encode(), item[1]) > (after, place.offset)]
-        remaining = len(later)
-        for file, number, warning in later[: request.limit]:
-            reply.warnings.append(warning)
-            listed.places.add(id=file.id, offset=number, digest=identity)
+        start = bisect_right(
+            range(len(coverage.warnings)),
+            (after, place.offset),
+            key=lambda n: (coverage.warnings[n].path.encode(), coverage.places[n].offset),
+        )
+        end, remaining = start + request.limit, warning_count - start
+        reply.warnings.extend([*coverage.warnings[start:end], *coverage.media][: request.limit])
+        for found in coverage.places[start:end]:
+            listed.places.add(id=found.id, offset=found.offset, digest=identity)
     if remaining > request.limit:
         listed.rest.CopyFrom(listed.places[-1])
     return listed

@@ -52,7 +52,7 @@ class Feed(Protocol):
     def revision(self) -> int: ...
 
     def had(self, revision: int) -> bool:
-        """False for a revision of another history, as after the store was put back from a copy."""
+        """False for a revision that has been pruned, or is of another history, as after a store is put back."""
 
     def changes(self, since: int) -> tuple[list[int], list[Stub]]:
         """The ids of all entries that changed or went, and the stubs of those that exist."""
@@ -117,7 +117,7 @@ class Index(Protocol):
         """Keeps a draft at hand while its entries are committed and caught up with."""
 
     def expunge(self, shelf: ShelfKey) -> None:
-        """Catches up, and removes the terms of deleted entries from the disk."""
+        """Catches up, and removes the terms of deleted entries from the disk. Raises if it must be tried again."""
 
     def rebuild(self, stored: ListShelves) -> None:
         """Builds the whole index anew from the store, whose shelves may come and go meanwhile."""

@@ -9,18 +9,18 @@ import weakref
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sheaf_indexer.index import inversion, whoosh_format
+from sheaf_indexer.index import hashed_postings, inversion, whoosh_format
 from sheaf_indexer.index.protocol import Entry, IndexDamagedError, Stub
 from sheaf_indexer.index.term_directory import TermDirectory
 from sheaf_indexer.index.whoosh_format import DIRECTORY, POSTINGS, TERMS
 
-_ENTRIES = ".ent"
+_ENTRIES, _HASHED = ".ent", hashed_postings.SUFFIX
 # These are in memory whatever their size, so they need no descriptor.
 _ALWAYS_READ = {_ENTRIES, DIRECTORY}
 _SEGMENT_CHARS = 6 << 20
@@ -49,21 +49,37 @@ def drafts(entries: Iterable[Entry]) -> Iterator[Offer]:
             batch.append(entry)
             chars += sum(map(len, entry.passages))
         if batch and (entry is None or chars >= _SEGMENT_CHARS):
-            yield [entry.fingerprint for entry in batch], _encoded(inversion.invert(batch))
+            yield [entry.fingerprint for entry in batch], _drafted(batch)
             batch, chars = [], 0
+
+
+def _drafted(entries: list[Entry]) -> Draft:
+    passages = [passage for entry in entries for passage in entry.passages]
+    if not (numeric := hashed_postings.numeric(passages)):
+        return _encoded(inversion.invert(entries), b"")
+    hashed, lengths = hashed_postings.invert(passages, numeric)
+    for number in numeric:
+        passages[number] = ""
+    rest = iter(passages)
+    inverted = inversion.invert([e._replace(passages=list(islice(rest, len(e.passages)))) for e in entries])
+    inverted.lengths[numeric] = lengths
+    return _encoded(inverted, hashed)
 
 
 def merged_draft(parts: Sequence[tuple[Draft, NDArray[np.bool_]]]) -> Draft:
     decode = whoosh_format.decode_segment
-    return _encoded(
-        inversion.merge(
-            [(decode(d.files[TERMS], d.files[POSTINGS], d.lengths, d.sizes), live) for d, live in parts]
-        )
+    inverted = inversion.merge(
+        [(decode(d.files[TERMS], d.files[POSTINGS], d.lengths, d.sizes), live) for d, live in parts]
     )
+    hashed = hashed_postings.merge(
+        [(d.files.get(_HASHED, b""), np.repeat(live, d.sizes)) for d, live in parts]
+    )
+    return _encoded(inverted, hashed)
 
 
-def _encoded(inverted: inversion.Inverted) -> Draft:
-    return Draft(whoosh_format.encode_segment(inverted), inverted.lengths, inverted.sizes)
+def _encoded(inverted: inversion.Inverted, hashed: bytes) -> Draft:
+    files = whoosh_format.encode_segment(inverted) | ({_HASHED: hashed} if hashed else {})
+    return Draft(files, inverted.lengths, inverted.sizes)
 
 
 class _InMemory:
@@ -116,6 +132,8 @@ class Segment:
         self._read_entries(files[_ENTRIES])
         self._id_type = whoosh_format.id_type_for(len(self.lengths))
         self._directory = TermDirectory(files[DIRECTORY].read(0, files[DIRECTORY].size))
+        self.size = sum(file.size for file in files.values())
+        self._open_hashed()
 
     @classmethod
     def of(cls, draft: Draft, stubs: Sequence[Stub]) -> Segment:
@@ -140,18 +158,30 @@ class Segment:
             (folder / (self.name + suffix)).write_bytes(file.read(0, file.size))
         large = {suffix for suffix, file in self._files.items() if file.size > _HELD_IN_MEMORY_BYTES}
         self._files = self._files | {s: _opened(folder / (self.name + s)) for s in large - _ALWAYS_READ}
+        self._open_hashed()
         self.saved = True
 
     def postings(self, key: int) -> whoosh_format.Postings | None:
         extent = self._directory.extent(key)
-        return extent and whoosh_format.postings_in(self._files[POSTINGS].read(*extent), self._id_type)
+        found = extent and whoosh_format.postings_in(self._files[POSTINGS].read(*extent), self._id_type)
+        if self._hashed is None or not len(hashed := self._hashed.postings(key)):
+            return found
+        ids, frequencies = whoosh_format.joined_postings([(0, found)])
+        ids, frequencies = np.append(ids, hashed["passage"]), np.append(frequencies, hashed["frequency"])
+        order = np.argsort(ids)
+        gaps = np.diff(ids[order], prepend=0).astype(np.uint32)
+        return gaps, int(ids[order[-1]]), frequencies[order].astype(np.uint8).tobytes()
 
     def check(self) -> None:
         self._files[POSTINGS].check()
+        if self._hashed:
+            self._files[_HASHED].check()
 
     def as_draft(self) -> Draft:
         files = {
-            suffix: self._files[suffix].read(0, self._files[suffix].size) for suffix in (TERMS, POSTINGS)
+            suffix: file.read(0, file.size)
+            for suffix, file in self._files.items()
+            if suffix in (TERMS, POSTINGS, _HASHED)
         }
         if any(zlib.crc32(data) != self.checksums[suffix] for suffix, data in files.items()):
             raise IndexDamagedError(f"{self.name} has the wrong checksum")
@@ -160,6 +190,9 @@ class Segment:
     def stubs(self, rows: NDArray[np.bool_]) -> list[Stub]:
         ids, times = self.ids.tolist(), self.times.tolist()
         return [Stub(ids[row], self.keys[row], times[row], b"") for row in np.flatnonzero(rows).tolist()]
+
+    def _open_hashed(self) -> None:
+        self._hashed = hashed_postings.Reader(self._files[_HASHED].read) if _HASHED in self._files else None
 
     def _read_entries(self, file: _InMemory | _OnDisk) -> None:
         data = file.read(0, file.size)

@@ -21,6 +21,11 @@ def key_of(term: str) -> int:
     return int.from_bytes(_digest(term.encode()), "little")
 
 
+def keys_of(terms: Sequence[str]) -> NDArray[np.uint64]:
+    digests = {term: _digest(term.encode()) for term in set(terms)}
+    return np.frombuffer(b"".join(map(digests.__getitem__, terms)), "<u8")
+
+
 def encode(terms: Sequence[bytes], offsets: NDArray[np.integer], sizes: NDArray[np.integer]) -> bytes:
     keys = np.frombuffer(b"".join(map(_digest, terms)), "<u8")
     order = np.argsort(keys)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import shutil
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +14,7 @@ import numpy as np
 from cachetools import LRUCache
 from filelock import FileLock
 
+from sheaf.errors import Reason, SheafError
 from sheaf_indexer.index import manifest, merging, segment
 from sheaf_indexer.index.protocol import (
     Entry,
@@ -69,8 +70,10 @@ class WhooshIndex:
                 del self._offers[key]
 
     def expunge(self, shelf: ShelfKey) -> None:
-        self.catch_up(shelf)
-        self._merger.submit(self._shelf(shelf).merge, merging.with_deletions).result()
+        index = self._shelf(shelf)
+        if index.exists():
+            self.catch_up(shelf)
+            self._merger.submit(index.expunge).result()
 
     def rebuild(self, stored: ListShelves) -> None:
         for shelf in stored():
@@ -113,7 +116,9 @@ class _ShelfIndex:
     def advance(self, feed: Feed, offers: list[Offer]) -> Snapshot:
         snapshot = self._latest()
         if not feed.had(snapshot.revision):
-            _log.warning("the index %s is not of this store's history; rebuilding it", self._folder.name)
+            _log.warning(
+                "the index %s is far behind, or of another history; rebuilding it", self._folder.name
+            )
             snapshot = Snapshot([], 0)
         if snapshot.revision == feed.revision:
             self.snapshot = snapshot
@@ -133,16 +138,14 @@ class _ShelfIndex:
             parts.append(self._new_part(draft, [waiting[fingerprint] for fingerprint in fingerprints]))
         return self._publish(Snapshot(parts, feed.revision))
 
-    def merge(self, choose: Callable[[Sequence[Part]], list[Part]] = merging.due) -> None:
-        """Builds outside the lock, so neither reads nor writes wait for it."""
+    def exists(self) -> bool:
+        with self.locked():  # waits for a build that is under way
+            return self._folder.exists()
+
+    def merge(self) -> None:
         try:
-            while self.snapshot and (parts := choose(self.snapshot.parts)):
-                draft = segment.merged_draft([(part.segment.as_draft(), part.live) for part in parts])
-                result = Segment.of(draft, [stub for part in parts for stub in part.segment.stubs(part.live)])
-                with self.locked():
-                    if self.snapshot is not None:
-                        now = self._latest()
-                        self._publish(Snapshot(merging.swapped(now.parts, parts, result), now.revision))
+            while self.snapshot and (parts := merging.due(self.snapshot.parts)):
+                self._merge(parts)
         except IndexDamagedError:
             if self.snapshot:
                 self.snapshot.damaged = True
@@ -151,10 +154,35 @@ class _ShelfIndex:
         finally:
             self.merge_queued = False
 
+    def expunge(self) -> None:
+        """Rewrites each segment that has deleted entries, and removes every file that is not in use."""
+        try:
+            parts = [part for part in self.snapshot.parts if not part.live.all()] if self.snapshot else []
+            if not all(self._merge([part]) for part in parts):
+                raise SheafError(Reason.UNAVAILABLE, "another process merged the same segment")
+            with self.locked():
+                if self.snapshot is not None:
+                    self._save(self._latest())
+        except (IndexDamagedError, OSError):
+            # Damaged, or the disk has no room for the rewrite. Either way the store can fill it again.
+            self.discard()
+
     def discard(self) -> None:
         with self.locked():
             self.snapshot, self._stamp = None, b""
             shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _merge(self, parts: Sequence[Part]) -> bool:
+        """Builds outside the lock, so neither reads nor writes wait for it. False if it came too late."""
+        draft = segment.merged_draft([(part.segment.as_draft(), part.live) for part in parts])
+        result = Segment.of(draft, [stub for part in parts for stub in part.segment.stubs(part.live)])
+        with self.locked():
+            if self.snapshot is None:
+                return False
+            self.snapshot = now = self._latest()
+            if (swapped := merging.swapped(now.parts, parts, result)) is not None:
+                self._publish(Snapshot(swapped, now.revision))
+        return swapped is not None
 
     def _latest(self) -> Snapshot:
         """What another process has published, if that is newer. Empty if nothing can be trusted."""
@@ -179,11 +207,14 @@ class _ShelfIndex:
             new.save(self._folder)
         return Part(new, np.ones(len(stubs), np.bool_))
 
-    def _publish(self, snapshot: Snapshot) -> Snapshot:
+    def _save(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
+        manifest.save(self._folder, snapshot)
+        self._stamp = manifest.stamp(self._folder)
+
+    def _publish(self, snapshot: Snapshot) -> Snapshot:
         try:
-            manifest.save(self._folder, snapshot)
-            self._stamp = manifest.stamp(self._folder)
+            self._save(snapshot)
         except OSError as error:
             _log.warning(
                 "cannot save the index %s (%s); it is held in memory", self._folder.name, error.strerror

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from sheaf import v1
 from sheaf.arguments import DEFAULT_COLLECTION, collection_name
+from sheaf.errors import SheafError
 from sheaf.internal import v1 as internal
 from sheaf_indexer import leads
 from sheaf_indexer.index.protocol import ShelfKey
@@ -93,8 +94,9 @@ class LogServicer:
     def Forget(self, request: internal.ForgetRequest) -> internal.ForgetResponse:
         with self._changing(request.collection, request.session_id) as (transaction, collection, session):
             sessions.delete(transaction, collection, session)
-        self._library.index.expunge(ShelfKey(collection.id, Shelf.EVENTS))
-        self._database.scrub()
+        with suppress(SheafError):  # upkeep does whatever cannot be done at once
+            self._library.index.expunge(ShelfKey(collection.id, Shelf.EVENTS))
+            self._database.scrub()
         return internal.ForgetResponse()
 
     def FindLeads(self, request: internal.FindLeadsRequest) -> internal.FindLeadsResponse:

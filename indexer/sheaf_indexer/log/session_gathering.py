@@ -9,7 +9,7 @@ import numpy as np
 
 from sheaf import v1
 from sheaf.arguments import MAX_QUERY_CHARS, MAX_REPLY_BYTES
-from sheaf.events import LANES, Lane, clip, effective_settings, placeholder_json
+from sheaf.events import CATCH_UP_EVENTS, LANES, Lane, clip, effective_settings, placeholder_json
 from sheaf.internal.v1 import GatherSessionRequest, GatherSessionResponse
 from sheaf.query import parse_query
 from sheaf_indexer.index.protocol import Matches
@@ -49,6 +49,11 @@ def gather_session(reading: Reading, request: GatherSessionRequest) -> GatherSes
         digest=sessions.digest(transaction, session, settings.summary_method),
         complete=True,
     )
+    covered = reply.digest.parts[-1].last_sequence if reply.digest.parts else 0
+    if session.state.last_sequence - covered > CATCH_UP_EVENTS:
+        method, fullest = sessions.fullest_digest(transaction, session)
+        reply.digest.CopyFrom(fullest)
+        reply.digest_stands_in = method != settings.summary_method
     wanted = sessions.listed_by(transaction, session, "sequence", [session.state.newest_turn])
     newest = sessions.events(*reading.place, [listed.id for listed in wanted])
     query = request.query or "".join(event.content[:MAX_QUERY_CHARS] for event in newest.values())

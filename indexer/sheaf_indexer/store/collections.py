@@ -1,16 +1,15 @@
-"""Collections, their revisions and their change logs."""
+"""Collections and their revisions."""
 
 from __future__ import annotations
 
 import secrets
-from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 
 from sheaf.arguments import collection_name
 from sheaf.errors import Reason, SheafError, quoted
+from sheaf_indexer.store import erasures, schema
 from sheaf_indexer.store.database import Row, Transaction
-from sheaf_indexer.store.schema import COLLECTION_TABLES
 
 _COLUMNS = "id, name, folder, document_count, documents_revision, events_revision, notes_revision"
 
@@ -97,6 +96,7 @@ def insert(transaction: Transaction, collection: Collection) -> None:
 def lock(transaction: Transaction, name: str, *, create: bool = True) -> Collection:
     """Starts every write. Writers queue on this row, so revisions commit in the order of their numbers."""
     key = collection_name(name).encode()
+    schema.stored_format(transaction)  # a newer Sheaf may have migrated the store under this one
     if create:
         transaction.run(
             "INSERT INTO collections VALUES (?, ?, ?, 0, 0, 0, 0) ON CONFLICT DO NOTHING", new_id(), key, b""
@@ -116,37 +116,8 @@ def save(transaction: Transaction, collection: Collection) -> None:
     )
 
 
-def log_changes(transaction: Transaction, collection: Collection, shelf: Shelf, ids: Iterable[int]) -> None:
-    """Ends a write that changed entries or used up ids: raises the revision, and saves the collection."""
-    if (changed := list(ids)) or not had_revision(
-        transaction, collection, shelf, collection.revisions[shelf]
-    ):
-        # A random step tells this history from that of a store put back from a copy and then written to.
-        collection.revisions[shelf] += secrets.randbelow(1 << 16)
-        revision = collection.next_revision(shelf)
-        transaction.run("INSERT INTO commits VALUES (?, ?, ?)", collection.id, int(shelf), revision)
-        transaction.run_many(
-            "INSERT INTO changes VALUES (?, ?, ?, ?)"
-            " ON CONFLICT (collection, shelf, entry) DO UPDATE SET revision = excluded.revision",
-            [(collection.id, int(shelf), id, revision) for id in changed],
-        )
-    save(transaction, collection)
-
-
-def had_revision(transaction: Transaction, collection: Collection, shelf: Shelf, revision: int) -> bool:
-    sql = "SELECT 1 FROM commits WHERE collection = ? AND shelf = ? AND revision = ?"
-    return not revision or bool(transaction.run(sql, collection.id, int(shelf), revision))
-
-
-def changed_since(transaction: Transaction, collection: Collection, shelf: Shelf, revision: int) -> list[int]:
-    rows = transaction.run(
-        "SELECT entry FROM changes WHERE collection = ? AND shelf = ? AND revision > ?",
-        *(collection.id, int(shelf), revision),
-    )
-    return sorted(row[0] for row in rows)
-
-
 def delete(transaction: Transaction, collection: Collection) -> None:
-    for table in COLLECTION_TABLES:
+    for table in schema.COLLECTION_TABLES:
         transaction.run(f"DELETE FROM {table} WHERE collection = ?", collection.id)
     transaction.run("DELETE FROM collections WHERE id = ?", collection.id)
+    erasures.request(transaction, collection.id, Shelf)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from sheaf.errors import Reason, SheafError, quoted
-from sheaf_indexer.store import collections, schema
+from sheaf_indexer.store import collections, migrations, schema
 from sheaf_indexer.store.collections import Collection
 from sheaf_indexer.store.database import Database, Transaction
 from sheaf_indexer.store.sqlite import SqliteDatabase
@@ -24,7 +25,7 @@ def back_up(database: Database, file: Path, only: str = "") -> list[Collection]:
     try:
         draft.touch(0o600, exist_ok=False)
         with closing(SqliteDatabase(draft, shared=False)) as backup, database.read() as source:
-            schema.prepare(backup)
+            migrations.prepare(backup)
             chosen = collections.one_or_all(source, only)
             with backup.write() as target:
                 for collection in chosen:
@@ -63,19 +64,27 @@ def restore(
 def _opened_backup(file: Path) -> Iterator[Transaction]:
     if not file.is_file():
         raise SheafError(Reason.UNREADABLE, f"there is no file {file}")
-    with closing(SqliteDatabase(file, shared=False)) as backup, backup.read() as source:
-        if not _is_backup(backup, source):
-            raise SheafError(Reason.STORE_UNUSABLE, f"{file} is damaged, or is no backup of Sheaf's")
-        yield source
+    with ExitStack() as stack:
+        backup = stack.enter_context(closing(SqliteDatabase(file, shared=False)))
+        with backup.read() as source:
+            if not _is_backup(source):
+                raise SheafError(Reason.STORE_UNUSABLE, f"{file} is damaged, or is no backup of Sheaf's")
+            is_old = schema.stored_format(source) < schema.FORMAT_VERSION
+        if is_old:
+            # The file itself must still restore into the release that made it.
+            copy = Path(stack.enter_context(TemporaryDirectory(prefix="sheaf-"))) / "backup"
+            backup.copy_to(copy)
+            backup = stack.enter_context(closing(SqliteDatabase(copy, shared=False)))
+            migrations.prepare(backup)
+        yield stack.enter_context(backup.read())
 
 
-def _is_backup(backup: Database, source: Transaction) -> bool:
+def _is_backup(source: Transaction) -> bool:
     # Many programs have a table named `meta`.
     columns = [column[1] for column in source.run("PRAGMA table_info(meta)")]
     return (
         columns == ["name", "value"]
         and bool(source.run("SELECT 1 FROM meta WHERE name = 'format_version'"))
-        and schema.is_current(backup, source)
         and source.run("PRAGMA integrity_check(1)") == [("ok",)]
     )
 

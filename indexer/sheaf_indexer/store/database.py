@@ -32,8 +32,11 @@ class Database(Protocol):
 
     def has_table(self, transaction: Transaction, name: str) -> bool: ...
 
-    def scrub(self) -> None:
-        """Does what it can to leave no copy of deleted rows on the disk."""
+    def scrub(self, *, rewrite_up_to: float = 0) -> bool:
+        """Removes the copies of deleted rows that it can from the disk. False if it must be tried again.
+
+        A store of up to `rewrite_up_to` bytes may be rewritten whole, while writers wait.
+        """
 
     def close(self) -> None: ...
 

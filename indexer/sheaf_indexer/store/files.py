@@ -12,7 +12,7 @@ from unicodedata import normalize
 from sheaf.errors import Reason, SheafError, quoted
 from sheaf.text import to_json
 from sheaf_indexer.parsing.decoding import decode_as
-from sheaf_indexer.parsing.document import Head, Outline, Parsed
+from sheaf_indexer.parsing.document import PARSER_VERSION, Head, Outline, Parsed
 from sheaf_indexer.parsing.layout import Layout
 from sheaf_indexer.selection import Selection, document_facets
 from sheaf_indexer.store.database import Row, Transaction, run_in
@@ -35,6 +35,8 @@ class File:
     sha256: bytes = b""
     stored_head: bytes = b""
     stored_warnings: bytes = b""
+    # The version of the parser that last read it.
+    parser: int = PARSER_VERSION
 
     @property
     def head(self) -> Head:
@@ -44,14 +46,19 @@ class File:
     def warnings(self) -> list[tuple[str, str]]:
         return [(code, message) for code, message in json.loads(self.stored_warnings or b"[]")]
 
+    @warnings.setter
+    def warnings(self, warnings: list[tuple[str, str]]) -> None:
+        self.stored_warnings = to_json(warnings).encode() if warnings else b""
+
 
 class Body(NamedTuple):
     utf8: bytes
     layout: Layout
 
 
-_COLUMNS = "id, path, state, stamp, modify_time, sha256, head, warnings"
+_COLUMNS = "id, path, state, stamp, modify_time, sha256, head, warnings, parser"
 _SELECT = f"SELECT {_COLUMNS} FROM files WHERE collection = ?"
+_GONE_BEFORE = f"FROM files WHERE collection = ? AND state = {State.GONE:d} AND modify_time < ?"
 
 
 def _from_row(row: Row) -> File:
@@ -91,13 +98,28 @@ def present(transaction: Transaction, collection: int) -> list[File]:
 
 def stamps(transaction: Transaction, collection: int) -> Iterator[tuple[str, str, str]]:
     """Each present file's path and stamp, and why it was skipped if it was."""
-    sql = "SELECT path, stamp, state, warnings FROM files WHERE collection = ? AND state < ?"
-    for path, stamp, state, warnings in transaction.run(sql, collection, int(State.GONE)):
-        yield (
-            path.decode(),
-            stamp.decode(),
-            ": ".join(json.loads(warnings)[0]) if state == State.SKIPPED else "",
-        )
+    sql = "SELECT path, stamp, state, warnings, parser FROM files WHERE collection = ? AND state < ?"
+    for path, stamp, state, warnings, parser in transaction.run(sql, collection, int(State.GONE)):
+        skipped = ": ".join(json.loads(warnings)[0]) if state == State.SKIPPED else ""
+        # No file has this stamp, so what an older parser refused is sent again.
+        yield path.decode(), "?" if skipped and parser < PARSER_VERSION else stamp.decode(), skipped
+
+
+def parsed_before(transaction: Transaction, version: int, limit: int) -> list[tuple[int, int, int]]:
+    """The collection, the id and the size of some documents that an older parser read."""
+    return transaction.run(
+        "SELECT collection, id, (SELECT length(content) FROM contents WHERE collection = files.collection"
+        f" AND file = id) FROM files WHERE state = {State.DOCUMENT:d} AND parser < ? ORDER BY parser LIMIT ?",
+        *(version, limit),
+    )
+
+
+def any_gone(transaction: Transaction, collection: int, before: int) -> bool:
+    return bool(transaction.run(f"SELECT 1 {_GONE_BEFORE} LIMIT 1", collection, before))
+
+
+def delete_gone(transaction: Transaction, collection: int, before: int) -> None:
+    transaction.run(f"DELETE {_GONE_BEFORE}", collection, before)
 
 
 def _selected(collection: int, selection: Selection, state: State) -> tuple[str, list[object]]:
@@ -148,12 +170,13 @@ def ids_in_path_order(
 
 def path_of(transaction: Transaction, collection: int, id: int) -> bytes:
     """The place in path order that an id marks; the start for 0."""
-    rows = (
-        transaction.run("SELECT path FROM files WHERE collection = ? AND id = ?", collection, id)
-        if id
-        else []
+    if not id:
+        return b""
+    for (path,) in transaction.run("SELECT path FROM files WHERE collection = ? AND id = ?", collection, id):
+        return bytes(path)
+    raise SheafError(
+        Reason.TOKEN_STALE, "the token stands at a document that was deleted over a week ago; start again"
     )
-    return bytes(rows[0][0]) if rows else b""
 
 
 def body_of(content: bytes, encoding: str, layout: Layout) -> Body:
@@ -165,6 +188,20 @@ def bodies(transaction: Transaction, collection: int, wanted: Iterable[File]) ->
     sql = "SELECT file, layout, content FROM contents WHERE collection = ? AND file IN (...)"
     rows = run_in(transaction, sql, collection, among=encodings)
     return {id: body_of(data, encodings[id], Layout.from_bytes(layout)) for id, layout, data in rows}
+
+
+def stored_parse(transaction: Transaction, collection: int, id: int) -> tuple[bytes, tuple[bytes, ...]]:
+    """A document's original bytes, and what `parse_as_stored` gave for them."""
+    ((content, *parse),) = transaction.run(
+        "SELECT content, layout, outline, fields FROM contents JOIN outlines USING (collection, file)"
+        " WHERE collection = ? AND file = ?",
+        *(collection, id),
+    )
+    return content, tuple(parse)
+
+
+def parse_as_stored(parsed: Parsed) -> tuple[bytes, ...]:
+    return parsed.layout.to_bytes(), parsed.outline.to_bytes(), to_json(parsed.fields).encode()
 
 
 def outline(transaction: Transaction, collection: int, id: int) -> Outline:
@@ -179,14 +216,14 @@ def fields(transaction: Transaction, collection: int, ids: Iterable[int]) -> dic
 
 def save(transaction: Transaction, collection: int, changed: Iterable[File]) -> None:
     transaction.run_many(
-        "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (collection, id) DO UPDATE SET"
+        "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (collection, id) DO UPDATE SET"
         " state = excluded.state, stamp = excluded.stamp, modify_time = excluded.modify_time,"
-        " sha256 = excluded.sha256, head = excluded.head, warnings = excluded.warnings",
+        " sha256 = excluded.sha256, head = excluded.head, warnings = excluded.warnings, parser = excluded.parser",
         [
             (
                 *(collection, file.id, file.path.encode(), normalize("NFC", file.path).encode()),
                 *(int(file.state), file.stamp.encode(), file.modify_time),
-                *(file.sha256, file.stored_head, file.stored_warnings),
+                *(file.sha256, file.stored_head, file.stored_warnings, file.parser),
             )
             for file in changed
         ],
@@ -204,8 +241,9 @@ def replace_contents(
     for file, data, parsed in changed:
         key = (collection, file.id)
         if parsed:
-            contents.append((*key, parsed.layout.to_bytes(), data))
-            outline_rows.append((*key, parsed.outline.to_bytes(), to_json(parsed.fields).encode()))
+            layout, *outlined = parse_as_stored(parsed)
+            contents.append((*key, layout, data))
+            outline_rows.append((*key, *outlined))
         if file.state != State.GONE:
             tags, values = (parsed.head.tags, parsed.fields) if parsed else ([], {})
             facets += [(*key, facet) for facet in document_facets(file.path, tags, values)]

@@ -3,17 +3,29 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from sheaf_indexer import link_resolution
 from sheaf_indexer.link_resolution import Named, Namesakes
 from sheaf_indexer.parsing.document import Parsed
-from sheaf_indexer.store import files
-from sheaf_indexer.store.database import Transaction, run_in
+from sheaf_indexer.store.database import Row, Transaction, run_in
 from sheaf_indexer.store.files import File, State
 
 _Name = tuple[int, bytes, int]
-_Link = tuple[int, int, bytes, int, bytes]
+# How many namesakes make it worth a query to leave most of their links alone.
+_CROWD = 8
+_SELECT = "SELECT file, number, target, wiki, name, scope, resolved FROM links WHERE collection = ?"
+
+
+class _Link(NamedTuple):
+    file: int
+    number: int
+    target: bytes
+    wiki: int
+    name: bytes
+    scope: bytes
+    resolved: int | None = None
 
 
 def replace(transaction: Transaction, collection: int, changed: list[tuple[File, Parsed | None]]) -> None:
@@ -27,25 +39,81 @@ def replace(transaction: Transaction, collection: int, changed: list[tuple[File,
     transaction.run_many("INSERT INTO names VALUES (?, ?, ?, ?)", [(collection, *name) for name in names])
 
     # A name that came or went can redirect the links of files that did not change.
-    sql = (
-        "SELECT file, number, target, wiki, name, resolved FROM links WHERE collection = ? AND name IN (...)"
-    )
-    affected = list(run_in(transaction, sql, collection, among={name for _, name, _ in names ^ old_names}))
+    resolver = _Resolver(transaction, collection, {file.id: file.path for file, _ in changed})
+    departed = {file for file, _, _ in old_names - names}
+    rows = {*run_in(transaction, f"{_SELECT} AND resolved IN (...)", collection, among=departed)}
+    affected = [_Link(*row) for row in rows.union(resolver.redirectable(names - old_names))]
     new = [link for file, parsed in changed if parsed for link in _links(file, parsed)]
-    namesakes = _namesakes(transaction, collection, {link[4] for link in (*new, *affected)})
-    sources = files.by_ids(transaction, collection, {link[0] for link in (*new, *affected)})
-
-    def resolve(source: int, _number: int, target: bytes, wiki: int, name: bytes) -> int | None:
-        return namesakes[name].resolve(sources[source].path, target.decode(), bool(wiki))
-
+    resolver.load([*new, *affected])
     transaction.run_many(
-        "INSERT INTO links VALUES (?, ?, ?, ?, ?, ?, ?)",
-        [(collection, *link, resolve(*link)) for link in new],
+        "INSERT INTO links (collection, file, number, target, wiki, name, scope, resolved)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        [(collection, *link[:-1], resolver.resolve(link)) for link in new],
     )
     transaction.run_many(
         "UPDATE links SET resolved = ? WHERE collection = ? AND file = ? AND number = ?",
-        [(now, collection, *link[:2]) for link in affected if (now := resolve(*link[:5])) != link[5]],
+        [
+            (now, collection, link.file, link.number)
+            for link in affected
+            if (now := resolver.resolve(link)) != link.resolved
+        ],
     )
+
+
+class _Resolver:
+    def __init__(self, transaction: Transaction, collection: int, paths: dict[int, str]) -> None:
+        self._transaction, self._collection, self._paths = transaction, collection, paths
+        self._namesakes: dict[bytes, Namesakes] = {}
+        self._resolved: dict[tuple[str, bytes, int], int | None] = {}
+
+    def redirectable(self, arrived: set[_Name]) -> Iterator[Row]:
+        """The stored links that may now mean one of the files that have `arrived` under a name."""
+        sql = (
+            "SELECT DISTINCT name FROM names WHERE collection = ? AND name IN (...)"
+            " AND EXISTS (SELECT 1 FROM links WHERE collection = names.collection AND name = names.name)"
+        )
+        linked = {name for (name,) in self._run_in(sql, among={name for _, name, _ in arrived})}
+        self._load_names(linked)
+        scopes: dict[bytes, set[str]] = defaultdict(set)
+        everywhere = set()
+        for file, name, by_alias in arrived:
+            if name in linked:
+                namesakes, path = self._namesakes[name], self._paths[file]
+                if by_alias or len(namesakes) < _CROWD or namesakes.leads(name.decode(errors="ignore"), path):
+                    everywhere.add(name)
+                scopes[name] |= link_resolution.file_scopes(path)
+        yield from self._run_in(f"{_SELECT} AND name IN (...)", among=everywhere)
+        for name in linked - everywhere:
+            yield from self._run_in(
+                f"{_SELECT} AND name = ? AND scope IN (...)", name, among=map(_stored, scopes[name])
+            )
+
+    def load(self, links: list[_Link]) -> None:
+        self._load_names({link.name for link in links})
+        sql = "SELECT id, path FROM files WHERE collection = ? AND id IN (...)"
+        sources = self._run_in(sql, among={link.file for link in links} - self._paths.keys())
+        self._paths |= {id: path.decode() for id, path in sources}
+
+    def resolve(self, link: _Link) -> int | None:
+        source = self._paths[link.file]
+        if (key := (source.rpartition("/")[0], link.target, link.wiki)) not in self._resolved:
+            self._resolved[key] = self._namesakes[link.name].resolve(
+                source, link.target.decode(), bool(link.wiki)
+            )
+        return self._resolved[key]
+
+    def _load_names(self, names: set[bytes]) -> None:
+        sql = (
+            "SELECT name, file, (SELECT path FROM files WHERE collection = names.collection AND id = file), by_alias"
+            " FROM names WHERE collection = ? AND name IN (...)"
+        )
+        found: dict[bytes, list[Named]] = {name: [] for name in names - self._namesakes.keys()}
+        for name, id, path, by_alias in self._run_in(sql, among=found):
+            found[name].append(Named(id, path.decode(), bool(by_alias)))
+        self._namesakes |= {name: Namesakes(named) for name, named in found.items()}
+
+    def _run_in(self, sql: str, *values: object, among: Iterable[object]) -> Iterator[Row]:
+        return run_in(self._transaction, sql, self._collection, *values, among=among)
 
 
 def _stored(name: str) -> bytes:
@@ -69,27 +137,17 @@ def _links(file: File, parsed: Parsed) -> list[_Link]:
         if link.destination[:1] != "#"
     }
     return [
-        (
+        _Link(
             file.id,
             number,
             target.encode(),
             int(wiki),
             _stored(link_resolution.target_name(file.path, target)),
+            _stored(link_resolution.link_scope(file.path, target)),
         )
         for number, (target, wiki) in enumerate(targets)
         if target
     ]
-
-
-def _namesakes(transaction: Transaction, collection: int, names: set[bytes]) -> dict[bytes, Namesakes]:
-    sql = (
-        "SELECT name, file, (SELECT path FROM files WHERE collection = names.collection AND id = file), by_alias"
-        " FROM names WHERE collection = ? AND name IN (...)"
-    )
-    found: dict[bytes, list[Named]] = defaultdict(list)
-    for name, id, path, by_alias in run_in(transaction, sql, collection, among=names):
-        found[name].append(Named(id, path.decode(), bool(by_alias)))
-    return {name: Namesakes(found[name]) for name in names}
 
 
 def backlink_counts(transaction: Transaction, collection: int, ids: Iterable[int]) -> dict[int, int]:

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 from unicodedata import normalize
 
+from sheaf import v1
+from sheaf.errors import SheafError
+from sheaf.memory_notes import note as note_format
 from sheaf.text import to_json
-from sheaf_indexer.store import collections, files
+from sheaf_indexer.store import change_log, files
 from sheaf_indexer.store.collections import Collection, Shelf
 from sheaf_indexer.store.database import Row, Transaction, run_in
 
@@ -59,18 +63,63 @@ def put(
     text: str,
 ) -> bool:
     """False, with nothing written, if the note is no longer at the version `replaces`."""
-    note = at(transaction, collection.id, path)
-    if (note.version if note else 0) != replaces:
+    old = at(transaction, collection.id, path)
+    if (old.version if old else 0) != replaces:
         return False
-    id = note.id if note else collection.next_revision(Shelf.NOTES)
+    id = old.id if old else collection.next_revision(Shelf.NOTES)
+    note = Note(id, normalize("NFC", path), replaces + 1, sources, text)
+    # A source may have changed or gone since the walk read it.
+    hashes = source_hashes(transaction, collection.id, note)
+    if any(note_format.freshness(read, hashes.get(p)) != v1.FRESHNESS_FRESH for p, read in sources.items()):
+        note = _marked(note, hashes)
+    _save(transaction, collection.id, note, old.sources if old else {})
+    change_log.commit(transaction, collection, Shelf.NOTES, [id])
+    return True
+
+
+def follow_sources(transaction: Transaction, collection: Collection, paths: Iterable[str]) -> None:
+    """Rewrites the notes that rest on `paths`, so that none quotes a deleted document or hides a change."""
+    sql = "SELECT note FROM note_sources WHERE collection = ? AND path IN (...)"
+    ids = {id for (id,) in run_in(transaction, sql, collection.id, among=(path.encode() for path in paths))}
+    rewritten = []
+    for id in sorted(ids):
+        old = by_ids(transaction, collection.id, [id])[id]
+        note = _marked(old, source_hashes(transaction, collection.id, old))
+        if note.text != old.text:
+            _save(transaction, collection.id, note._replace(version=old.version + 1), old.sources)
+            rewritten.append(id)
+    if rewritten:
+        change_log.commit(transaction, collection, Shelf.NOTES, rewritten)
+
+
+def _marked(note: Note, hashes: dict[str, bytes]) -> Note:
+    # A note of a newer format must not stop a document from being written.
+    with suppress(SheafError):
+        parsed = note_format.Note.from_text(note.text)
+        parsed.mark_stale(hashes)
+        text = parsed.to_text()
+        return note._replace(text=text, sources={f.source.path: f.source.doc_hash for f in parsed.sources})
+    return note
+
+
+def _save(transaction: Transaction, collection: int, note: Note, old_sources: dict[str, str]) -> None:
     transaction.run(
         "INSERT INTO notes VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (collection, id) DO UPDATE SET"
         " version = excluded.version, sources = excluded.sources, text = excluded.text",
-        *(collection.id, id, normalize("NFC", path).encode(), replaces + 1),
-        *(to_json(sources).encode(), text.encode()),
+        *(collection, note.id, note.path.encode(), note.version),
+        *(to_json(note.sources).encode(), note.text.encode()),
     )
-    collections.log_changes(transaction, collection, Shelf.NOTES, [id])
-    return True
+    for sql, paths in (
+        (
+            "DELETE FROM note_sources WHERE collection = ? AND path = ? AND note = ?",
+            old_sources.keys() - note.sources,
+        ),
+        (
+            "INSERT INTO note_sources VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+            note.sources.keys() - old_sources,
+        ),
+    ):
+        transaction.run_many(sql, [(collection, path.encode(), note.id) for path in paths])
 
 
 def readable_lines(note: Note) -> list[str]:

@@ -102,8 +102,9 @@ class PostgresDatabase:
             transaction.run("SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = ?", SCHEMA, name)
         )
 
-    def scrub(self) -> None:
+    def scrub(self, *, rewrite_up_to: float = 0) -> bool:
         """Dead rows are autovacuum's to remove."""
+        return True
 
     def close(self) -> None:
         self._pool.close_idle()

@@ -1,30 +1,31 @@
-"""The tables, and the format version that guards them."""
+"""The tables as they are today. Any change here needs a step in `migrations.py`."""
 
 from __future__ import annotations
 
 import secrets
 
 from sheaf.errors import Reason, SheafError
-from sheaf_indexer.store.database import Database, Transaction
+from sheaf_indexer.store.database import Transaction
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # Every table here has a `collection` column, and goes when its collection does.
 COLLECTION_TABLES = {
     # The change log: the revision at which each entry of a shelf last changed or went.
     "changes": "shelf BIGINT, entry BIGINT, revision BIGINT, PRIMARY KEY (collection, shelf, entry)",
     "commits": "shelf BIGINT, revision BIGINT, PRIMARY KEY (collection, shelf, revision)",
-    # Every path ever seen. A deleted one keeps its row, so that its id still marks a place in path order.
+    # A deleted path keeps its row for a while, so that its id still marks a place in path order.
     "files": """id BIGINT, path BYTEA, composed_path BYTEA, state BIGINT, stamp BYTEA, modify_time BIGINT,
-        sha256 BYTEA, head BYTEA, warnings BYTEA, PRIMARY KEY (collection, id)""",
+        sha256 BYTEA, head BYTEA, warnings BYTEA, parser BIGINT DEFAULT 1, PRIMARY KEY (collection, id)""",
     # `content` is the file as it was given. The rest is parsed from it.
     "contents": "file BIGINT, layout BYTEA, content BYTEA, PRIMARY KEY (collection, file)",
     "outlines": "file BIGINT, outline BYTEA, fields BYTEA, PRIMARY KEY (collection, file)",
     "facets": "file BIGINT, facet TEXT, PRIMARY KEY (collection, file, facet)",
     "names": "file BIGINT, name BYTEA, by_alias BIGINT, PRIMARY KEY (collection, file, name, by_alias)",
     "links": """file BIGINT, number BIGINT, target BYTEA, wiki BIGINT, name BYTEA, resolved BIGINT,
-        PRIMARY KEY (collection, file, number)""",
+        scope BYTEA DEFAULT '', PRIMARY KEY (collection, file, number)""",
     "notes": "id BIGINT, path BYTEA, version BIGINT, sources BYTEA, text BYTEA, PRIMARY KEY (collection, id)",
+    "note_sources": "path BYTEA, note BIGINT, PRIMARY KEY (collection, path, note)",
     "sessions": "id BIGINT, name BYTEA, state BYTEA, PRIMARY KEY (collection, id)",
     # `head` is the sequence of the call that a tool's result answers, or else the event's own.
     "events": """session BIGINT, sequence BIGINT, id BIGINT, head BIGINT, lane BIGINT, role TEXT, wake_id BYTEA,
@@ -40,15 +41,19 @@ _STATEMENTS = (
     """CREATE TABLE collections (id BIGINT PRIMARY KEY, name BYTEA UNIQUE, folder BYTEA,
         document_count BIGINT, documents_revision BIGINT, events_revision BIGINT, notes_revision BIGINT)""",
     "CREATE TABLE token_settings (digest BYTEA PRIMARY KEY, expire_time BIGINT, settings BYTEA)",
+    # Its rows outlive their collection.
+    "CREATE TABLE erasures (collection BIGINT, shelf BIGINT, time BIGINT, PRIMARY KEY (collection, shelf))",
     *(f"CREATE TABLE {name} (collection BIGINT, {columns})" for name, columns in COLLECTION_TABLES.items()),
     "CREATE INDEX token_settings_by_expiry ON token_settings (expire_time)",
     "CREATE INDEX changes_by_revision ON changes (collection, shelf, revision)",
     "CREATE UNIQUE INDEX files_by_path ON files (collection, path)",
     "CREATE INDEX files_by_state ON files (collection, state, path, modify_time, id)",
     "CREATE INDEX files_by_composed_path ON files (collection, composed_path)",
+    "CREATE INDEX files_by_parser ON files (parser) WHERE state = 0",
+    "CREATE INDEX files_with_warnings ON files (collection, state, path) WHERE length(warnings) > 0",
     "CREATE INDEX facets_by_facet ON facets (collection, facet, file)",
     "CREATE INDEX names_by_name ON names (collection, name, file, by_alias)",
-    "CREATE INDEX links_by_name ON links (collection, name)",
+    "CREATE INDEX links_by_name ON links (collection, name, scope)",
     "CREATE INDEX links_by_resolved ON links (collection, resolved, file)",
     "CREATE UNIQUE INDEX notes_by_path ON notes (collection, path)",
     "CREATE UNIQUE INDEX sessions_by_name ON sessions (collection, name)",
@@ -60,17 +65,11 @@ _STATEMENTS = (
 )
 
 
-def prepare(database: Database) -> None:
-    """Creates the tables in an empty database, and refuses one of a newer format untouched."""
-    with database.read() as transaction:
-        if is_current(database, transaction):
-            return
-    with database.write() as transaction:
-        if not is_current(database, transaction):
-            for statement in _STATEMENTS:
-                transaction.run(statement)
-            values = [("format_version", b"%d" % FORMAT_VERSION), ("signing_key", secrets.token_bytes(32))]
-            transaction.run_many("INSERT INTO meta VALUES (?, ?)", values)
+def create(transaction: Transaction) -> None:
+    for statement in _STATEMENTS:
+        transaction.run(statement)
+    values = [("format_version", b"%d" % FORMAT_VERSION), ("signing_key", secrets.token_bytes(32))]
+    transaction.run_many("INSERT INTO meta VALUES (?, ?)", values)
 
 
 def meta_value(transaction: Transaction, name: str) -> bytes:
@@ -78,9 +77,8 @@ def meta_value(transaction: Transaction, name: str) -> bytes:
     return value if isinstance(value, bytes) else str(value).encode()
 
 
-def is_current(database: Database, transaction: Transaction) -> bool:
-    if not database.has_table(transaction, "meta"):
-        return False
+def stored_format(transaction: Transaction) -> int:
+    """Raises if it is newer than this Sheaf's."""
     version = int(meta_value(transaction, "format_version"))
     if version > FORMAT_VERSION:
         raise SheafError(
@@ -88,4 +86,4 @@ def is_current(database: Database, transaction: Transaction) -> bool:
             f"the store has format version {version}, newer than the {FORMAT_VERSION} that this Sheaf "
             "knows; it was left untouched. Upgrade Sheaf",
         )
-    return True
+    return version

@@ -14,7 +14,7 @@ from sheaf.arguments import DEFAULT_COLLECTION, collection_name
 from sheaf.errors import Reason, SheafError, quoted
 from sheaf.events import LANES, Lane
 from sheaf.internal.v1 import CountedEvent, Digest, ScanLogRequest, SessionState
-from sheaf_indexer.store import collections
+from sheaf_indexer.store import change_log, collections, erasures
 from sheaf_indexer.store.collections import Collection, Shelf
 from sheaf_indexer.store.database import Transaction, run_in
 
@@ -153,7 +153,7 @@ def append(
         [(*session.key, *call) for call in calls.items()],
     )
     save(transaction, session)
-    collections.log_changes(transaction, collection, Shelf.EVENTS, [id for _, id, _ in payloads])
+    change_log.commit(transaction, collection, Shelf.EVENTS, [id for _, id, _ in payloads])
     return session, sequences
 
 
@@ -172,7 +172,8 @@ def delete(transaction: Transaction, collection: Collection, session: Session) -
     for table in ("events", "tool_calls", "digests"):
         transaction.run(f"DELETE FROM {table} WHERE {_OF_SESSION}", *session.key)
     transaction.run("DELETE FROM sessions WHERE collection = ? AND id = ?", *session.key)
-    collections.log_changes(transaction, collection, Shelf.EVENTS, ids)
+    change_log.commit(transaction, collection, Shelf.EVENTS, ids)
+    erasures.request(transaction, collection.id, [Shelf.EVENTS])
 
 
 def scan(transaction: Transaction, session: Session, request: ScanLogRequest) -> tuple[list[Listed], int]:
@@ -233,6 +234,13 @@ def digest(transaction: Transaction, session: Session, method: int) -> Digest:
         f"SELECT digest FROM digests WHERE {_OF_SESSION} AND method = ?", *session.key, method
     )
     return Digest.FromString(rows[0][0] if rows else b"")
+
+
+def fullest_digest(transaction: Transaction, session: Session) -> tuple[int, Digest]:
+    """The method and the digest that cover the most events."""
+    sql = f"SELECT method, digest FROM digests WHERE {_OF_SESSION} ORDER BY covered DESC, method LIMIT 1"
+    method, data = next(iter(transaction.run(sql, *session.key)), (0, b""))
+    return method, Digest.FromString(data)
 
 
 def put_digest(transaction: Transaction, session: Session, method: int, digest: Digest) -> None:

@@ -18,6 +18,9 @@ from sheaf_indexer.store.pool import Pool
 
 _BUSY_SECONDS = 120
 _GLANCE_SECONDS = 0.2
+# For `RETURNING`.
+_LEAST_VERSION = (3, 35)
+_LONGEST_CHECKPOINT_SECONDS = 5.0
 
 
 class _Connection(sqlite3.Connection):
@@ -30,11 +33,11 @@ class _Connection(sqlite3.Connection):
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         self.executemany(sql, rows)
 
-    def run_impatiently(self, sql: str) -> None:
+    def run_impatiently(self, sql: str) -> list[Row]:
         """Waits only a moment for other processes."""
         self.run(f"PRAGMA busy_timeout = {_GLANCE_SECONDS * 1000:.0f}")
         try:
-            self.run(sql)
+            return self.run(sql)
         finally:
             self.run(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
 
@@ -44,7 +47,8 @@ class _Connection(sqlite3.Connection):
         while True:
             stop_if_abandoned()
             try:
-                return self.run_impatiently("BEGIN IMMEDIATE")
+                self.run_impatiently("BEGIN IMMEDIATE")
+                return
             except sqlite3.OperationalError as error:
                 if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > give_up:
                     raise
@@ -53,7 +57,14 @@ class _Connection(sqlite3.Connection):
 class SqliteDatabase:
     def __init__(self, path: Path, *, shared: bool = True) -> None:
         """A file that is not `shared`, such as a backup, stays one file with nothing beside it."""
+        if sqlite3.sqlite_version_info < _LEAST_VERSION:
+            raise SheafError(
+                Reason.STORE_UNUSABLE,
+                f"this Python has SQLite {sqlite3.sqlite_version}, and Sheaf needs 3.35 or later; "
+                "use a newer build of Python, or --database-url",
+            )
         self._path = path
+        self._checkpoint_seconds, self._checkpointed = _GLANCE_SECONDS, -1
         self._pool = Pool(self._connect)
         # SQLite makes a waiting writer poll; this lets the process's own writers queue.
         self._writer = threading.Lock()
@@ -81,13 +92,38 @@ class SqliteDatabase:
     def has_table(self, transaction: Transaction, name: str) -> bool:
         return bool(transaction.run("SELECT 1 FROM sqlite_master WHERE name = ?", name))
 
-    def scrub(self) -> None:
+    def scrub(self, *, rewrite_up_to: float = 0) -> bool:
+        """`secure_delete` zeroes a deleted row. Copies stay in the log, and now and then in a page that it left."""
         with self._writer, self._connection() as connection:
-            # Writers wait meanwhile, so a long read is not waited for.
-            connection.run_impatiently("PRAGMA wal_checkpoint(TRUNCATE)")
+            if not self._empty_log(connection):
+                return False
+            if self._path.stat().st_size <= rewrite_up_to:
+                connection.run("VACUUM")
+                return self._empty_log(connection)
+            return True
+
+    def copy_to(self, path: Path) -> None:
+        with self._connection() as connection:
+            connection.run("VACUUM INTO ?", str(path))
 
     def close(self) -> None:
         self._pool.close_idle()
+
+    def _empty_log(self, connection: _Connection) -> bool:
+        """Holds writers back until the reads in hand have ended, and for longer after each failure."""
+        _, logged, checkpointed = connection.run("PRAGMA wal_checkpoint(PASSIVE)")[0]
+        stalled, self._checkpointed = self._checkpointed == checkpointed < logged, checkpointed
+        # One read has lasted since the last try, as a backup does. Writers are not made to wait for that.
+        if stalled:
+            return False
+        give_up = time.monotonic() + self._checkpoint_seconds
+        while (result := connection.run_impatiently("PRAGMA wal_checkpoint(TRUNCATE)")[0])[0]:
+            if time.monotonic() > give_up:
+                self._checkpoint_seconds = min(3 * self._checkpoint_seconds, _LONGEST_CHECKPOINT_SECONDS)
+                self._checkpointed = result[2]
+                return False
+        self._checkpoint_seconds, self._checkpointed = _GLANCE_SECONDS, -1
+        return True
 
     @contextmanager
     def _connection(self) -> Iterator[_Connection]:

@@ -1,28 +1,42 @@
-"""Request settings that are too long for a token."""
+"""Request settings that are too long for a token.
+
+A request may quote a document or an event, and must outlive its deletion for the walk to go on. So it is stored
+encrypted, under the hash that only its token carries.
+"""
 
 from __future__ import annotations
 
+import hashlib
 import time
 
 from sheaf.errors import Reason, SheafError
-from sheaf_indexer.store.database import Database
+from sheaf_indexer.store.database import Database, Transaction
 
 _DAY = 86_400
-_KEPT_SECONDS = 7 * _DAY
+KEPT_SECONDS = 7 * _DAY
+
+
+def row_key(digest: bytes) -> bytes:
+    return hashlib.sha256(b"row " + digest).digest()[:16]
+
+
+def ciphered(digest: bytes, data: bytes) -> bytes:
+    """Encrypts or decrypts. A digest belongs to one request alone, so no key stream is used twice."""
+    stream = hashlib.shake_256(b"key " + digest).digest(len(data))
+    return (int.from_bytes(data) ^ int.from_bytes(stream)).to_bytes(len(data))
 
 
 def put(database: Database, digest: bytes, settings: bytes) -> None:
     now = int(time.time())
     with database.read() as transaction:
-        kept = transaction.run("SELECT expire_time FROM token_settings WHERE digest = ?", digest)
+        kept = transaction.run("SELECT expire_time FROM token_settings WHERE digest = ?", row_key(digest))
     # A day's slack spares a write for every batch.
-    if not kept or kept[0][0] < now + _KEPT_SECONDS:
+    if not kept or kept[0][0] < now + KEPT_SECONDS:
         with database.write() as transaction:
-            transaction.run("DELETE FROM token_settings WHERE expire_time < ?", now)
             transaction.run(
                 "INSERT INTO token_settings VALUES (?, ?, ?)"
                 " ON CONFLICT (digest) DO UPDATE SET expire_time = excluded.expire_time",
-                *(digest, now + _KEPT_SECONDS + _DAY, settings),
+                *(row_key(digest), now + KEPT_SECONDS + _DAY, ciphered(digest, settings)),
             )
 
 
@@ -30,9 +44,16 @@ def get(database: Database, digest: bytes) -> bytes:
     with database.read() as transaction:
         rows = transaction.run(
             "SELECT settings FROM token_settings WHERE digest = ? AND expire_time >= ?",
-            digest,
-            int(time.time()),
+            *(row_key(digest), int(time.time())),
         )
     if not rows:
         raise SheafError(Reason.TOKEN_STALE, "the token has expired; start again without it")
-    return bytes(rows[0][0])
+    return ciphered(digest, rows[0][0])
+
+
+def any_expired(transaction: Transaction, now: int) -> bool:
+    return bool(transaction.run("SELECT 1 FROM token_settings WHERE expire_time < ? LIMIT 1", now))
+
+
+def delete_expired(transaction: Transaction, now: int) -> None:
+    transaction.run("DELETE FROM token_settings WHERE expire_time < ?", now)

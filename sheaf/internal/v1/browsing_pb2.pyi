@@ -127,6 +127,8 @@ class ListPlace(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
     DIGEST_FIELD_NUMBER: _builtins.int
+    BYTE_OFFSET_FIELD_NUMBER: _builtins.int
+    TALLY_FIELD_NUMBER: _builtins.int
     seen: _builtins.int
     """How many items come before it."""
     id: _builtins.int
@@ -135,6 +137,12 @@ class ListPlace(_message.Message):
     """How far into that thing."""
     digest: _builtins.bytes
     """What must not have changed."""
+    byte_offset: _builtins.int
+    """In a search, in place of `offset`: how far into the document, in bytes of UTF-8."""
+    @_builtins.property
+    def tally(self) -> Global___Tally:
+        """In a search: what an earlier page counted."""
+
     def __init__(
         self,
         *,
@@ -142,14 +150,92 @@ class ListPlace(_message.Message):
         id: _builtins.int = ...,
         offset: _builtins.int = ...,
         digest: _builtins.bytes = ...,
+        byte_offset: _builtins.int = ...,
+        tally: Global___Tally | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["tally", b"tally"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "id", b"id", "offset", b"offset", "seen", b"seen"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["byte_offset", b"byte_offset", "digest", b"digest", "id", b"id", "offset", b"offset", "seen", b"seen", "tally", b"tally"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListPlace: _TypeAlias = ListPlace  # noqa: Y015
+
+@_typing.final
+class Tally(_message.Message):
+    """The count of a search's matches, which its cursor carries so that later pages need not count again."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOTAL_FIELD_NUMBER: _builtins.int
+    COMPLETE_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    RECOUNTS_FIELD_NUMBER: _builtins.int
+    total: _builtins.int
+    """How many matches there were."""
+    complete: _builtins.bool
+    """Whether the count reached the last document."""
+    revision: _builtins.int
+    """The number of the documents' revision at which they were counted."""
+    recounts: _builtins.int
+    """How often they have been counted anew because documents were written."""
+    def __init__(
+        self,
+        *,
+        total: _builtins.int = ...,
+        complete: _builtins.bool = ...,
+        revision: _builtins.int = ...,
+        recounts: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["complete", b"complete", "recounts", b"recounts", "revision", b"revision", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Tally: _TypeAlias = Tally  # noqa: Y015
+
+@_typing.final
+class Coverage(_message.Message):
+    """What a filter selects, as the cache holds it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCAN_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    PLACES_FIELD_NUMBER: _builtins.int
+    MEDIA_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def scan(self) -> _reading_pb2.Scan:
+        """The counts of documents and of skipped files."""
+
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedCompositeFieldContainer[_reading_pb2.FileWarning]:
+        """The warnings of the selected files, by path, without those of skipped media."""
+
+    @_builtins.property
+    def places(self) -> _containers.RepeatedCompositeFieldContainer[Global___ListPlace]:
+        """The place after each of `warnings`."""
+
+    @_builtins.property
+    def media(self) -> _containers.RepeatedCompositeFieldContainer[_reading_pb2.FileWarning]:
+        """One warning for all skipped pictures, sound, video and fonts, if there are any."""
+
+    def __init__(
+        self,
+        *,
+        scan: _reading_pb2.Scan | None = ...,
+        warnings: _abc.Iterable[_reading_pb2.FileWarning] | None = ...,
+        places: _abc.Iterable[Global___ListPlace] | None = ...,
+        media: _abc.Iterable[_reading_pb2.FileWarning] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["scan", b"scan"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["media", b"media", "places", b"places", "scan", b"scan", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Coverage: _TypeAlias = Coverage  # noqa: Y015
 
 @_typing.final
 class ListItemsRequest(_message.Message):

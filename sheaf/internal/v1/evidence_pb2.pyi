@@ -131,6 +131,7 @@ class GatherResponse(_message.Message):
     INCOMPLETE_FIELD_NUMBER: _builtins.int
     TERMS_FIELD_NUMBER: _builtins.int
     PHRASES_FIELD_NUMBER: _builtins.int
+    FILTER_MATCHES_NOTHING_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     """The revision that was read."""
     has_more: _builtins.bool
@@ -143,6 +144,8 @@ class GatherResponse(_message.Message):
     """How many documents the collection holds."""
     incomplete: _builtins.bool
     """Whether the ranking was cut at its limit."""
+    filter_matches_nothing: _builtins.bool
+    """Set if a filter was given and no document passes it."""
     @_builtins.property
     def position(self) -> Global___Position:
         """The position that was asked for, with its digest and identity."""
@@ -172,10 +175,11 @@ class GatherResponse(_message.Message):
         incomplete: _builtins.bool = ...,
         terms: _abc.Iterable[Global___Term] | None = ...,
         phrases: _abc.Iterable[_builtins.str] | None = ...,
+        filter_matches_nothing: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["position", b"position"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_cursor", b"end_cursor", "has_more", b"has_more", "incomplete", b"incomplete", "matched_total", b"matched_total", "phrases", b"phrases", "position", b"position", "revision", b"revision", "sources", b"sources", "terms", b"terms", "total_documents", b"total_documents"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_cursor", b"end_cursor", "filter_matches_nothing", b"filter_matches_nothing", "has_more", b"has_more", "incomplete", b"incomplete", "matched_total", b"matched_total", "phrases", b"phrases", "position", b"position", "revision", b"revision", "sources", b"sources", "terms", b"terms", "total_documents", b"total_documents"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -27,7 +27,7 @@ from sheaf.v1 import retrieve_pb2 as sheaf_dot_v1_dot_retrieve__pb2
 from sheaf.v1 import session_pb2 as sheaf_dot_v1_dot_session__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bsheaf/internal/v1/log.proto\x12\x11sheaf.internal.v1\x1a\x15sheaf/v1/events.proto\x1a\x17sheaf/v1/retrieve.proto\x1a\x16sheaf/v1/session.proto\"\x9f\x02\n\x0cSessionState\x12\x10\n\x08identity\x18\x01 \x01(\x03\x12+\n\x08settings\x18\x02 \x01(\x0b\x32\x19.sheaf.v1.SessionSettings\x12\x15\n\rlast_sequence\x18\x03 \x01(\x03\x12\r\n\x05turns\x18\x04 \x01(\x05\x12\x13\n\x0bnewest_turn\x18\x05 \x01(\x03\x12\x14\n\x0cstored_bytes\x18\x06 \x01(\x03\x12;\n\x06tokens\x18\x07 \x03(\x0b\x32+.sheaf.internal.v1.SessionState.TokensEntry\x12\x13\n\x0bupdate_time\x18\x08 \x01(\x03\x1a-\n\x0bTokensEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"h\n\rAppendRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12/\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x1f.sheaf.internal.v1.CountedEvent\"\x9a\x01\n\x0c\x43ountedEvent\x12\x1e\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x0f.sheaf.v1.Event\x12;\n\x06tokens\x18\x02 \x03(\x0b\x32+.sheaf.internal.v1.CountedEvent.TokensEntry\x1a-\n\x0bTokensEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"g\n\x0e\x41ppendResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x11\n\tsequences\x18\x02 \x03(\x03\x12\x30\n\x07session\x18\x03 \x01(\x0b\x32\x1f.sheaf.internal.v1.SessionState\"\xc9\x01\n\x0eScanLogRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\x03\x12\x0e\n\x06\x62\x65\x66ore\x18\x04 \x01(\x03\x12\x11\n\tbackwards\x18\x05 \x01(\x08\x12\r\n\x05roles\x18\x06 \x03(\t\x12\x0f\n\x07wake_id\x18\x07 \x01(\t\x12\r\n\x05limit\x18\x08 \x01(\x05\x12.\n\rdigest_method\x18\t \x01(\x0e\x32\x17.sheaf.v1.SummaryMethod\"\xb0\x01\n\x0fScanLogResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x30\n\x07session\x18\x02 \x01(\x0b\x32\x1f.sheaf.internal.v1.SessionState\x12\x1f\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x0f.sheaf.v1.Event\x12\r\n\x05total\x18\x04 \x01(\x03\x12)\n\x06\x64igest\x18\x05 \x01(\x0b\x32\x19.sheaf.internal.v1.Digest\"\x9e\x01\n\x14GatherSessionRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12,\n\toverrides\x18\x03 \x01(\x0b\x32\x19.sheaf.v1.SessionSettings\x12\r\n\x05query\x18\x04 \x01(\t\x12!\n\x07sources\x18\x05 \x03(\x0e\x32\x10.sheaf.v1.Source\"\x8e\x02\n\x15GatherSessionResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x30\n\x07session\x18\x02 \x01(\x0b\x32\x1f.sheaf.internal.v1.SessionState\x12.\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x1e.sheaf.internal.v1.LoggedEvent\x12\x12\n\ntail_start\x18\x04 \x01(\x03\x12\x10\n\x08\x63omplete\x18\x05 \x01(\x08\x12)\n\x06\x64igest\x18\x06 \x01(\x0b\x32\x19.sheaf.internal.v1.Digest\x12\x30\n\ncandidates\x18\x07 \x03(\x0b\x32\x1c.sheaf.v1.RetrievedCandidate\"h\n\x0bLoggedEvent\x12\x1e\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x0f.sheaf.v1.Event\x12\x0c\n\x04head\x18\x02 \x01(\x03\x12\x11\n\x04odds\x18\x03 \x01(\x02H\x00\x88\x01\x01\x12\x0f\n\x07snippet\x18\x04 \x01(\tB\x07\n\x05_odds\"6\n\x06\x44igest\x12,\n\x05parts\x18\x01 \x03(\x0b\x32\x1d.sheaf.internal.v1.DigestPart\"\xf6\x01\n\nDigestPart\x12%\n\x05level\x18\x01 \x01(\x0e\x32\x16.sheaf.v1.SummaryLevel\x12\x16\n\x0e\x66irst_sequence\x18\x02 \x01(\x03\x12\x15\n\rlast_sequence\x18\x03 \x01(\x03\x12(\n\x06points\x18\x04 \x03(\x0b\x32\x18.sheaf.internal.v1.Point\x12\x39\n\x06topics\x18\x05 \x03(\x0b\x32).sheaf.internal.v1.DigestPart.TopicsEntry\x1a-\n\x0bTopicsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"i\n\x05Point\x12\x10\n\x08sequence\x18\x01 \x01(\x03\x12\x0f\n\x07speaker\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x12\n\nimportance\x18\x04 \x01(\x02\x12\x0e\n\x06tokens\x18\x05 \x01(\x05\x12\x0b\n\x03\x64\x61y\x18\x06 \x01(\t\"\xa0\x01\n\x10PutDigestRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x10\n\x08identity\x18\x03 \x01(\x03\x12\'\n\x06method\x18\x04 \x01(\x0e\x32\x17.sheaf.v1.SummaryMethod\x12)\n\x06\x64igest\x18\x05 \x01(\x0b\x32\x19.sheaf.internal.v1.Digest\"\x13\n\x11PutDigestResponse\"g\n\x10\x43onfigureRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12+\n\x08settings\x18\x03 \x01(\x0b\x32\x19.sheaf.v1.SessionSettings\"E\n\x11\x43onfigureResponse\x12\x30\n\x07session\x18\x01 \x01(\x0b\x32\x1f.sheaf.internal.v1.SessionState\"G\n\x13ScanSessionsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x02 \x01(\t\x12\r\n\x05limit\x18\x03 \x01(\x05\"E\n\x14ScanSessionsResponse\x12-\n\x05reply\x18\x01 \x01(\x0b\x32\x1e.sheaf.v1.ListSessionsResponse\"7\n\rForgetRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\"\x10\n\x0e\x46orgetResponse\"g\n\x10\x46indLeadsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05query\x18\x02 \x01(\t\x12!\n\x07sources\x18\x03 \x03(\x0e\x32\x10.sheaf.v1.Source\x12\r\n\x05limit\x18\x04 \x01(\x05\">\n\x11\x46indLeadsResponse\x12)\n\x05reply\x18\x01 \x01(\x0b\x32\x1a.sheaf.v1.RetrieveResponse2\xc9\x05\n\nLogService\x12M\n\x06\x41ppend\x12 .sheaf.internal.v1.AppendRequest\x1a!.sheaf.internal.v1.AppendResponse\x12P\n\x07ScanLog\x12!.sheaf.internal.v1.ScanLogRequest\x1a\".sheaf.internal.v1.ScanLogResponse\x12\x62\n\rGatherSession\x12\'.sheaf.internal.v1.GatherSessionRequest\x1a(.sheaf.internal.v1.GatherSessionResponse\x12V\n\tPutDigest\x12#.sheaf.internal.v1.PutDigestRequest\x1a$.sheaf.internal.v1.PutDigestResponse\x12V\n\tConfigure\x12#.sheaf.internal.v1.ConfigureRequest\x1a$.sheaf.internal.v1.ConfigureResponse\x12_\n\x0cScanSessions\x12&.sheaf.internal.v1.ScanSessionsRequest\x1a\'.sheaf.internal.v1.ScanSessionsResponse\x12M\n\x06\x46orget\x12 .sheaf.internal.v1.ForgetRequest\x1a!.sheaf.internal.v1.ForgetResponse\x12V\n\tFindLeads\x12#.sheaf.internal.v1.FindLeadsRequest\x1a$.sheaf.internal.v1.FindLeadsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bsheaf/internal/v1/log.proto\x12\x11sheaf.internal.v1\x1a\x15sheaf/v1/events.proto\x1a\x17sheaf/v1/retrieve.proto\x1a\x16sheaf/v1/session.proto\"\x9f\x02\n\x0cSessionState\x12\x10\n\x08identity\x18\x01 \x01(\x03\x12+\n\x08settings\x18\x02 \x01(\x0b\x32\x19.sheaf.v1.SessionSettings\x12\x15\n\rlast_sequence\x18\x03 \x01(\x03\x12\r\n\x05turns\x18\x04 \x01(\x05\x12\x13\n\x0bnewest_turn\x18\x05 \x01(\x03\x12\x14\n\x0cstored_bytes\x18\x06 \x01(\x03\x12;\n\x06tokens\x18\x07 \x03(\x0b\x32+.sheaf.internal.v1.SessionState.TokensEntry\x12\x13\n\x0bupdate_time\x18\x08 \x01(\x03\x1a-\n\x0bTokensEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"h\n\rAppendRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12/\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x1f.sheaf.internal.v1.CountedEvent\"\x9a\x01\n\x0c\x43ountedEvent\x12\x1e\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x0f.sheaf.v1.Event\x12;\n\x06tokens\x18\x02 \x03(\x0b\x32+.sheaf.internal.v1.CountedEvent.TokensEntry\x1a-\n\x0bTokensEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"g\n\x0e\x41ppendResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x11\n\tsequences\x18\x02 \x03(\x03\x12\x30\n\x07session\x18\x03 \x01(\x0b\x32\x1f.sheaf.internal.v1.SessionState\"\xc9\x01\n\x0eScanLogRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\x03\x12\x0e\n\x06\x62\x65\x66ore\x18\x04 \x01(\x03\x12\x11\n\tbackwards\x18\x05 \x01(\x08\x12\r\n\x05roles\x18\x06 \x03(\t\x12\x0f\n\x07wake_id\x18\x07 \x01(\t\x12\r\n\x05limit\x18\x08 \x01(\x05\x12.\n\rdigest_method\x18\t \x01(\x0e\x32\x17.sheaf.v1.SummaryMethod\"\xb0\x01\n\x0fScanLogResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x30\n\x07session\x18\x02 \x01(\x0b\x32\x1f.sheaf.internal.v1.SessionState\x12\x1f\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x0f.sheaf.v1.Event\x12\r\n\x05total\x18\x04 \x01(\x03\x12)\n\x06\x64igest\x18\x05 \x01(\x0b\x32\x19.sheaf.internal.v1.Digest\"\x9e\x01\n\x14GatherSessionRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12,\n\toverrides\x18\x03 \x01(\x0b\x32\x19.sheaf.v1.SessionSettings\x12\r\n\x05query\x18\x04 \x01(\t\x12!\n\x07sources\x18\x05 \x03(\x0e\x32\x10.sheaf.v1.Source\"\xa8\x02\n\x15GatherSessionResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x30\n\x07session\x18\x02 \x01(\x0b\x32\x1f.sheaf.internal.v1.SessionState\x12.\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x1e.sheaf.internal.v1.LoggedEvent\x12\x12\n\ntail_start\x18\x04 \x01(\x03\x12\x10\n\x08\x63omplete\x18\x05 \x01(\x08\x12)\n\x06\x64igest\x18\x06 \x01(\x0b\x32\x19.sheaf.internal.v1.Digest\x12\x30\n\ncandidates\x18\x07 \x03(\x0b\x32\x1c.sheaf.v1.RetrievedCandidate\x12\x18\n\x10\x64igest_stands_in\x18\x08 \x01(\x08\"h\n\x0bLoggedEvent\x12\x1e\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x0f.sheaf.v1.Event\x12\x0c\n\x04head\x18\x02 \x01(\x03\x12\x11\n\x04odds\x18\x03 \x01(\x02H\x00\x88\x01\x01\x12\x0f\n\x07snippet\x18\x04 \x01(\tB\x07\n\x05_odds\"6\n\x06\x44igest\x12,\n\x05parts\x18\x01 \x03(\x0b\x32\x1d.sheaf.internal.v1.DigestPart\"\xf6\x01\n\nDigestPart\x12%\n\x05level\x18\x01 \x01(\x0e\x32\x16.sheaf.v1.SummaryLevel\x12\x16\n\x0e\x66irst_sequence\x18\x02 \x01(\x03\x12\x15\n\rlast_sequence\x18\x03 \x01(\x03\x12(\n\x06points\x18\x04 \x03(\x0b\x32\x18.sheaf.internal.v1.Point\x12\x39\n\x06topics\x18\x05 \x03(\x0b\x32).sheaf.internal.v1.DigestPart.TopicsEntry\x1a-\n\x0bTopicsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"i\n\x05Point\x12\x10\n\x08sequence\x18\x01 \x01(\x03\x12\x0f\n\x07speaker\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x12\n\nimportance\x18\x04 \x01(\x02\x12\x0e\n\x06tokens\x18\x05 \x01(\x05\x12\x0b\n\x03\x64\x61y\x18\x06 \x01(\t\"\xa0\x01\n\x10PutDigestRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x10\n\x08identity\x18\x03 \x01(\x03\x12\'\n\x06method\x18\x04 \x01(\x0e\x32\x17.sheaf.v1.SummaryMethod\x12)\n\x06\x64igest\x18\x05 \x01(\x0b\x32\x19.sheaf.internal.v1.Digest\"\x13\n\x11PutDigestResponse\"g\n\x10\x43onfigureRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12+\n\x08settings\x18\x03 \x01(\x0b\x32\x19.sheaf.v1.SessionSettings\"E\n\x11\x43onfigureResponse\x12\x30\n\x07session\x18\x01 \x01(\x0b\x32\x1f.sheaf.internal.v1.SessionState\"G\n\x13ScanSessionsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x02 \x01(\t\x12\r\n\x05limit\x18\x03 \x01(\x05\"E\n\x14ScanSessionsResponse\x12-\n\x05reply\x18\x01 \x01(\x0b\x32\x1e.sheaf.v1.ListSessionsResponse\"7\n\rForgetRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\"\x10\n\x0e\x46orgetResponse\"g\n\x10\x46indLeadsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05query\x18\x02 \x01(\t\x12!\n\x07sources\x18\x03 \x03(\x0e\x32\x10.sheaf.v1.Source\x12\r\n\x05limit\x18\x04 \x01(\x05\">\n\x11\x46indLeadsResponse\x12)\n\x05reply\x18\x01 \x01(\x0b\x32\x1a.sheaf.v1.RetrieveResponse2\xc9\x05\n\nLogService\x12M\n\x06\x41ppend\x12 .sheaf.internal.v1.AppendRequest\x1a!.sheaf.internal.v1.AppendResponse\x12P\n\x07ScanLog\x12!.sheaf.internal.v1.ScanLogRequest\x1a\".sheaf.internal.v1.ScanLogResponse\x12\x62\n\rGatherSession\x12\'.sheaf.internal.v1.GatherSessionRequest\x1a(.sheaf.internal.v1.GatherSessionResponse\x12V\n\tPutDigest\x12#.sheaf.internal.v1.PutDigestRequest\x1a$.sheaf.internal.v1.PutDigestResponse\x12V\n\tConfigure\x12#.sheaf.internal.v1.ConfigureRequest\x1a$.sheaf.internal.v1.ConfigureResponse\x12_\n\x0cScanSessions\x12&.sheaf.internal.v1.ScanSessionsRequest\x1a\'.sheaf.internal.v1.ScanSessionsResponse\x12M\n\x06\x46orget\x12 .sheaf.internal.v1.ForgetRequest\x1a!.sheaf.internal.v1.ForgetResponse\x12V\n\tFindLeads\x12#.sheaf.internal.v1.FindLeadsRequest\x1a$.sheaf.internal.v1.FindLeadsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -59,37 +59,37 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GATHERSESSIONREQUEST']._serialized_start=1164
   _globals['_GATHERSESSIONREQUEST']._serialized_end=1322
   _globals['_GATHERSESSIONRESPONSE']._serialized_start=1325
-  _globals['_GATHERSESSIONRESPONSE']._serialized_end=1595
-  _globals['_LOGGEDEVENT']._serialized_start=1597
-  _globals['_LOGGEDEVENT']._serialized_end=1701
-  _globals['_DIGEST']._serialized_start=1703
-  _globals['_DIGEST']._serialized_end=1757
-  _globals['_DIGESTPART']._serialized_start=1760
-  _globals['_DIGESTPART']._serialized_end=2006
-  _globals['_DIGESTPART_TOPICSENTRY']._serialized_start=1961
-  _globals['_DIGESTPART_TOPICSENTRY']._serialized_end=2006
-  _globals['_POINT']._serialized_start=2008
-  _globals['_POINT']._serialized_end=2113
-  _globals['_PUTDIGESTREQUEST']._serialized_start=2116
-  _globals['_PUTDIGESTREQUEST']._serialized_end=2276
-  _globals['_PUTDIGESTRESPONSE']._serialized_start=2278
-  _globals['_PUTDIGESTRESPONSE']._serialized_end=2297
-  _globals['_CONFIGUREREQUEST']._serialized_start=2299
-  _globals['_CONFIGUREREQUEST']._serialized_end=2402
-  _globals['_CONFIGURERESPONSE']._serialized_start=2404
-  _globals['_CONFIGURERESPONSE']._serialized_end=2473
-  _globals['_SCANSESSIONSREQUEST']._serialized_start=2475
-  _globals['_SCANSESSIONSREQUEST']._serialized_end=2546
-  _globals['_SCANSESSIONSRESPONSE']._serialized_start=2548
-  _globals['_SCANSESSIONSRESPONSE']._serialized_end=2617
-  _globals['_FORGETREQUEST']._serialized_start=2619
-  _globals['_FORGETREQUEST']._serialized_end=2674
-  _globals['_FORGETRESPONSE']._serialized_start=2676
-  _globals['_FORGETRESPONSE']._serialized_end=2692
-  _globals['_FINDLEADSREQUEST']._serialized_start=2694
-  _globals['_FINDLEADSREQUEST']._serialized_end=2797
-  _globals['_FINDLEADSRESPONSE']._serialized_start=2799
-  _globals['_FINDLEADSRESPONSE']._serialized_end=2861
-  _globals['_LOGSERVICE']._serialized_start=2864
-  _globals['_LOGSERVICE']._serialized_end=3577
+  _globals['_GATHERSESSIONRESPONSE']._serialized_end=1621
+  _globals['_LOGGEDEVENT']._serialized_start=1623
+  _globals['_LOGGEDEVENT']._serialized_end=1727
+  _globals['_DIGEST']._serialized_start=1729
+  _globals['_DIGEST']._serialized_end=1783
+  _globals['_DIGESTPART']._serialized_start=1786
+  _globals['_DIGESTPART']._serialized_end=2032
+  _globals['_DIGESTPART_TOPICSENTRY']._serialized_start=1987
+  _globals['_DIGESTPART_TOPICSENTRY']._serialized_end=2032
+  _globals['_POINT']._serialized_start=2034
+  _globals['_POINT']._serialized_end=2139
+  _globals['_PUTDIGESTREQUEST']._serialized_start=2142
+  _globals['_PUTDIGESTREQUEST']._serialized_end=2302
+  _globals['_PUTDIGESTRESPONSE']._serialized_start=2304
+  _globals['_PUTDIGESTRESPONSE']._serialized_end=2323
+  _globals['_CONFIGUREREQUEST']._serialized_start=2325
+  _globals['_CONFIGUREREQUEST']._serialized_end=2428
+  _globals['_CONFIGURERESPONSE']._serialized_start=2430
+  _globals['_CONFIGURERESPONSE']._serialized_end=2499
+  _globals['_SCANSESSIONSREQUEST']._serialized_start=2501
+  _globals['_SCANSESSIONSREQUEST']._serialized_end=2572
+  _globals['_SCANSESSIONSRESPONSE']._serialized_start=2574
+  _globals['_SCANSESSIONSRESPONSE']._serialized_end=2643
+  _globals['_FORGETREQUEST']._serialized_start=2645
+  _globals['_FORGETREQUEST']._serialized_end=2700
+  _globals['_FORGETRESPONSE']._serialized_start=2702
+  _globals['_FORGETRESPONSE']._serialized_end=2718
+  _globals['_FINDLEADSREQUEST']._serialized_start=2720
+  _globals['_FINDLEADSREQUEST']._serialized_end=2823
+  _globals['_FINDLEADSRESPONSE']._serialized_start=2825
+  _globals['_FINDLEADSRESPONSE']._serialized_end=2887
+  _globals['_LOGSERVICE']._serialized_start=2890
+  _globals['_LOGSERVICE']._serialized_end=3603
 # @@protoc_insertion_point(module_scope)

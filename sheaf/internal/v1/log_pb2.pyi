@@ -366,12 +366,15 @@ class GatherSessionResponse(_message.Message):
     COMPLETE_FIELD_NUMBER: _builtins.int
     DIGEST_FIELD_NUMBER: _builtins.int
     CANDIDATES_FIELD_NUMBER: _builtins.int
+    DIGEST_STANDS_IN_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     """The revision of the events."""
     tail_start: _builtins.int
     """From this sequence on, every message of the conversation is there."""
     complete: _builtins.bool
     """Whether every event that counts is there."""
+    digest_stands_in: _builtins.bool
+    """Whether `digest` is another method's, because that of the settings' method is far behind."""
     @_builtins.property
     def session(self) -> Global___SessionState:
         """The session."""
@@ -398,10 +401,11 @@ class GatherSessionResponse(_message.Message):
         complete: _builtins.bool = ...,
         digest: Global___Digest | None = ...,
         candidates: _abc.Iterable[_retrieve_pb2.RetrievedCandidate] | None = ...,
+        digest_stands_in: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "session", b"session"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "complete", b"complete", "digest", b"digest", "events", b"events", "revision", b"revision", "session", b"session", "tail_start", b"tail_start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "complete", b"complete", "digest", b"digest", "digest_stands_in", b"digest_stands_in", "events", b"events", "revision", b"revision", "session", b"session", "tail_start", b"tail_start"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

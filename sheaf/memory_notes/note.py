@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from sheaf import v1
+from sheaf.errors import Reason, SheafError
 from sheaf.internal.v1 import Finding, Findings
-from sheaf.memory_notes import MARKER_KEY
+from sheaf.memory_notes import MARKER_KEY, overview
 from sheaf.text import escape_controls
-from sheaf_assembler.memory import packet
 
 FORMAT = 1
 MAX_BYTES = 96 << 10
@@ -19,6 +20,9 @@ _MAX_SOURCES = 300
 _MAX_FACTS = 120
 _MAX_RANGES = 64
 _FENCE = "\n```json\n"
+_FORMAT_LINE = re.compile(rf"---\n{MARKER_KEY}: (\d+)\n")
+# How a source that no longer holds is marked, in the prose and in the JSON.
+_MARKS = {v1.FRESHNESS_CHANGED: "changed", v1.FRESHNESS_DELETED: "deleted"}
 _MARKUP = re.compile(r"[\\`*\[\]<>#|~&$%=]|(?<!\w)_|_(?!\w)|^[-+]|(?<=^\d)[.)]|(?<=^\d\d)[.)]")
 
 
@@ -52,7 +56,7 @@ class Note:
         elif self.topic:
             self.confidence = max(self.confidence, findings.confidence)
         if not self.ranges or end >= self.ranges[-1][1]:
-            self.total, self.unread = batch.matched_total, packet.unread(batch)
+            self.total, self.unread = batch.matched_total, overview.unread(batch)
             self.missing_words = list(findings.missing_words)
         self.documents_count += len(new)
         self.cut_count += sum(finding.truncated for finding in new)
@@ -60,13 +64,23 @@ class Note:
         self.sources = sorted([*self.sources, *new], key=lambda f: (-max(f.worths, default=0), f.cursor))
         self._keep_best(_MAX_SOURCES, _MAX_FACTS)
 
+    def mark_stale(self, hashes: Mapping[str, bytes]) -> None:
+        """Compares each source with its present SHA-256. Of one that has none, only the path is kept."""
+        for finding in self.sources:
+            source = finding.source
+            source.freshness = freshness(source.doc_hash, hashes.get(source.path))
+            if source.freshness == v1.FRESHNESS_DELETED:
+                del finding.facts[:], finding.worths[:]
+                finding.contribution = ""
+            _mark_facts(finding)
+
     @property
     def summary(self) -> str:
-        return packet.summary(self.topic, self.documents_count, self.total)
+        return overview.summary(self.topic, self.documents_count, self.total)
 
     @property
     def gaps(self) -> list[str]:
-        return packet.gaps(self.missing_words, self.unread, self.cut_count)
+        return overview.gaps(self.missing_words, self.unread, self.cut_count)
 
     def to_text(self) -> str:
         """Drops the least of its facts and sources until it is within `MAX_BYTES`."""
@@ -77,8 +91,10 @@ class Note:
 
     @classmethod
     def from_text(cls, text: str) -> Note:
+        # The first lines are read first, since a newer format may have changed all the rest.
+        _check_format(int(line[1]) if (line := _FORMAT_LINE.match(text)) else FORMAT)
         data = json.loads(text.rpartition(_FENCE)[2].partition("\n")[0])
-        del data["format"]
+        _check_format(data.pop("format"))
         sources = [_finding(source) for source in data.pop("sources")]
         return cls(**data, sources=sources)
 
@@ -91,8 +107,12 @@ class Note:
             del self.sources[number].facts[-1], self.sources[number].worths[-1]
 
     def _rendered(self) -> str:
-        facts = [f"{_plain(f.text)} ({_plain(f.path)}:{f.line})" for f in packet.ranked_facts(self.sources)]
-        sources = [f"{_plain(f.source.path)}: {_plain(f.contribution)}" for f in self.sources]
+        facts = [
+            # The mark leads, so that a snippet of a long fact has it too.
+            f"{'(source changed) ' * bool(fact.freshness)}{_plain(fact.text)} ({_plain(fact.path)}:{fact.line})"
+            for fact in overview.ranked_facts(self.sources)
+        ]
+        sources = [_source_line(finding) for finding in self.sources]
         sections = {
             "Key facts": facts,
             "Sources": sources,
@@ -113,6 +133,32 @@ class Note:
         return "\n".join([*lines, "## Data"]) + f"\n{_FENCE}{canonical}\n```\n"
 
 
+def freshness(remembered: str, sha256: bytes | None) -> v1.Freshness.ValueType:
+    if sha256 is None:
+        return v1.FRESHNESS_DELETED
+    return v1.FRESHNESS_FRESH if sha256.hex().startswith(remembered) else v1.FRESHNESS_CHANGED
+
+
+def _check_format(version: int) -> None:
+    if version > FORMAT:
+        raise SheafError(
+            Reason.STORE_UNUSABLE,
+            f"the memory note has format version {version}, newer than the {FORMAT} that this Sheaf knows; "
+            "it was left untouched. Upgrade Sheaf",
+        )
+
+
+def _mark_facts(finding: Finding) -> None:
+    changed = finding.source.freshness == v1.FRESHNESS_CHANGED
+    for fact in finding.facts:
+        fact.freshness = v1.FRESHNESS_CHANGED if changed else v1.FRESHNESS_UNSPECIFIED
+
+
+def _source_line(finding: Finding) -> str:
+    mark, adds = _MARKS.get(finding.source.freshness), _plain(finding.contribution)
+    return _plain(finding.source.path) + (f" ({mark})" if mark else "") + (f": {adds}" if adds else "")
+
+
 def _plain(text: str) -> str:
     """On one line, with nothing that Markdown would make a link, a tag or a fence."""
     return _MARKUP.sub(r"\\\g<0>", escape_controls(" ".join(text.split())))
@@ -130,7 +176,9 @@ def _joined(ranges: list[list[int]]) -> list[list[int]]:
 
 def _finding_data(finding: Finding) -> dict[str, Any]:
     facts = zip(finding.facts, finding.worths, strict=True)
+    mark = _MARKS.get(finding.source.freshness)
     return {
+        **({"stale": mark} if mark else {}),
         "path": finding.source.path,
         "doc_hash": finding.source.doc_hash,
         "cursor": finding.cursor,
@@ -140,10 +188,15 @@ def _finding_data(finding: Finding) -> dict[str, Any]:
 
 
 def _finding(data: dict[str, Any]) -> Finding:
-    return Finding(
-        source=v1.SourceRef(path=data["path"], doc_hash=data["doc_hash"]),
+    marked = {mark: value for value, mark in _MARKS.items()}.get(
+        data.get("stale", ""), v1.FRESHNESS_UNSPECIFIED
+    )
+    finding = Finding(
+        source=v1.SourceRef(path=data["path"], doc_hash=data["doc_hash"], freshness=marked),
         cursor=data["cursor"],
         contribution=data["adds"],
         facts=[v1.KeyFact(text=fact["text"], path=data["path"], line=fact["line"]) for fact in data["facts"]],
         worths=[fact["worth"] for fact in data["facts"]],
     )
+    _mark_facts(finding)
+    return finding

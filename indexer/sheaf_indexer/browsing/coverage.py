@@ -1,0 +1,50 @@
+"""How many files a filter selects, and what to know of them. It is cached, since each page repeats it."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from pathlib import PurePosixPath
+
+from sheaf import v1
+from sheaf.internal.v1 import Coverage
+from sheaf_indexer.library import Reading
+from sheaf_indexer.parsing.media import is_media
+from sheaf_indexer.selection import Selection
+from sheaf_indexer.store import files
+from sheaf_indexer.store.files import File, State
+
+_KEPT_SECONDS = 600
+
+
+def coverage_of(reading: Reading, selection: Selection) -> Coverage:
+    cache = reading.library.cache
+    key = f"coverage1:{reading.collection.revision()}:{hashlib.sha256(repr(selection).encode()).hexdigest()}"
+    if cached := cache.get(key):
+        return Coverage.FromString(cached)
+    documents, skipped = reading.count(selection), files.count(*reading.place, selection, State.SKIPPED)
+    found = Coverage(scan=v1.Scan(complete=True, documents=documents, skipped=skipped))
+    found.scan.filter_matches_nothing = bool(selection) and not documents
+    media: list[File] = []
+    for file in files.with_warnings(*reading.place, selection):
+        if file.state == State.SKIPPED and is_media(file.path):
+            media.append(file)
+            continue
+        for number, (code, message) in enumerate(file.warnings, 1):
+            found.warnings.add(path=file.path, code=code, message=message)
+            found.places.add(id=file.id, offset=number)
+    found.media.extend([_as_one(media)] if media else [])
+    cache.put(key, found.SerializeToString(), _KEPT_SECONDS)
+    return found
+
+
+def _as_one(media: list[File]) -> v1.FileWarning:
+    code, message = media[0].warnings[0]
+    if len(media) > 1:
+        suffixes = Counter(PurePosixPath(file.path).suffix.lower() for file in media)
+        listed = ", ".join(f"{count:,} {suffix}" for suffix, count in suffixes.most_common())
+        code, message = (
+            "NOT_TEXT",
+            f"one of {len(media):,} pictures and other media, which are skipped: {listed}",
+        )
+    return v1.FileWarning(path=media[0].path, code=code, message=message)

@@ -1,0 +1,37 @@
+"""When text was last deleted from each shelf. Every data directory works this list off for itself."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from sheaf_indexer.store.database import Transaction
+
+
+class Erasure(NamedTuple):
+    collection: int
+    shelf: int
+    # In microseconds. It is only compared for equality, so clocks may differ.
+    time: int
+    collection_exists: bool
+
+
+def request(transaction: Transaction, collection: int, shelves: Iterable[int]) -> None:
+    """Goes in the transaction that deletes, so that a crash cannot lose it."""
+    transaction.run_many(
+        "INSERT INTO erasures VALUES (?, ?, ?) ON CONFLICT (collection, shelf) DO UPDATE SET time = excluded.time",
+        [(collection, int(shelf), time.time_ns() // 1000) for shelf in shelves],
+    )
+
+
+def every(transaction: Transaction) -> list[Erasure]:
+    rows = transaction.run(
+        "SELECT collection, shelf, time, id IS NOT NULL FROM erasures LEFT JOIN collections ON id = collection"
+    )
+    return [Erasure(collection, shelf, when, bool(exists)) for collection, shelf, when, exists in rows]
+
+
+def forget(transaction: Transaction, done: Iterable[Erasure]) -> None:
+    sql = "DELETE FROM erasures WHERE collection = ? AND shelf = ? AND time = ?"
+    transaction.run_many(sql, [erasure[:3] for erasure in done])

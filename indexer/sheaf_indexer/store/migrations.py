@@ -1,0 +1,79 @@
+"""Brings a store of any earlier format to today's.
+
+All steps run in one write transaction, with the change of version. Both databases roll DDL back, so a process
+that is killed leaves the old format whole. Of several that start together one migrates, and the others
+wait for its lock and then find nothing to do.
+"""
+
+from __future__ import annotations
+
+import json
+import logging
+import time
+from collections.abc import Callable
+
+from sheaf_indexer.store import collections, erasures, notes, schema, token_settings
+from sheaf_indexer.store.collections import Shelf
+from sheaf_indexer.store.database import Database, Transaction
+
+_log = logging.getLogger(__name__)
+
+
+def prepare(database: Database) -> None:
+    """Creates the tables in an empty database, migrates an old one, and refuses a newer one untouched."""
+    with database.read() as transaction:
+        if _format(database, transaction) == schema.FORMAT_VERSION:
+            return
+    with database.write() as transaction:
+        found = _format(database, transaction)
+        if not found:
+            schema.create(transaction)
+        elif found < schema.FORMAT_VERSION:
+            _log.info("migrating the store", extra={"fields": {"from": found, "to": schema.FORMAT_VERSION}})
+            for version in range(found, schema.FORMAT_VERSION):
+                _STEPS[version](transaction)
+            _finish_deletions(transaction)
+            sql = "UPDATE meta SET value = ? WHERE name = 'format_version'"
+            transaction.run(sql, b"%d" % schema.FORMAT_VERSION)
+
+
+def _format(database: Database, transaction: Transaction) -> int:
+    return schema.stored_format(transaction) if database.has_table(transaction, "meta") else 0
+
+
+def _from_1(transaction: Transaction) -> None:
+    for statement in (
+        "ALTER TABLE files ADD COLUMN parser BIGINT DEFAULT 1",
+        "CREATE INDEX files_by_parser ON files (parser) WHERE state = 0",
+        "CREATE INDEX files_with_warnings ON files (collection, state, path) WHERE length(warnings) > 0",
+        "ALTER TABLE links ADD COLUMN scope BYTEA DEFAULT ''",
+        "DROP INDEX links_by_name",
+        "CREATE INDEX links_by_name ON links (collection, name, scope)",
+        "CREATE TABLE erasures (collection BIGINT, shelf BIGINT, time BIGINT, PRIMARY KEY (collection, shelf))",
+        "CREATE TABLE note_sources (collection BIGINT, path BYTEA, note BIGINT,"
+        " PRIMARY KEY (collection, path, note))",
+    ):
+        transaction.run(statement)
+    # A deleted path is pruned by its age, and a token may point at any of these.
+    transaction.run("UPDATE files SET modify_time = ? WHERE state = 3", time.time_ns() // 1000)
+    for collection, note, sources in transaction.run("SELECT collection, id, sources FROM notes"):
+        rows = [(collection, path.encode(), note) for path in json.loads(sources)]
+        transaction.run_many("INSERT INTO note_sources VALUES (?, ?, ?)", rows)
+    for (digest,) in transaction.run("SELECT digest FROM token_settings"):
+        ((settings,),) = transaction.run("SELECT settings FROM token_settings WHERE digest = ?", digest)
+        sealed = (token_settings.row_key(digest), token_settings.ciphered(digest, settings))
+        transaction.run(
+            "UPDATE token_settings SET digest = ?, settings = ? WHERE digest = ?", *sealed, digest
+        )
+
+
+# Each takes a store from that format to the next. Once released, a step never changes.
+_STEPS: dict[int, Callable[[Transaction], None]] = {1: _from_1}
+
+
+def _finish_deletions(transaction: Transaction) -> None:
+    """Erases what an earlier release left of deleted text. It uses today's tables, so it follows the last step."""
+    for collection in collections.after(transaction):
+        rows = transaction.run("SELECT DISTINCT path FROM note_sources WHERE collection = ?", collection.id)
+        notes.follow_sources(transaction, collection, [path.decode() for (path,) in rows])
+        erasures.request(transaction, collection.id, Shelf)

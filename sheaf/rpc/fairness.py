@@ -1,0 +1,83 @@
+"""Shares one interpreter between collections.
+
+Calls wait for a turn in a queue that serves collections in rotation, so one collection's flood delays another's
+call by a single place. A call that has worked for long leaves its turn, and joins a lane that long calls take one
+at a time, a slice each, in the same rotation. After each slice the lane rests while short calls of other
+collections are working. Those then have the interpreter to themselves, and long work keeps a share of it.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import Counter, deque
+from collections.abc import Callable
+
+# Turns are for efficiency alone, so a stuck call may not keep the others waiting for one.
+_LONGEST_WAIT_SECONDS = 1.0
+_REST_FOR_EACH_SLICE = 4
+_LONGEST_REST_SECONDS = 0.1
+
+
+class Turns:
+    """Collections in rotation, and each one's calls in order."""
+
+    def __init__(self, limit: Callable[[], int]) -> None:
+        self._limit, self._lock = limit, threading.Lock()
+        self._queues: dict[str, deque[threading.Event]] = {}
+        self._taken = self._given_back = 0
+
+    def take(self, collection: str) -> bool:
+        """Waits for as long as the queue moves, and no longer."""
+        with self._lock:
+            if not self._queues and self._taken < self._limit():
+                self._taken += 1
+                return True
+            self._queues.setdefault(collection, deque()).append(given := threading.Event())
+            seen = self._given_back
+        while not given.wait(_LONGEST_WAIT_SECONDS):
+            with self._lock:
+                if seen == self._given_back and not given.is_set():
+                    self._queues[collection].remove(given)
+                    if not self._queues[collection]:
+                        del self._queues[collection]
+                    return False
+                seen = self._given_back
+        return True
+
+    def give_back(self) -> None:
+        with self._lock:
+            self._taken -= 1
+            self._given_back += 1
+            while self._queues and self._taken < self._limit():
+                self._taken += 1
+                queue = self._queues.pop(collection := next(iter(self._queues)))
+                queue.popleft().set()
+                if queue:
+                    self._queues[collection] = queue
+
+
+class Lane(Turns):
+    def __init__(self) -> None:
+        super().__init__(lambda: 1)
+        self._changed = threading.Condition()
+        self._short_calls: Counter[str] = Counter()
+
+    def count_short_call(self, collection: str, change: int) -> None:
+        with self._changed:
+            self._short_calls[collection] += change
+            if not self._short_calls[collection]:
+                del self._short_calls[collection]
+                self._changed.notify_all()
+
+    def rest(self, collection: str, worked_seconds: float) -> None:
+        with self._changed:
+            self._changed.wait_for(
+                lambda: len(self._short_calls) <= (collection in self._short_calls),
+                min(_REST_FOR_EACH_SLICE * worked_seconds, _LONGEST_REST_SECONDS),
+            )
+
+
+# One for the process, since an assembler and an indexer may share its interpreter.
+lane = Lane()
+os.register_at_fork(after_in_child=lambda: Lane.__init__(lane))
