@@ -6,8 +6,10 @@ import os
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 
-from sheaf import Client, SheafError, v1
+from sheaf import Client, SheafError, forking, v1
+from sheaf.rpc.link import Link
 from sheaf_app.folder.mirror import Mirror, own_collection
 from sheaf_app.folder.note_copy import copy_note
 from sheaf_app.folder.scanning import Scanner, existing_folder
@@ -32,21 +34,11 @@ class EmbeddedClient(Client):
         self._stop, self._synced = threading.Event(), threading.Event()
         self._watcher: threading.Thread | None = None
         self._progress, self._problem, self._first_asked = 0.0, "", 0.0
-        self._services = services = Services.lasting(settings)
-        try:
-            assembler = services.assembler
-            indexer = (
-                assembler if settings.assembler and not (settings.indexer or scanner) else services.indexer
-            )
-        except BaseException:
-            services.close()
-            raise
-        self._connect(
-            assembler,
-            indexer,
-            settings.collection or (own_collection(self._root) if self._root else ""),
-            None,
-        )
+        self._settings, self._has_folder = settings, scanner is not None
+        self._opening, self._links, self._timeout = threading.Lock(), {}, None
+        self._services = ExitStack()
+        self.collection = settings.collection or (own_collection(self._root) if self._root else "")
+        indexer = self._link("indexer")
         self._mirror = Mirror(indexer, self.collection, scanner) if scanner else None
         _open_clients.add(self)
 
@@ -78,6 +70,28 @@ class EmbeddedClient(Client):
             self._watcher.join()
         self._services.close()
 
+    def _link(self, role: str) -> Link:
+        if not self._links:
+            with self._opening, forking.postponed():
+                self._links = self._links or self._start()
+        return self._links[role]
+
+    def _start(self) -> dict[str, Link]:
+        settings = self._settings
+        with ExitStack() as started:
+            services = started.enter_context(Services.lasting(settings, embedded=True))
+            assembler = services.assembler
+            has_indexer = not settings.assembler or settings.indexer or self._has_folder
+            links = {"assembler": assembler, "indexer": services.indexer if has_indexer else assembler}
+            self._services = started.pop_all()
+        return links
+
+    def _start_over(self) -> None:
+        """In a forked child. Its next call starts services of its own, and the parent goes on watching."""
+        _parents_services.append(self._services)
+        self._services = ExitStack()
+        self._opening, self._stop, self._links, self._watcher = threading.Lock(), threading.Event(), {}, None
+
     def _follow(self, mirror: Mirror) -> None:
         from sheaf_app.folder.watching import watch
 
@@ -99,7 +113,7 @@ class EmbeddedClient(Client):
 
     def _delivered(self, batch: v1.CollectContextResponse) -> v1.CollectContextResponse:
         if self._root:
-            copy_note(self._assembler, self.collection, self._root, batch.memory_write)
+            copy_note(self._link("assembler"), self.collection, self._root, batch.memory_write)
         return batch
 
 
@@ -108,6 +122,14 @@ def _close_open_clients() -> None:
         client.close()
 
 
+def _start_over_in_child() -> None:
+    for client in _open_clients:
+        client._start_over()
+
+
 _open_clients: set[EmbeddedClient] = set()
+# Kept, so that nothing in a child closes what its parent is using.
+_parents_services: list[ExitStack] = []
+os.register_at_fork(after_in_child=_start_over_in_child)
 # `atexit` is too late: the servers' thread pools have stopped by then, and the watcher's call would never end.
 threading._register_atexit(_close_open_clients)  # type: ignore[attr-defined]

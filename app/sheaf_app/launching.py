@@ -18,6 +18,7 @@ from sheaf.cores import usable_cores
 from sheaf.errors import Reason, SheafError
 from sheaf.internal.v1 import PingRequest, PingResponse
 from sheaf.rpc.access import Keys
+from sheaf.rpc.in_process import InProcessServer
 from sheaf.rpc.link import Link
 from sheaf.rpc.server import Exposure, Server
 from sheaf_app.announcement import Announcement, announced, announcing, store_name
@@ -30,26 +31,31 @@ if TYPE_CHECKING:
 _MAX_SOCKET_FOLDER_BYTES = 70
 _MAX_PARSING_WORKERS = 3
 _PING_SECONDS = 2
+_IN_PROCESS = "this process"
 
 
 class Services(ExitStack):
     """Links to both services. One that has no address is started in this process when first needed."""
 
-    def __init__(self, settings: Settings, *, discover: bool = True, serving: bool = False) -> None:
+    def __init__(
+        self, settings: Settings, *, discover: bool = True, serving: bool = False, embedded: bool = False
+    ) -> None:
         super().__init__()
+        self._embedded = embedded
+        self._in_process: dict[str, InProcessServer] = {}
         self.settings, self._discover, self._serving = settings, discover, serving
         self.servers: dict[str, Server] = {}
         self._service_keys = listed(settings.service_key)
         self._check_own_indexer: Callable[[], object] = lambda: None
 
     @classmethod
-    def lasting(cls, settings: Settings) -> Services:
+    def lasting(cls, settings: Settings, *, embedded: bool = False) -> Services:
         """For what may outlive a `sheaf serve`: it shares that server's SQLite store and not its sockets."""
         from sheaf_indexer.service import STORE_FILE
 
         # A move to PostgreSQL leaves the old file behind.
         shares = (settings.data_path / STORE_FILE).exists() and not announced(settings.data_path).store
-        return cls(settings, discover=not shares)
+        return cls(settings, discover=not shares, embedded=embedded)
 
     @cached_property
     def indexer(self) -> Link:
@@ -126,8 +132,8 @@ class Services(ExitStack):
 
     def link(self, role: str, api_key: str = "") -> Link:
         address = self._addresses[role]
-        tls = None if address.startswith("unix:") else self.settings.tls_files
-        link = Link(address, role, api_key=api_key, tls=tls)
+        tls = None if address.startswith(("unix:", _IN_PROCESS)) else self.settings.tls_files
+        link = Link(self._in_process.get(role, address), role, api_key=api_key, tls=tls)
         self.callback(link.close)
         return link
 
@@ -170,6 +176,11 @@ class Services(ExitStack):
         shared: bool = False,
     ) -> str:
         settings, exposure = self.settings, None
+        if self._embedded:
+            self._in_process[role] = InProcessServer(role, servicers, settings.max_calls)
+            self.callback(self._in_process[role].stop)
+            self._addresses[role] = _IN_PROCESS
+            return _IN_PROCESS
         if address:
             from sheaf_app.key_file import read_key_file
 

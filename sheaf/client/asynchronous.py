@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import functools
+import os
 from collections.abc import AsyncGenerator, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
@@ -16,12 +17,18 @@ from sheaf.client.session import Session
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-# Apart from the loop's own few threads, which calls that wait for a server would use up.
-_threads = ThreadPoolExecutor(64, thread_name_prefix="sheaf-client")
+
+@functools.cache
+def _threads() -> ThreadPoolExecutor:
+    """Apart from the loop's own few threads, which calls that wait for a server would use up."""
+    return ThreadPoolExecutor(64, thread_name_prefix="sheaf-client")
+
+
+os.register_at_fork(after_in_child=_threads.cache_clear)
 
 
 async def _off_the_loop(work: Callable[[], Result]) -> Result:
-    return await asyncio.get_running_loop().run_in_executor(_threads, work)
+    return await asyncio.get_running_loop().run_in_executor(_threads(), work)
 
 
 def _awaitable(

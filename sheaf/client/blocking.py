@@ -43,12 +43,11 @@ class Client:
             tls = Tls(**files)
         indexer = connection.get("indexer") or f"{address.rpartition(':')[0] or address}:7461"
         key = connection.get("api_key", "")
-        self._connect(
-            Link(address, "assembler", api_key=key, tls=tls),
-            Link(indexer, "indexer", api_key=key, tls=tls),
-            connection.get("collection", ""),
-            connection.get("timeout"),
-        )
+        self._links = {
+            role: Link(where, role, api_key=key, tls=tls)
+            for role, where in (("assembler", address), ("indexer", indexer))
+        }
+        self.collection, self._timeout = connection.get("collection", ""), connection.get("timeout")
 
     def __enter__(self) -> Self:
         return self
@@ -57,8 +56,8 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._assembler.close()
-        self._indexer.close()
+        for link in self._links.values():
+            link.close()
 
     def write(self, documents: Documents) -> list[v1.WriteResult]:
         """Stores any number of documents, in batches. One that is rejected shows in its result."""
@@ -79,7 +78,7 @@ class Client:
         give_up = time.monotonic() + min(self._timeout or _RESUME_SECONDS, _RESUME_SECONDS)
         while True:
             try:
-                return self._indexer.call(request, v1.WriteDocumentsResponse, timeout=self._timeout)
+                return self._link("indexer").call(request, v1.WriteDocumentsResponse, timeout=self._timeout)
             except SheafError as error:
                 if error.reason != Reason.OVERLOADED or time.monotonic() > give_up:
                     raise
@@ -102,7 +101,9 @@ class Client:
         give_up = 0.0
         while left:
             try:
-                replies = self._assembler.stream(request, v1.CollectContextResponse, timeout=self._timeout)
+                replies = self._link("assembler").stream(
+                    request, v1.CollectContextResponse, timeout=self._timeout
+                )
                 batch = next(replies)
                 next(replies, None)
             except SheafError as error:
@@ -152,12 +153,11 @@ class Client:
         method = methods.method_of(type(request))
         if method.server_streaming:
             raise SheafError(Reason.INVALID_ARGUMENT, f"{method.name} is a stream; use collect()")
-        link = self._indexer if method.containing_service.name == "IndexerService" else self._assembler
+        link = self._link("indexer" if method.containing_service.name == "IndexerService" else "assembler")
         return link.call(request, GetMessageClass(method.output_type), timeout=self._timeout)
 
-    def _connect(self, assembler: Link, indexer: Link, collection: str, timeout: float | None) -> None:
-        self._assembler, self._indexer = assembler, indexer
-        self.collection, self._timeout = collection, timeout
+    def _link(self, role: str) -> Link:
+        return self._links[role]
 
     def _ask(self, reply_type: type[Reply], **fields: Any) -> Reply:
         request_type = getattr(v1, reply_type.__name__.replace("Response", "Request"))

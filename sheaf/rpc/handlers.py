@@ -7,11 +7,12 @@ import os
 import random
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import grpc
+from google.protobuf import descriptor_pool
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 
@@ -38,6 +39,13 @@ class _SameThread(ThreadPoolExecutor):
         done: Future[Any] = Future()
         done.set_result(work(*arguments, **named))
         return done
+
+
+def handlers_of(servicers: Mapping[str, object], keys: Keys, gate: Gate) -> Iterator[Handler]:
+    """`servicers` are given by the full names of their services."""
+    for name, servicer in servicers.items():
+        for method in descriptor_pool.Default().FindServiceByName(name).methods:
+            yield Handler(method, getattr(servicer, method.name), keys, gate)
 
 
 class Routes(grpc.GenericRpcHandler):
@@ -67,19 +75,19 @@ class Handler:
 
     def _server(self) -> grpc.RpcMethodHandler[Any, Any]:
         if self._method.server_streaming:
-            return grpc.unary_stream_rpc_method_handler(self._replies)
-        return grpc.unary_unary_rpc_method_handler(lambda *call: b"".join(self._replies(*call)))
+            return grpc.unary_stream_rpc_method_handler(self.replies)
+        return grpc.unary_unary_rpc_method_handler(lambda *call: b"".join(self.replies(*call)))
 
     def _shedder(self) -> grpc.RpcMethodHandler[Any, Any]:
         """Refusing must be cheap, so it wakes no thread and, being a stream, does not wait for the request."""
 
         def shed(_: object, context: grpc.ServicerContext) -> Iterator[bytes]:
-            return self._replies(None, context)
+            return self.replies(None, context)
 
         vars(shed)["experimental_thread_pool"] = _SameThread()
         return grpc.stream_stream_rpc_method_handler(shed)
 
-    def _replies(self, payload: bytes | None, context: grpc.ServicerContext) -> Iterator[bytes]:
+    def replies(self, payload: bytes | None, context: grpc.ServicerContext) -> Generator[bytes, None, None]:
         """A call with no payload is being shed."""
         started, replied = time.perf_counter(), None
         headers = dict(context.invocation_metadata())

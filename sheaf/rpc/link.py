@@ -24,6 +24,7 @@ from sheaf.rpc.calls import (
 from sheaf.telemetry import metrics, traces
 
 if TYPE_CHECKING:
+    from sheaf.rpc.in_process import InProcessServer
     from sheaf.rpc.tls import Tls
 
 Reply = TypeVar("Reply", bound=Message)
@@ -55,14 +56,23 @@ class Link:
     """
 
     def __init__(
-        self, address: str, role: str, *, api_key: str = "", tls: Tls | None = None, retries: bool = True
+        self,
+        address: str | InProcessServer,
+        role: str,
+        *,
+        api_key: str = "",
+        tls: Tls | None = None,
+        retries: bool = True,
     ) -> None:
-        self._description = f"the {role} at {address}"
+        self._description = f"the {role} at {address}" if isinstance(address, str) else f"the {role}"
         self._pauses = _PAUSES_SECONDS if retries else ()
         if not (api_key.isascii() and api_key.isprintable()):
             raise SheafError(Reason.INVALID_ARGUMENT, "an API key is printable ASCII")
         self._headers = (("authorization", f"Bearer {api_key}"),) if api_key else ()
-        if tls:
+        self._channel: grpc.Channel | InProcessServer
+        if not isinstance(address, str):
+            self._channel = address
+        elif tls:
             named = (("grpc.ssl_target_name_override", tls.server_name),) if tls.server_name else ()
             self._channel = grpc.secure_channel(address, tls.for_channel(), (*_OPTIONS, *named))
         else:

@@ -8,13 +8,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import grpc
-from google.protobuf import descriptor_pool
 
 from sheaf.arguments import MAX_REQUEST_BYTES
 from sheaf.errors import cannot_listen
 from sheaf.rpc.access import Keys
 from sheaf.rpc.gate import Gate
-from sheaf.rpc.handlers import Handler, Routes
+from sheaf.rpc.handlers import Routes, handlers_of
 
 if TYPE_CHECKING:
     from sheaf.rpc.health import Health
@@ -40,7 +39,7 @@ class Exposure:
 
 
 class Server:
-    """Serves `servicers`, given by the full names of their services, on a private socket, the network, or both."""
+    """Serves `servicers` on a private socket, the network, or both."""
 
     def __init__(
         self,
@@ -59,12 +58,7 @@ class Server:
         threads = max_calls + gate.max_unread + _SPARE_THREADS
         self._threads = ThreadPoolExecutor(threads, thread_name_prefix=role)
         self._server = grpc.server(self._threads, options=_options(exposure), maximum_concurrent_rpcs=threads)
-        handlers = (
-            Handler(method, getattr(servicer, method.name), self.keys, gate)
-            for name, servicer in servicers.items()
-            for method in descriptor_pool.Default().FindServiceByName(name).methods
-        )
-        self._server.add_generic_rpc_handlers([Routes(handlers)])
+        self._server.add_generic_rpc_handlers([Routes(handlers_of(servicers, self.keys, gate))])
         if socket:
             self._listen(socket, None)
         if exposure:

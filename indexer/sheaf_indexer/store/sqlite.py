@@ -11,6 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from sheaf import forking
 from sheaf.errors import Reason, SheafError
 from sheaf.rpc.calls import stop_if_abandoned
 from sheaf_indexer.store.database import Row, Transaction
@@ -66,6 +67,7 @@ class SqliteDatabase:
         self._path = path
         self._checkpoint_seconds, self._checkpointed = _GLANCE_SECONDS, -1
         self._pool = Pool(self._connect)
+        forking.before_fork[self] = SqliteDatabase.close
         # SQLite makes a waiting writer poll; this lets the process's own writers queue.
         self._writer = threading.Lock()
         if not shared:
@@ -128,7 +130,7 @@ class SqliteDatabase:
     @contextmanager
     def _connection(self) -> Iterator[_Connection]:
         try:
-            with self._pool.connection() as connection:
+            with forking.postponed(), self._pool.connection() as connection:
                 yield connection
         except sqlite3.DatabaseError as error:
             raise self._explained(error) from error

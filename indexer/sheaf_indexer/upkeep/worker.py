@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from sheaf import forking
 from sheaf.errors import SheafError
 from sheaf_indexer.library import Library
 from sheaf_indexer.store.pruning import prune
@@ -76,7 +77,8 @@ class Upkeep:
 
 def _attempt(job: Callable[[], None]) -> bool:
     try:
-        job()
+        with forking.postponed():
+            job()
     except SheafError:
         return False  # the store or the index is away, which the health check reports
     except Exception:

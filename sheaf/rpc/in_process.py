@@ -1,0 +1,145 @@
+"""Serves the same handlers as a gRPC server does, to links in this process and with no socket.
+
+gRPC's own threads can crash a forked child, even one that never makes a call. So a program that embeds Sheaf
+does not start them.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from contextvars import Context
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import grpc
+
+from sheaf import forking
+from sheaf.errors import Reason, SheafError
+from sheaf.rpc import methods
+from sheaf.rpc.access import Keys
+from sheaf.rpc.gate import Gate
+from sheaf.rpc.handlers import Handler, handlers_of
+
+_SPARE_THREADS = 8
+
+
+class InProcessServer:
+    """It is its own channel. A stream does not wait for its reader, so callers ask for one batch at a time."""
+
+    def __init__(self, role: str, servicers: Mapping[str, object], max_calls: int) -> None:
+        self._handlers = {h.path: h for h in handlers_of(servicers, Keys(), Gate(role, max_calls))}
+        # On the caller's own thread, Ctrl-C could stop a write between any two lines.
+        self._threads = ThreadPoolExecutor(max_calls + _SPARE_THREADS, thread_name_prefix=role)
+
+    def unary_stream(
+        self, path: str, serialize: Callable[[Any], bytes], parse: Callable[[bytes], Any]
+    ) -> Callable[..., _Call]:
+        handler = self._handlers[path.removeprefix(methods.DELEGATED).removeprefix("/")]
+
+        def start(request: Any, *, timeout: float | None, metadata: list[tuple[str, str]]) -> _Call:
+            call = _Call(parse, timeout, metadata)
+            try:
+                self._threads.submit(Context().run, call.serve, handler, serialize(request))
+            except RuntimeError:
+                raise SheafError(Reason.UNAVAILABLE, "this client is closed; open another") from None
+            return call
+
+        return start
+
+    def unary_unary(self, *method: Any) -> Callable[..., Any]:
+        start = self.unary_stream(*method)
+
+        def call(request: Any, **options: Any) -> Any:
+            (reply,) = start(request, **options)
+            return reply
+
+        return call
+
+    def close(self) -> None:
+        """Links share it, so its owner is the one to stop it."""
+
+    def stop(self) -> None:
+        self._threads.shutdown()
+
+
+class _StatusError(grpc.RpcError):
+    def __init__(self, code: grpc.StatusCode, details: str, trailers: Any = ()) -> None:
+        self._code, self._details, self._trailers = code, details, trailers
+
+    def code(self) -> grpc.StatusCode:
+        return self._code
+
+    def details(self) -> str:
+        return self._details
+
+    def trailing_metadata(self) -> Any:
+        return self._trailers
+
+
+class _Call:
+    """Both ends of a call: the replies for a link, and the context for a handler."""
+
+    def __init__(
+        self, parse: Callable[[bytes], Any], timeout: float | None, headers: list[tuple[str, str]]
+    ) -> None:
+        self._parse, self._headers = parse, headers
+        self._deadline = math.inf if timeout is None else time.monotonic() + timeout
+        self._replies: SimpleQueue[bytes | Exception | None] = SimpleQueue()
+        self._on_cancel: list[Callable[[], None]] = []
+        self._cancelled = False
+        self._code, self._details, self._trailers = grpc.StatusCode.OK, "", ()
+
+    def __iter__(self) -> Iterator[Any]:
+        try:
+            while (reply := self._replies.get(timeout=self.time_remaining())) is not None:
+                if isinstance(reply, Exception):
+                    raise reply
+                yield self._parse(reply)
+        except Empty:
+            raise _StatusError(grpc.StatusCode.DEADLINE_EXCEEDED, "Deadline Exceeded") from None
+        finally:
+            self.cancel()
+        if self._code != grpc.StatusCode.OK:
+            raise _StatusError(self._code, self._details, self._trailers)
+
+    def serve(self, handler: Handler, payload: bytes) -> None:
+        context: Any = self
+        try:
+            with forking.postponed(), closing(handler.replies(payload, context)) as replies:
+                for reply in replies:
+                    self._replies.put(reply)
+        except Exception as error:
+            self._replies.put(error)
+        self._replies.put(None)
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        self._replies.put(_StatusError(grpc.StatusCode.CANCELLED, "Cancelled"))
+        callbacks, self._on_cancel = self._on_cancel, []
+        for callback in callbacks:
+            callback()
+
+    def is_active(self) -> bool:
+        return not self._cancelled and time.monotonic() < self._deadline
+
+    def time_remaining(self) -> float | None:
+        return None if self._deadline == math.inf else max(self._deadline - time.monotonic(), 0)
+
+    def invocation_metadata(self) -> list[tuple[str, str]]:
+        return self._headers
+
+    def add_callback(self, callback: Callable[[], None]) -> None:
+        self._on_cancel.append(callback)
+
+    def set_code(self, code: grpc.StatusCode) -> None:
+        self._code = code
+
+    def set_details(self, details: str) -> None:
+        self._details = details
+
+    def set_trailing_metadata(self, trailers: Any) -> None:
+        self._trailers = trailers
