@@ -10,13 +10,15 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import Context, ContextVar
 from weakref import WeakKeyDictionary
 
 from sheaf.errors import Reason, SheafError
 
 _LONGEST_WAIT_SECONDS = 5.0
 # New work waits no longer for a fork, since the work in hand may be waiting for it.
-_COURTESY_SECONDS = 0.05
+_COURTESY_SECONDS = 1.0
+_is_inside = ContextVar("is_inside", default=False)
 
 
 class _Guard:
@@ -35,12 +37,15 @@ class _Guard:
                 "fork between calls, or use multiprocessing's spawn",
             )
         with self._changed:
-            if self._forks_waiting:
+            if self._forks_waiting and not _is_inside.get():
                 self._changed.wait_for(lambda: not self._forks_waiting, _COURTESY_SECONDS)
             self._inside += 1
+        was_inside = _is_inside.get()
+        _is_inside.set(True)
         try:
             yield
         finally:
+            _is_inside.set(was_inside)
             with self._changed:
                 self._inside -= 1
                 if self._forks_waiting and not self._inside:
@@ -61,6 +66,13 @@ class _Guard:
     def start_child(self) -> None:
         self._forked_midway |= self._inside > 0
         self._changed, self._inside, self._forks_waiting = threading.Condition(), 0, 0
+
+
+def onward_context() -> Context:
+    """An empty context for work that another thread does for this one."""
+    context = Context()
+    context.run(_is_inside.set, _is_inside.get())
+    return context
 
 
 _guard = _Guard()

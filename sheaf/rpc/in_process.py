@@ -11,7 +11,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from contextvars import Context
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -43,7 +42,7 @@ class InProcessServer:
         def start(request: Any, *, timeout: float | None, metadata: list[tuple[str, str]]) -> _Call:
             call = _Call(parse, timeout, metadata)
             try:
-                self._threads.submit(Context().run, call.serve, handler, serialize(request))
+                self._threads.submit(forking.onward_context().run, call.serve, handler, serialize(request))
             except RuntimeError:
                 raise SheafError(Reason.UNAVAILABLE, "this client is closed; open another") from None
             return call

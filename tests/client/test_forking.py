@@ -116,7 +116,7 @@ def test_a_child_of_a_fork_that_could_not_wait_is_told_why(run):
             except SheafError as error:
                 print(error.reason, "forked" in error.message)
         forking._LONGEST_WAIT_SECONDS = 0.1
-        with forking._guard.postponed():
+        with forking.postponed():
             pid = os.fork()
         if not pid:
             sys.exit(refused())

@@ -5,7 +5,7 @@ import pytest
 
 import sheaf_app
 from tests.fronts.agent import listening, over_http
-from tests.fronts.keys import READER, WRITER, bearer, key_options
+from tests.fronts.keys import PAIR, READER, WRITER, bearer, key_options
 from tests.support.certificates import Authority
 from tests.support.processes import Command
 from tests.support.texts import notes
@@ -14,7 +14,7 @@ from tests.support.texts import notes
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
     home = tmp_path_factory.mktemp("mcp")
-    for collection in ("ours", "theirs"):
+    for collection in ("ours", "ours-too", "theirs", "zoo"):
         with sheaf_app.open(data_dir=home / "data", collection=collection) as sheaf:
             sheaf.write(notes(3))
     with listening(Command(home / "data"), *key_options(home)) as url:
@@ -49,15 +49,41 @@ def test_a_reader_neither_writes_nor_leaves_its_collection_even_with_anothers_to
             ("session_append", {"collection": "ours", "sessionId": "s", "events": [{"role": "user"}]}),
             ("collect_context", {"collection": "ours", "topic": "otter", "memoryMode": "both"}),
             ("status", {"collection": "theirs"}),
-            ("status", {"view": "collections"}),
         ]:
             assert "PERMISSION_DENIED" in reader.error(tool, **arguments)
         for token in (
             token_of(writer, collection="theirs"),
             token_of(writer, collection="ours", memoryMode="both"),
         ):
-            assert "TOKEN_INVALID" in reader.error("collect_context", continuationToken=token)
+            assert "PERMISSION_DENIED" in reader.error("collect_context", continuationToken=token)
             assert writer.json("collect_context", continuationToken=token)["documents"]
+
+
+def names_of(status):
+    return [collection["name"] for collection in status.get("collections", [])]
+
+
+def test_a_key_lists_only_its_own_collections_whatever_cursor_it_brings(url):
+    with over_http(url, WRITER) as writer, over_http(url, PAIR) as pair:
+        assert names_of(pair.json("status", view="collections")) == ["ours", "ours-too"]
+        for agent in (writer, pair):
+            cursor = agent.json("status", view="collections", pageSize=1)["page"]["nextCursor"]
+            for arguments in ({}, {"collection": "ours"}, {"collection": "ours", "pageSize": 100}):
+                text = pair.result("status", cursor=cursor, **arguments).content[0].text
+                assert "ours-too" in text or "TOKEN_INVALID" in text
+                assert "theirs" not in text
+                assert "zoo" not in text
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [("status", {"view": "documents", "pageSize": 1}), ("search", {"query": "otter", "maxResults": 1})],
+)
+def test_a_cursor_opens_nothing_for_a_key_that_is_not_for_its_collection(url, tool, arguments):
+    with over_http(url, WRITER) as writer, over_http(url, PAIR) as pair:
+        cursor = writer.json(tool, collection="theirs", **arguments)["page"]["nextCursor"]
+        assert writer.json(tool, cursor=cursor)
+        assert "PERMISSION_DENIED" in pair.error(tool, cursor=cursor)
 
 
 def test_tls_that_cannot_work_stops_the_start(command, tmp_path):

@@ -106,7 +106,6 @@ def test_the_folder_stays_in_sync(agent):
         ("collect_context", {"continuationToken": "abc"}, "TOKEN_INVALID"),
         ("read", {"path": "gone.md"}, "DOCUMENT_NOT_FOUND"),
         ("status", {"collection": "other"}, "leave collection out"),
-        ("status", {"view": "collections"}, "choose another view"),
         ("session_prompt", {}, "sessionId"),
     ],
 )

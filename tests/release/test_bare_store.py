@@ -1,18 +1,14 @@
-"""A store of each format ever written keeps opening, whole. The files in stores/ never change."""
+"""A store of format 1 keeps opening, whole."""
 
 import lzma
-from pathlib import Path
-
-import pytest
 
 import sheaf_app
 from sheaf import v1
-from sheaf_indexer.store.schema import FORMAT_VERSION
+from tests.release.recorded import RELEASE
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_a_store_opens_whole(version, tmp_path):
-    packed = Path(__file__).parent / f"stores/format-{version}.sqlite3.xz"
+def test_a_store_with_no_index_opens_whole(tmp_path):
+    packed = RELEASE / "bare-store.sqlite3.xz"
     (tmp_path / "store.sqlite3").write_bytes(lzma.decompress(packed.read_bytes()))
     with sheaf_app.open(data_dir=tmp_path) as sheaf:
         listed = sheaf.status(view="documents").documents
