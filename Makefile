@@ -10,6 +10,16 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 demo: $(READY)
 	$(BIN)/sheaf collect "how do we rotate keys?" --from examples/notes --data-dir .tools/demo
 
+# The demo, and the imports of every module, at the lowest versions that pyproject.toml allows.
+.PHONY: demo-lowest
+demo-lowest: $(READY)
+	rm -rf .tools/lowest
+	$(BIN)/uv venv --quiet --python $(BIN)/python .tools/lowest
+	$(BIN)/uv pip install --quiet --python .tools/lowest --resolution lowest-direct --all-extras -r pyproject.toml
+	$(BIN)/uv pip install --quiet --python .tools/lowest --no-deps --editable .
+	.tools/lowest/bin/sheaf collect "how do we rotate keys?" --from examples/notes --data-dir .tools/lowest/data
+	.tools/lowest/bin/python scripts/import_all.py
+
 test: $(READY) redis
 	$(BIN)/pytest --ignore tests/cluster --ignore tests/backends $(ARGS)
 

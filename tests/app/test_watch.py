@@ -65,3 +65,19 @@ def test_another_process_searches_what_the_command_watches(tmp_path, folder):
         finally:
             process.terminate()
         finished(process)
+
+
+def test_a_hidden_folder_that_a_pattern_names_is_followed(sheaf, folder):
+    stop = threading.Event()
+    syncs = watch(mirror_of(sheaf, folder, include=[".github/**"]), stop, lambda *_: None)
+    assert next(syncs).unmatched == next(syncs).unmatched == [("include", ".github/**")]
+    # The scan that a watch makes now and then would find the file too, but only after this.
+    deadline = threading.Timer(20, stop.set)
+    deadline.start()
+    try:
+        write_folder(folder, {".github/ci/run.yml": "ferry", ".obsidian/a.md": "ferry"})
+        assert next(report for report in syncs if report.results).unmatched == []
+        assert list(listing(sheaf)) == [".github/ci/run.yml"]
+    finally:
+        deadline.cancel()
+        syncs.close()

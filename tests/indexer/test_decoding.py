@@ -4,6 +4,7 @@ import hashlib
 import pytest
 
 from sheaf import v1
+from sheaf_indexer.parsing.decoding import Decoded, decode
 from sheaf_indexer.parsing.document import parse
 from tests.support.folders import listing, text_of, warnings_of
 
@@ -20,6 +21,15 @@ GUESSED = [
     ("cp1252", "Größere Änderungen müssen geprüft werden."),
     ("cp1252", "A reunião de manutenção é amanhã."),
     ("cp1252", "It’s done."),
+    ("cp1250", "Zgłoś błąd w ciągu dziewięćdziesięciu dni."),
+    ("iso8859-2", "Zgłoś błąd w ciągu dziewięćdziesięciu dni."),
+    ("cp1250", "Příliš žluťoučký kůň úpěl ďábelské ódy."),
+    ("koi8-r", "Резервные копии хранятся девяносто дней."),
+    ("cp1254", "Yedekler doksan gün boyunca saklanır, sonra silinir."),
+    ("cp874", "สำรองข้อมูลทุกวันศุกร์"),
+    ("cp932", "パスは C:\\data です。"),
+    ("cp949", f"\x1b[31m오류\x1b[0m {KOREAN}\n"),
+    ("utf-16-le", "hi\r\n"),
     ("utf-16-le", "plain words\r\n"),
     ("utf-16-be", KOREAN),
 ]
@@ -30,7 +40,13 @@ def test_an_unmarked_encoding_is_read_with_a_warning(sheaf, encoding, text):
     (result,) = sheaf.write({"a.md": text.encode(encoding)}).results
     assert text_of(sheaf, "a.md") == text
     assert "guess" in result.message
+    assert "save it as UTF-8" in result.message
     assert warnings_of(sheaf) == [("a.md", "ENCODING")]
+
+
+def test_a_guess_covers_the_whole_file():
+    text = "plain words\n" * 30_000 + "Größere Änderungen müssen geprüft werden."
+    assert decode(text.encode("cp1252")).text == text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
@@ -55,14 +71,42 @@ def test_front_matter_and_line_numbers_survive_any_line_end(sheaf, mark, end):
 
 
 @pytest.mark.parametrize("mark", [b"", codecs.BOM_UTF8])
-def test_one_damaged_byte_does_not_garble_the_rest(sheaf, mark):
-    sheaf.write({"a.md": mark + KOREAN.encode() + b" \xff end"})
-    assert sheaf.find("창고") == ["a.md"]
-    assert text_of(sheaf, "a.md") == f"{KOREAN} \ufffd end"
+@pytest.mark.parametrize("damage", [b" \xff end", b" \xed\x95"])
+def test_a_damaged_byte_gets_a_warning_that_says_what_to_do(sheaf, mark, damage):
+    (result,) = sheaf.write({"a.md": mark + f"{KOREAN} otter".encode() + damage}).results
+    assert "save it as UTF-8" in result.message
+    assert sheaf.find("otter") == ["a.md"]
     assert warnings_of(sheaf) == [("a.md", "ENCODING")]
 
 
-@pytest.mark.parametrize("content", [b"\x89PNG\r\n\x1a\n", b"%PDF-1.7\n", bytes(range(256)) * 4, b"\0" * 64])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "1 +AGE- 2 +ZeVnLIqe-",
+        "+/v8/src/api.cc",
+        "~{<:Ky2;S{#,NpJ)l6HK!#~}",
+        "# coding: shift_jis\npath = 'C:\\~data'",
+        "# -*- coding: cp037 -*-",
+        '<meta charset="utf-16">',
+        '<meta charset="windows-1252">Zgłoś',
+        "# coding: cp864\n100%",
+        "word \x1b(Bword \0word ",
+        "GIF89a is a format",
+        "\x1b[31mfailed\x1b[0m\n",
+        "\x1b(B\x1b[m\x1b[2J\x07done\x08\n",
+        f"\x1b[31m오류\x1b[0m {KOREAN}\n",
+        f"{KOREAN}\0\n",
+        "a real \ufffd",
+    ],
+)
+def test_clean_utf8_is_read_as_it_is_whatever_it_looks_like(text):
+    assert decode(text.encode()) == Decoded(text, "utf-8")
+
+
+@pytest.mark.parametrize(
+    "content", [b"\x89PNG\r\n\x1a\n", b"PK\x03\x04", b"%PDF-1.7\n", bytes(range(256)) * 4, b"\0" * 64]
+)
 def test_binary_content_is_refused_with_a_reason(sheaf, content):
     refused, kept = sheaf.write({"a.md": content, "b.md": "fine"}).results
     assert (refused.outcome, refused.reason) == (v1.OUTCOME_REJECTED, "NOT_TEXT")

@@ -96,3 +96,24 @@ def test_inline_tags_stand_in_prose_only(sheaf):
         "#clay and #a/b_c, #회의. Not #12, a#b, `#code`, [#link](x) or http://x.test/#frag\n\n    #indented\n"
     )
     assert head_of(sheaf, text).tags == ["clay", "a/b_c", "회의"]
+
+
+@pytest.mark.parametrize(
+    "tag", ["2024-01-05", "2024/01", "1_000", "★star", "★", "done✓", "❤️", "y1984", "e2e", "facade"]
+)
+def test_a_tag_needs_only_one_character_that_is_no_digit(sheaf, tag):
+    assert head_of(sheaf, f"Filed under #{tag}, at last.").tags == [tag]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "In #1984, see #12, #13. and #14's fix",
+        "Issues #12-#15, #12/#13, #12–#15 and #1→#2",
+        "Paint it #000000, #ff0000 or #1A2B3C80",
+        "# Heading #\n\n## Plan { #plan-b }\n\nText\n{: .wide #x }",
+        "Marks #- #--- #/ #_ #+ #️⃣ #-1",
+    ],
+)
+def test_numbers_colours_and_ids_are_no_tags(sheaf, text):
+    assert head_of(sheaf, text).tags == []

@@ -11,6 +11,9 @@ LEVELS = "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in
 HOSTILE = {
     "brackets": "[" * 100_000,
     "quotes": ">" * 100_000,
+    "attribute lists": "# " + "{#a " * 50_000,
+    "html headings": "<h2>" + "<h2 <b>a" * 50_000,
+    "bracketed links": "[[a]](" * 3_000,
     "lists": "- " * 50_000,
     "alias": f"---\na0: &a0 [x]\n{LEVELS}---\n",
     "self alias": "---\na: &a [*a]\n---\n",

@@ -1,6 +1,7 @@
 import pytest
 
 from sheaf import v1
+from sheaf_indexer.browsing import validating
 from tests.support.folders import issues_of, pages
 from tests.support.harness import reason_of
 
@@ -56,6 +57,15 @@ def test_every_page_repeats_the_verdict_of_the_whole_run(sheaf):
     assert sheaf.call("Validate", filter=v1.Filter(path_prefix="fine")).ok
     sheaf.write({"a.md": "[[gone]]\n" * 44})
     assert reason_of(sheaf.call, "Validate", cursor=replies[0].page.next_cursor) == "TOKEN_STALE"
+
+
+@pytest.mark.parametrize("count", [250, 777])
+def test_pages_give_each_issue_once_from_one_run(sheaf, count, monkeypatch):
+    runs, whole_run = [], validating._whole_run
+    monkeypatch.setattr(validating, "_whole_run", lambda *given: runs.append(1) or whole_run(*given))
+    sheaf.write({"a.md": "[[gone]]\n" * count})
+    assert [line for _, line, _ in issues_of(sheaf, page_size=70)] == list(range(1, count + 1))
+    assert len(runs) == 1
 
 
 def test_a_run_stops_at_ten_thousand_issues(sheaf):

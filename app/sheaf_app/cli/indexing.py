@@ -6,9 +6,10 @@ import signal
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from sheaf import v1
@@ -22,6 +23,9 @@ from sheaf_app.folder.mirror import Mirror, Progress, Report, own_collection
 from sheaf_app.folder.scanning import Scanner, existing_folder
 
 _LISTED = 20
+_LISTED_BINARY = 3
+_KINDS = 5
+_NOTE_SUFFIXES = (".md", ".markdown", ".mdx", ".txt")
 _COUNTED = (v1.OUTCOME_CREATED, v1.OUTCOME_UPDATED, v1.OUTCOME_UNCHANGED, v1.OUTCOME_DELETED)
 
 
@@ -50,6 +54,7 @@ def sync_first(context: Context) -> None:
     with _progress_bar() as progress:
         report = mirror_of(context, adopt_folder(context)).sync(progress)
     _list_problems(report, only_new=True)
+    _list_notices(report)
 
 
 def _index(context: Context) -> int:
@@ -93,9 +98,14 @@ def _show(context: Context, report: Report, started: float | None) -> None:
         listed = {
             kind: [{"path": p, "message": m} for p, m in found.items()] for kind, found in problems.items()
         }
+        listed["unmatched_patterns"] = [
+            {"option": option, "pattern": text} for option, text in report.unmatched
+        ]
         print(to_json({"collection": name, **counts, **listed}), flush=True)
         return
     _list_problems(report, only_new=started is None)
+    if started is not None:
+        _list_notices(report)
     took = "" if started is None else f" in {time.monotonic() - started:.1f} s"
     terminal.say(f"Indexed {name}{took}: " + ", ".join(f"{count:,} {word}" for word, count in counts.items()))
     sys.stdout.flush()
@@ -108,6 +118,12 @@ def _warnings(report: Report) -> dict[str, str]:
 def _list_problems(report: Report, *, only_new: bool) -> None:
     new = {result.path for result in report.results if result.reason != Reason.MEMORY_NOTE}
     skipped = {path: why for path, why in report.skipped.items() if path in new or not only_new}
+    binary = [path for path, why in skipped.items() if _is_attachment(path, why)]
+    if len(binary) > _LISTED_BINARY:
+        terminal.remark(
+            terminal.one_line(f"skipped: {len(binary):,} files that are not text ({_kinds(binary)})")
+        )
+        skipped = {path: why for path, why in skipped.items() if not _is_attachment(path, why)}
     unreadable = {path: f"{why}; its documents are kept" for path, why in report.unreadable.items()}
     for kind, found in (("skipped", skipped), ("warning", _warnings(report)), ("cannot list", unreadable)):
         for path, message in list(found.items())[:_LISTED]:
@@ -116,6 +132,22 @@ def _list_problems(report: Report, *, only_new: bool) -> None:
             terminal.remark(
                 f"{kind}: {len(found) - _LISTED:,} more; `sheaf status --view warnings` lists them"
             )
+
+
+def _is_attachment(path: str, why: str) -> bool:
+    """A note that is not text is a real problem, and a picture is not."""
+    return why.startswith(Reason.NOT_TEXT) and not path.lower().endswith(_NOTE_SUFFIXES)
+
+
+def _kinds(paths: list[str]) -> str:
+    suffixes = Counter(PurePosixPath(path).suffix.lower() or "with no suffix" for path in paths)
+    common = [f"{count:,} {suffix}" for suffix, count in suffixes.most_common(_KINDS)]
+    return ", ".join(common + ["…"] * (len(suffixes) > _KINDS))
+
+
+def _list_notices(report: Report) -> None:
+    for notice in report.notices:
+        terminal.remark(terminal.one_line(f"warning: {notice}"))
 
 
 @contextmanager

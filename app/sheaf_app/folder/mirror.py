@@ -14,9 +14,10 @@ from pathlib import Path
 from sheaf import v1
 from sheaf.arguments import MAX_DOCUMENT_BYTES
 from sheaf.batching import batched_by_size
-from sheaf.errors import Reason
+from sheaf.errors import Reason, quoted
 from sheaf.internal import v1 as internal
 from sheaf.rpc.link import Link
+from sheaf_app.folder.ignoring import IGNORE_FILES
 from sheaf_app.folder.scanning import Found, Scan, Scanner, spelled
 
 _BATCH_FILES = 2000
@@ -35,6 +36,16 @@ class Report:
     # Why each file that is no document is none, whenever that was found.
     skipped: dict[str, str] = field(default_factory=dict)
     unreadable: dict[str, str] = field(default_factory=dict)
+    # The option and the text of each `include` or `exclude` pattern that matched nothing.
+    unmatched: list[tuple[str, str]] = field(default_factory=list)
+
+    @property
+    def notices(self) -> list[str]:
+        """A sentence for each pattern that matched nothing."""
+        return [
+            f"The {option} pattern {quoted(text)} matches nothing in the folder, hidden and ignored files aside."
+            for option, text in self.unmatched
+        ]
 
 
 def own_collection(folder: Path) -> str:
@@ -75,13 +86,13 @@ class Mirror:
         for location in locations:
             path = spelled(os.path.relpath(location, self.scanner.root))
             found = self.scanner.look(location) if path in self._scan.files else None
-            if found is None or found.skip or self._scan.has_links:
+            if found is None or found.skip or self._scan.has_links or location.endswith(IGNORE_FILES):
                 return self.sync()
             saved[path] = found
         return self._send(saved, [], lambda done, total: None)
 
     def _send(self, files: dict[str, Found], gone: list[str], progress: Progress) -> Report:
-        report = Report()
+        report = Report(unmatched=self._scan.unmatched)
         changed = {path: found for path, found in files.items() if self._stamps.get(path) != found.stamp}
         report.outcomes[v1.OUTCOME_UNCHANGED] = len(files.keys() - changed.keys() - self._skipped.keys())
         total, done = sum(found.status.st_size for found in changed.values() if not found.skip), 0

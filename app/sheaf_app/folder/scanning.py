@@ -3,23 +3,16 @@
 from __future__ import annotations
 
 import os
-import re
 import stat
-import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
-from unicodedata import normalize
+from typing import NamedTuple
 
 from sheaf.arguments import MAX_DOCUMENT_BYTES, too_large
 from sheaf.errors import Reason, SheafError, quoted
-from sheaf_indexer.parsing.decoding import decode
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
-
-IGNORE_FILES = (".gitignore", ".sheafignore")
+from sheaf_app.folder.choosing import Choice
+from sheaf_app.folder.ignoring import Ignored
 
 
 class Found(NamedTuple):
@@ -42,6 +35,8 @@ class Scan:
     unreadable: dict[str, str] = field(default_factory=dict)
     # If so, saving one file may change another.
     has_links: bool = False
+    # The option and the text of each `include` or `exclude` pattern that matched nothing.
+    unmatched: list[tuple[str, str]] = field(default_factory=list)
 
 
 def existing_folder(folder: str | os.PathLike[str]) -> Path:
@@ -61,29 +56,10 @@ def spelled(name: str) -> str:
     return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
 
 
-def _spec(patterns: Iterable[str], *, strict: bool = False) -> GitIgnoreSpec:
-    from pathspec import GitIgnoreSpec
-
-    valid = []
-    # `re` warns of brackets, such as `[[a]]`, that are fine in a pattern.
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        for pattern in patterns:
-            try:
-                GitIgnoreSpec.from_lines([composed := normalize("NFC", pattern)])
-                valid.append(composed)
-            except (ValueError, re.error):  # Git passes over such a line too.
-                if strict:
-                    raise SheafError(
-                        Reason.INVALID_ARGUMENT, f"{quoted(pattern)} is not a valid pattern"
-                    ) from None
-        return GitIgnoreSpec.from_lines(valid)
-
-
 class Scanner:
     def __init__(self, root: Path, include: Sequence[str], exclude: Sequence[str], data_dir: Path) -> None:
         self.root = root
-        self._include = _spec(include, strict=True) if include else None
-        self._exclude = _spec(exclude, strict=True) if exclude else None
+        self.choice = Choice(include, exclude)
         self.data_dir = str(data_dir.resolve())
         if self.data_dir == str(root):
             raise SheafError(
@@ -93,32 +69,28 @@ class Scanner:
     def scan(self) -> Scan:
         existing_folder(self.root)
         scan = Scan()
-        pending: list[tuple[str, str, list[tuple[str, GitIgnoreSpec]]]] = [(str(self.root), "", [])]
+        matched: set[tuple[str, str]] = set()
+        pending = [(str(self.root), "", Ignored())]
         while pending:
-            location, prefix, rules = pending.pop()
+            location, prefix, ignored = pending.pop()
             try:
                 with os.scandir(location) as listing:
                     entries = {entry.name: entry for entry in listing}
-                if ignored := [
-                    entries[name] for name in IGNORE_FILES if name in entries and entries[name].is_file()
-                ]:
-                    lines = [
-                        line
-                        for entry in ignored
-                        for line in decode(Path(entry).read_bytes()).text.splitlines()
-                    ]
-                    rules = [(prefix, _spec(lines)), *rules]
+                ignored = ignored.within(location, prefix, entries)
                 for name, entry in entries.items():
-                    path, is_folder = prefix + spelled(name), entry.is_dir(follow_symlinks=False)
-                    if name[0] == "." or self._is_left_out(path, is_folder, rules):
+                    is_folder = entry.is_dir(follow_symlinks=False)
+                    path = prefix + spelled(name) + "/" * is_folder
+                    if self.choice.excludes(path, matched) or self.choice.hides(path) or path in ignored:
                         continue
-                    if is_folder and entry.path != self.data_dir:
-                        pending.append((entry.path, path + "/", rules))
-                    elif not is_folder and (found := self.look(entry.path)):
+                    if is_folder:
+                        if entry.path != self.data_dir:
+                            pending.append((entry.path, path, ignored))
+                    elif self.choice.includes(path, matched) and (found := self.look(entry.path)):
                         scan.files[path] = found
                         scan.has_links |= entry.is_symlink() and not found.skip
             except (OSError, SheafError) as error:
                 scan.unreadable[prefix] = getattr(error, "strerror", None) or f"an ignore file: {error}"
+        scan.unmatched = self.choice.unmatched(matched)
         return scan
 
     def look(self, location: str) -> Found | None:
@@ -137,7 +109,7 @@ class Scanner:
                 return Found(
                     location, status, SheafError(Reason.UNREADABLE, "it is a link that leads nowhere")
                 )
-            if target.is_dir() or any(part[0] == "." for part in target.relative_to(self.root).parts):
+            if target.is_dir() or self.choice.hides(spelled(target.relative_to(self.root).as_posix())):
                 return None  # a folder is indexed under its own path, and what is hidden stays so
             status = target.stat()
         skip = None
@@ -148,22 +120,6 @@ class Scanner:
         elif not location.isascii() and not _is_utf8(location[len(str(self.root)) :]):
             skip = SheafError(Reason.UNREADABLE, "its name is not UTF-8; rename it")
         return Found(location, status, skip)
-
-    def _is_left_out(self, path: str, is_folder: bool, rules: list[tuple[str, GitIgnoreSpec]]) -> bool:
-        if not (rules or self._exclude or self._include):
-            return False
-        ending = "/" if is_folder else ""
-        composed = normalize("NFC", path) + ending
-        if self._exclude and self._exclude.match_file(composed):
-            return True
-        if self._include and not is_folder and not self._include.match_file(composed):
-            return True
-        for prefix, spec in rules:  # the nearest ignore file that has a say decides
-            if (
-                verdict := spec.check_file(normalize("NFC", path[len(prefix) :]) + ending).include
-            ) is not None:
-                return verdict
-        return False
 
 
 def _is_utf8(name: str) -> bool:

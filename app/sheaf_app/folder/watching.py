@@ -9,8 +9,9 @@ from collections.abc import Iterator
 import watchfiles
 
 from sheaf.errors import SheafError
+from sheaf_app.folder.ignoring import IGNORE_FILES
 from sheaf_app.folder.mirror import Mirror, Progress, Report
-from sheaf_app.folder.scanning import IGNORE_FILES
+from sheaf_app.folder.scanning import spelled
 
 _QUIET_MS, _LONGEST_BURST_MS, _IDLE_MS = 50, 400, 250
 # Events can be lost, as when the folder is replaced or the kernel's queue overflows.
@@ -22,10 +23,10 @@ def watch(mirror: Mirror, stop: threading.Event, progress: Progress) -> Iterator
     root = mirror.scanner.root
 
     def matters(_change: watchfiles.Change, location: str) -> bool:
-        *folders, name = os.path.relpath(location, root).split(os.sep)  # noqa: PTH206
-        hidden = any(folder[0] == "." for folder in folders) or (
-            name[0] == "." and name not in (".", *IGNORE_FILES)
-        )
+        *folders, name = spelled(os.path.relpath(location, root)).split(os.sep)  # noqa: PTH206
+        # What is gone may have been a folder, so every path is judged as one.
+        names = folders if name in (".", *IGNORE_FILES) else [*folders, name]
+        hidden = mirror.scanner.choice.hides("/".join(names) + "/")
         return not hidden and not location.startswith(mirror.scanner.data_dir + os.sep)
 
     yield mirror.sync(progress)

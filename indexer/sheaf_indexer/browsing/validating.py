@@ -6,16 +6,15 @@ import hashlib
 import re
 from collections.abc import Iterator
 from itertools import islice
-from posixpath import dirname
 
 from sheaf import v1
 from sheaf.errors import quoted
 from sheaf.internal.v1 import ListItemsRequest, ListItemsResponse
 from sheaf.rpc.calls import stop_if_abandoned
-from sheaf.text import fold
 from sheaf_indexer import link_resolution
 from sheaf_indexer.browsing import lists
 from sheaf_indexer.browsing.anchors import Anchors
+from sheaf_indexer.browsing.site_paths import Fields, SitePaths
 from sheaf_indexer.library import Reading
 from sheaf_indexer.parsing.blocks import Link
 from sheaf_indexer.parsing.document import is_markdown
@@ -25,37 +24,58 @@ from sheaf_indexer.store.collections import Shelf
 from sheaf_indexer.store.files import File, State
 
 _RESULT_SECONDS = 600
+_CHUNK_ITEMS = 250
 _LINE_IN_WARNING = re.compile(r"\(line (\d+):")
 
 
 def validate(reading: Reading, request: ListItemsRequest) -> ListItemsResponse:
-    result = _whole_run(reading, selection_of(request.validate.filter))
-    view = request.validate.view
-    issues, warnings = list(result.issues), list(result.warnings)
-    items = warnings if view == v1.VALIDATE_VIEW_WARNINGS else issues
-    digest = hashlib.sha256(b"".join(item.SerializeToString() for item in items)).digest()[:6]
+    selection, view = selection_of(request.validate.filter), request.validate.view
+    kind = "warnings" if view == v1.VALIDATE_VIEW_WARNINGS else "issues"
+    start = request.place.seen
+    end = start if view == v1.VALIDATE_VIEW_SUMMARY else start + request.limit
+    skipped = start % _CHUNK_ITEMS
+    names = ["summary", f"{kind}:digest", *(f"{kind}:{n}" for n in range(start - skipped, end, _CHUNK_ITEMS))]
+    summary, digest, *chunks = _parts(reading, selection, names)
     lists.check_digest(request.place, digest)
-    del result.issues[:], result.warnings[:]
-    result.page.total = len(items)
-    listed = ListItemsResponse(validate=result)
-    if view != v1.VALIDATE_VIEW_SUMMARY:
-        start, end = request.place.seen, min(request.place.seen + request.limit, len(items))
-        if view == v1.VALIDATE_VIEW_WARNINGS:
-            listed.validate.warnings.extend(warnings[start:end])
-        else:
-            listed.validate.issues.extend(issues[start:end])
-        for seen in range(start + 1, end + 1):
-            listed.places.add(seen=seen, digest=digest)
-        if end < len(items):
-            listed.rest.CopyFrom(listed.places[-1])
+    listed = ListItemsResponse(validate=v1.ValidateResponse.FromString(summary))
+    reply = listed.validate
+    reply.page.total = reply.warning_count if kind == "warnings" else reply.issue_count
+    nearby = getattr(v1.ValidateResponse.FromString(b"".join(chunks)), kind)
+    getattr(reply, kind).extend(nearby[skipped : skipped + end - start])
+    for seen in range(start + 1, min(end, reply.page.total) + 1):
+        listed.places.add(seen=seen, digest=digest)
+    if listed.places and end < reply.page.total:
+        listed.rest.CopyFrom(listed.places[-1])
     return listed
 
 
-def _whole_run(reading: Reading, selection: Selection) -> v1.ValidateResponse:
+def _parts(reading: Reading, selection: Selection, names: list[str]) -> list[bytes]:
+    """A run is cached in parts, so that a page costs the same however many issues there are."""
     cache, scope = reading.library.cache, hashlib.sha256(repr(selection).encode()).hexdigest()
-    key = f"validate1:{reading.revision}:{reading.collection.revisions[Shelf.NOTES]}:{scope}"
-    if cached := cache.get(key):
-        return v1.ValidateResponse.FromString(cached)
+    key = f"validate2:{reading.revision}:{reading.collection.revisions[Shelf.NOTES]}:{scope}"
+    cached = [part for name in names if (part := cache.get(f"{key}:{name}")) is not None]
+    if len(cached) == len(names):
+        return cached
+    parts = _split(_whole_run(reading, selection))
+    for name, part in parts.items():
+        cache.put(f"{key}:{name}", part, _RESULT_SECONDS)
+    return [parts.get(name, b"") for name in names]
+
+
+def _split(result: v1.ValidateResponse) -> dict[str, bytes]:
+    parts = {}
+    for kind in ("issues", "warnings"):
+        items = getattr(result, kind)
+        parts[f"{kind}:digest"] = hashlib.sha256(b"".join(i.SerializeToString() for i in items)).digest()[:6]
+        # One empty chunk follows, because the last page may reach past the end.
+        for start in range(0, len(items) + _CHUNK_ITEMS, _CHUNK_ITEMS):
+            chunk = v1.ValidateResponse(**{kind: items[start : start + _CHUNK_ITEMS]})
+            parts[f"{kind}:{start}"] = chunk.SerializeToString()
+        del items[:]
+    return parts | {"summary": result.SerializeToString()}
+
+
+def _whole_run(reading: Reading, selection: Selection) -> v1.ValidateResponse:
     check = _Check(reading, selection)
     issues = list(islice(check.issues(), lists.MAX_RESULTS + 1))
     result = v1.ValidateResponse(
@@ -66,7 +86,6 @@ def _whole_run(reading: Reading, selection: Selection) -> v1.ValidateResponse:
         scan=lists.scan_of(reading, selection, complete=len(issues) <= lists.MAX_RESULTS),
     )
     result.issue_count, result.warning_count = len(result.issues), len(result.warnings)
-    cache.put(key, result.SerializeToString(), _RESULT_SECONDS)
     return result
 
 
@@ -76,11 +95,7 @@ class _Check:
         self._files = {file.id: file for file in files.present(*reading.place)}
         self._resolved = links.resolutions(*reading.place)
         self._anchors: dict[int, Anchors] = {}
-        self._folders = {"."}
-        for file in self._files.values():
-            folder = fold(file.path)
-            while (folder := dirname(folder)) and folder not in self._folders:
-                self._folders.add(folder)
+        self._site = SitePaths((file.path for file in self._files.values()), self._front_matter)
         warned = files.with_warnings(*reading.place, selection)
         self.warnings = [w for file in warned for w in lists.warnings_of(file) if w.code != "FRONT_MATTER"]
 
@@ -112,20 +127,32 @@ class _Check:
         shown = quoted(f"[[{link.destination}]]" if link.wiki else link.destination)
         if id is None:
             path = link_resolution.local_path(file.path, target)
-            if path is not None and not link.wiki and fold(path) in self._folders:
+            if path is not None and not link.wiki and self._site.has_folder(path):
                 return None
             if path is None or path.startswith(".") or "/." in path:
-                message = f"line {link.line}: {shown} leads to a hidden file or out of the collection"
-                self.warnings.append(v1.FileWarning(path=file.path, code="UNCHECKED_LINK", message=message))
-                return None
-            return (
-                "BROKEN_WIKILINK" if link.wiki else "BROKEN_LINK",
-                f"{shown} leads to no file of the collection",
-            )
+                self._warn(file, link, f"{shown} leads to a hidden file or out of the collection")
+            elif self._site.may_serve(file.path, target, link.wiki):
+                self._warn(file, link, f"{shown} leads to no file, but a site generator may supply it")
+            else:
+                code = "BROKEN_WIKILINK" if link.wiki else "BROKEN_LINK"
+                return code, f"{shown} leads to no file of the collection"
+            return None
         found = self._files[id]
         if fragment and found.state == State.DOCUMENT and is_markdown(found.path):
             if id not in self._anchors:
                 self._anchors[id] = Anchors(files.outline(*self._reading.place, id))
             if fragment not in self._anchors[id]:
-                return "BROKEN_ANCHOR", f"{shown}: {quoted(found.path)} has no such heading, block or id"
+                missing = f"{shown}: {quoted(found.path)} has no such heading, block or id"
+                if link.wiki or not self._anchors[id].may_be_generated(fragment):
+                    return "BROKEN_ANCHOR", missing
+                self._warn(file, link, f"{missing}, but a site generator may supply it")
         return None
+
+    def _front_matter(self) -> dict[str, Fields]:
+        found = files.fields(*self._reading.place, list(self._files))
+        return {self._files[id].path: fields for id, fields in found.items()}
+
+    def _warn(self, file: File, link: Link, message: str) -> None:
+        self.warnings.append(
+            v1.FileWarning(path=file.path, code="UNCHECKED_LINK", message=f"line {link.line}: {message}")
+        )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -55,14 +56,17 @@ class Outline(NamedTuple):
     links: list[Link]
     headings: list[str]
     ids: list[str]
+    # As in `Targets`. An outline from the first parser has neither.
+    other_headings: Sequence[str] = ()
+    generated: Sequence[str] = ()
 
     def to_bytes(self) -> bytes:
         return to_json(self).encode()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Outline:
-        links, headings, ids = json.loads(data)
-        return cls([Link(*link) for link in links], headings, ids)
+        links, *places = json.loads(data)
+        return cls([Link(*link) for link in links], *places)
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +98,7 @@ def parse(path: str, content: bytes, encoding: str = "") -> Parsed:
     if MARKER_KEY in front.fields:
         raise SheafError(Reason.MEMORY_NOTE, "this is one of Sheaf's memory notes, which are never sources")
     structure, structure_warning = _structure(path, text[front.length :], line_ends(text[: front.length]) + 1)
-    fields = front.fields
+    fields, targets = front.fields, structure.targets
     tags = _names(front, ("tags", "tag"), r"[,;，、\s]+")
     head = Head(
         title=_title(path, fields, structure),
@@ -110,7 +114,9 @@ def parse(path: str, content: bytes, encoding: str = "") -> Parsed:
     return Parsed(
         head,
         lay_out(text[: front.length], structure.blocks),
-        Outline(links, structure.headings, structure.ids),
+        Outline(
+            links, structure.headings, targets.ids, targets.other_headings, sorted(set(targets.generated))
+        ),
         fields,
         [(code, message) for code, message in warnings if message],
     )
