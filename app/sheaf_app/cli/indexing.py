@@ -6,10 +6,9 @@ import signal
 import sys
 import threading
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from sheaf import v1
@@ -21,11 +20,9 @@ from sheaf_app.cli import terminal
 from sheaf_app.cli.context import Context, Registry
 from sheaf_app.folder.mirror import Mirror, Progress, Report, own_collection
 from sheaf_app.folder.scanning import Scanner, existing_folder
+from sheaf_indexer.parsing.media import counted_media, is_media
 
 _LISTED = 20
-_LISTED_BINARY = 3
-_KINDS = 5
-_NOTE_SUFFIXES = (".md", ".markdown", ".mdx", ".txt")
 _COUNTED = (v1.OUTCOME_CREATED, v1.OUTCOME_UPDATED, v1.OUTCOME_UNCHANGED, v1.OUTCOME_DELETED)
 
 
@@ -118,12 +115,9 @@ def _warnings(report: Report) -> dict[str, str]:
 def _list_problems(report: Report, *, only_new: bool) -> None:
     new = {result.path for result in report.results if result.reason != Reason.MEMORY_NOTE}
     skipped = {path: why for path, why in report.skipped.items() if path in new or not only_new}
-    binary = [path for path, why in skipped.items() if _is_attachment(path, why)]
-    if len(binary) > _LISTED_BINARY:
-        terminal.remark(
-            terminal.one_line(f"skipped: {len(binary):,} files that are not text ({_kinds(binary)})")
-        )
-        skipped = {path: why for path, why in skipped.items() if not _is_attachment(path, why)}
+    if len(media := list(filter(is_media, skipped))) > 1:
+        terminal.remark(f"skipped: {counted_media(media)}")
+        skipped = {path: why for path, why in skipped.items() if not is_media(path)}
     unreadable = {path: f"{why}; its documents are kept" for path, why in report.unreadable.items()}
     for kind, found in (("skipped", skipped), ("warning", _warnings(report)), ("cannot list", unreadable)):
         for path, message in list(found.items())[:_LISTED]:
@@ -132,17 +126,6 @@ def _list_problems(report: Report, *, only_new: bool) -> None:
             terminal.remark(
                 f"{kind}: {len(found) - _LISTED:,} more; `sheaf status --view warnings` lists them"
             )
-
-
-def _is_attachment(path: str, why: str) -> bool:
-    """A note that is not text is a real problem, and a picture is not."""
-    return why.startswith(Reason.NOT_TEXT) and not path.lower().endswith(_NOTE_SUFFIXES)
-
-
-def _kinds(paths: list[str]) -> str:
-    suffixes = Counter(PurePosixPath(path).suffix.lower() or "with no suffix" for path in paths)
-    common = [f"{count:,} {suffix}" for suffix, count in suffixes.most_common(_KINDS)]
-    return ", ".join(common + ["…"] * (len(suffixes) > _KINDS))
 
 
 def _list_notices(report: Report) -> None:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import hashlib
-from collections import Counter
-from pathlib import PurePosixPath
 
 from sheaf import v1
 from sheaf.internal.v1 import Coverage
 from sheaf_indexer.library import Reading
-from sheaf_indexer.parsing.media import is_media
+from sheaf_indexer.parsing.media import counted_media, is_media
 from sheaf_indexer.selection import Selection
 from sheaf_indexer.store import files
 from sheaf_indexer.store.files import File, State
@@ -41,10 +39,5 @@ def coverage_of(reading: Reading, selection: Selection) -> Coverage:
 def _as_one(media: list[File]) -> v1.FileWarning:
     code, message = media[0].warnings[0]
     if len(media) > 1:
-        suffixes = Counter(PurePosixPath(file.path).suffix.lower() for file in media)
-        listed = ", ".join(f"{count:,} {suffix}" for suffix, count in suffixes.most_common())
-        code, message = (
-            "NOT_TEXT",
-            f"one of {len(media):,} pictures and other media, which are skipped: {listed}",
-        )
+        code, message = "NOT_TEXT", f"skipped, as one of {counted_media([file.path for file in media])}"
     return v1.FileWarning(path=media[0].path, code=code, message=message)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import accumulate
 
+from sheaf.rpc.calls import give_way
 from sheaf.text import fold
 from sheaf_indexer.link_resolution import local_path
 from sheaf_indexer.parsing.document import is_markdown
@@ -42,6 +43,7 @@ class SitePaths:
         self._front_matter = front_matter
         self._folders, self._addresses = {"."}, set()
         for path in paths:
+            give_way()
             address, folder = _address(path), fold(path)
             self._addresses |= {address, _ORDER.sub("", address)}
             while (folder := posixpath.dirname(folder)) and folder not in self._folders:

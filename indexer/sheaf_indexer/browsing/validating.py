@@ -10,10 +10,11 @@ from itertools import islice
 from sheaf import v1
 from sheaf.errors import quoted
 from sheaf.internal.v1 import ListItemsRequest, ListItemsResponse
-from sheaf.rpc.calls import stop_if_abandoned
+from sheaf.rpc.calls import give_way
 from sheaf_indexer import link_resolution
 from sheaf_indexer.browsing import lists
 from sheaf_indexer.browsing.anchors import Anchors
+from sheaf_indexer.browsing.coverage import coverage_of
 from sheaf_indexer.browsing.site_paths import Fields, SitePaths
 from sheaf_indexer.library import Reading
 from sheaf_indexer.parsing.blocks import Link
@@ -76,15 +77,19 @@ def _split(result: v1.ValidateResponse) -> dict[str, bytes]:
 
 
 def _whole_run(reading: Reading, selection: Selection) -> v1.ValidateResponse:
-    check = _Check(reading, selection)
+    check, coverage = _Check(reading, selection), coverage_of(reading, selection)
     issues = list(islice(check.issues(), lists.MAX_RESULTS + 1))
+    # Broken front matter is among the issues.
+    warnings = [warning for warning in coverage.warnings if warning.code != "FRONT_MATTER"]
+    warnings = sorted(warnings + check.warnings, key=lambda warning: warning.path)
     result = v1.ValidateResponse(
         revision=reading.revision,
         ok=not issues,
         issues=issues[: lists.MAX_RESULTS],
-        warnings=sorted(check.warnings, key=lambda warning: warning.path)[: lists.MAX_RESULTS],
-        scan=lists.scan_of(reading, selection, complete=len(issues) <= lists.MAX_RESULTS),
+        warnings=[*warnings, *coverage.media][: lists.MAX_RESULTS],
+        scan=coverage.scan,
     )
+    result.scan.complete = len(issues) <= lists.MAX_RESULTS
     result.issue_count, result.warning_count = len(result.issues), len(result.warnings)
     return result
 
@@ -96,13 +101,12 @@ class _Check:
         self._resolved = links.resolutions(*reading.place)
         self._anchors: dict[int, Anchors] = {}
         self._site = SitePaths((file.path for file in self._files.values()), self._front_matter)
-        warned = files.with_warnings(*reading.place, selection)
-        self.warnings = [w for file in warned for w in lists.warnings_of(file) if w.code != "FRONT_MATTER"]
+        self.warnings: list[v1.FileWarning] = []
 
     def issues(self) -> Iterator[v1.Issue]:
         place = self._reading.place
         for id in files.ids_in_path_order(*place, self._selection):
-            stop_if_abandoned()
+            give_way()
             file = self._files[id]
             for code, message in file.warnings:
                 if code == "FRONT_MATTER":
@@ -111,9 +115,11 @@ class _Check:
                         path=file.path, line=int(line[1]) if line else 1, code=code, message=message
                     )
             for link in files.outline(*place, id).links:
+                give_way()
                 if problem := self._problem(file, link):
                     yield v1.Issue(path=file.path, line=link.line, code=problem[0], message=problem[1])
         for note in [] if self._selection else notes.every(*place):
+            give_way()
             hashes = notes.source_hashes(*place, note)
             for path, remembered in note.sources.items():
                 if not hashes.get(path, b"").hex().startswith(remembered):
