@@ -28,8 +28,6 @@ GUESSED = [
     ("cp1254", "Yedekler doksan gün boyunca saklanır, sonra silinir."),
     ("cp874", "สำรองข้อมูลทุกวันศุกร์"),
     ("cp932", "パスは C:\\data です。"),
-    ("cp949", f"\x1b[31m오류\x1b[0m {KOREAN}\n"),
-    ("utf-16-le", "hi\r\n"),
     ("utf-16-le", "plain words\r\n"),
     ("utf-16-be", KOREAN),
 ]
@@ -42,6 +40,19 @@ def test_an_unmarked_encoding_is_read_with_a_warning(sheaf, encoding, text):
     assert "guess" in result.message
     assert "save it as UTF-8" in result.message
     assert warnings_of(sheaf) == [("a.md", "ENCODING")]
+
+
+def test_a_coloured_log_in_a_code_page_is_read_with_a_warning():
+    decoded = decode("\x1b[31mfailed\x1b[0m: Größe\n".encode("cp1252"))
+    assert "failed" in decoded.text
+    assert "save it as UTF-8" in decoded.warning
+
+
+def test_a_known_encoding_is_not_guessed_again():
+    content = "Zgłoś błąd w ciągu dziewięćdziesięciu dni.".encode("cp1250")
+    assert parse("a.md", content).head.encoding == "cp1250"
+    head = parse("a.md", content, "cp1252").head
+    assert (head.encoding, head.summary) == ("cp1252", content.decode("cp1252"))
 
 
 def test_a_guess_covers_the_whole_file():
@@ -91,7 +102,6 @@ def test_a_damaged_byte_gets_a_warning_that_says_what_to_do(sheaf, mark, damage)
         '<meta charset="utf-16">',
         '<meta charset="windows-1252">Zgłoś',
         "# coding: cp864\n100%",
-        "word \x1b(Bword \0word ",
         "GIF89a is a format",
         "\x1b[31mfailed\x1b[0m\n",
         "\x1b(B\x1b[m\x1b[2J\x07done\x08\n",

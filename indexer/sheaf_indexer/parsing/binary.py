@@ -12,8 +12,7 @@ _FORMATS = (b"%PDF-", b"PK\x03\x04", b"\x89PNG", b"\xff\xd8\xff")
 _CONTROL = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")
 
 
-def check_is_text(content: bytes) -> str:
-    """Refuses what is binary. Returns the form of Unicode in which the content passed for text."""
+def check_is_text(content: bytes) -> None:
     form = _form(content[:_SAMPLE_BYTES])
     sample = content[:_SAMPLE_BYTES].decode(form, "replace")
     suspect = "\0" in sample or "\ufffd" in sample
@@ -21,7 +20,6 @@ def check_is_text(content: bytes) -> str:
     crowded = suspect and len(_CONTROL.findall(sample)) * 100 > max(len(sample), 100)
     if crowded or content.startswith(_FORMATS):
         raise SheafError(Reason.NOT_TEXT, "the content is binary, not text")
-    return form
 
 
 def _form(sample: bytes) -> str:

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 
 from sheaf_indexer.parsing.binary import check_is_text
 
-# chardet would take a log with many of these for binary.
-_COLOUR_CODE = re.compile(rb"\x1b\[[0-9;]*[mK]")
 # These name a byte order mark, so they are no guess.
 _MARKED = ("utf-8-sig", "utf-16", "utf-32")
 
@@ -28,19 +25,19 @@ def decode(content: bytes) -> Decoded:
     # Imported late, because a command that parses nothing must start quickly.
     import chardet
 
-    form = check_is_text(content)
+    check_is_text(content)
     detected = chardet.detect(
-        _COLOUR_CODE.sub(b"", content),
+        content,
         max_bytes=len(content) + 1,
         # These eras hold EBCDIC, UTF-7 and HZ, for which plain ASCII can be mistaken.
         encoding_era=~(chardet.EncodingEra.MAINFRAME | chardet.EncodingEra.LEGACY_REGIONAL),
-        # cp864 has no ASCII `%`, and a short log with a stray NUL can pass for UTF-16.
-        exclude_encodings=["cp864", *(("utf-16-le", "utf-16-be") if form == "utf-8" else ())],
+        # cp864 has no ASCII `%`.
+        exclude_encodings=["cp864"],
         prefer_superset=True,
         compat_names=False,
     )
-    # chardet names no encoding for text that it calls binary.
-    return _described(content, detected["encoding"] or form)
+    # chardet names no encoding for what it calls binary, such as a coloured log.
+    return _described(content, detected["encoding"] or "utf-8")
 
 
 def _described(content: bytes, encoding: str) -> Decoded:
