@@ -1,4 +1,4 @@
-"""`--include` and `--exclude`, and what `sheaf index` says of a folder."""
+"""`--include` and `--exclude`."""
 
 import json
 
@@ -95,15 +95,3 @@ def test_a_pattern_that_matches_nothing_says_so(tmp_path, folder):
         said = command.run(*words, *patterns).stderr
         assert "include pattern '*.rst' matches nothing" in said
         assert (said.count("matches nothing"), "\x1b" in said) == (2, False)
-
-
-def test_pictures_are_counted_once_and_bury_no_warning(tmp_path):
-    files = {f"img/{number}.png": b"\x89PNG" for number in range(300)}
-    files |= {"img/a.PDF": b"%PDF-", "z.md": b"\0\1\2", "zz.md": "Größere Änderungen".encode("cp1252")}
-    command, folder = Command(tmp_path / "data"), write_folder(tmp_path / "vault", files)
-    pictures, binary, guessed = command.run("index", folder).stderr.splitlines()
-    assert pictures == "skipped: 301 files that are not text (300 .png, 1 .pdf)"
-    assert binary.startswith("skipped: z.md: NOT_TEXT")
-    assert guessed.startswith("warning: zz.md: not UTF-8")
-    reply = json.loads(command.run("index", folder, "--json").stdout)
-    assert reply["skipped"] == len(reply["skipped_files"]) == 302

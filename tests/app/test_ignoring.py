@@ -126,7 +126,8 @@ def test_random_nested_ignore_files_agree_with_git(folder):
         places = [".git/info/exclude", ".gitignore", "docs/.gitignore", "sub/.gitignore", "sub/a/.gitignore"]
         rules = {place: ignore_file(rng) if rng.random() < 0.6 else "" for place in places}
         write_folder(folder, rules)
-        assert (found := scanned(folder)) == listed_by_git(folder), rules
+        found = scanned(folder)
+        assert found == listed_by_git(folder), rules
         outcomes.add(frozenset(found))
     assert len(outcomes) > 150
 

@@ -82,3 +82,11 @@ def test_a_memory_note_is_stale_once_a_source_changes(sheaf):
     assert issues_of(sheaf) == [("m.md", 1, "STALE_MEMORY")]
     sheaf.walk("otter", memory_mode=v1.MEMORY_MODE_BOTH, memory_path="m.md")
     assert issues_of(sheaf) == []
+
+
+def test_a_long_run_gives_way_within_one_document(sheaf, monkeypatch):
+    steps = []
+    monkeypatch.setattr(validating, "give_way", lambda: steps.append(1))
+    sheaf.write({"a.md": "[[a]]\n" * 50})
+    assert sheaf.call("Validate").ok
+    assert len(steps) >= 50
