@@ -35,6 +35,7 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/buf lint
+	for release in tests/release/*/protos.binpb; do $(BIN)/buf breaking --against $$release || exit; done
 	$(BIN)/buf format --diff --exit-code
 	$(BIN)/python scripts/protos.py --check
 	$(BIN)/python scripts/reference.py --check

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import time
+import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
 
@@ -34,6 +35,7 @@ class EmbeddedClient(Client):
         self._stop, self._synced = threading.Event(), threading.Event()
         self._watcher: threading.Thread | None = None
         self._progress, self._problem, self._first_asked = 0.0, "", 0.0
+        self._notices: list[str] = []
         self._settings, self._has_folder = settings, scanner is not None
         self._opening, self._links, self._timeout = threading.Lock(), {}, None
         self._services = ExitStack()
@@ -44,7 +46,9 @@ class EmbeddedClient(Client):
 
     def sync(self, *, watch: bool, wait: bool = True) -> None:
         if self._mirror and wait:
-            self._mirror.sync()
+            self._notices = self._mirror.sync().notices
+            for notice in self._notices:
+                warnings.warn(notice, stacklevel=3)  # at the call of `sheaf_app.open`
         if self._mirror and watch:
             self._watcher = threading.Thread(
                 target=self._follow, args=(self._mirror,), name="watch", daemon=True
@@ -61,7 +65,7 @@ class EmbeddedClient(Client):
         self._first_asked = self._first_asked or time.monotonic()
         if not self._synced.wait(self._first_asked + patience - time.monotonic()) and not self._problem:
             return f"Still indexing the folder ({self._progress:.0%}): results may be incomplete."
-        return self._problem and f"The folder is out of sync ({self._problem})."
+        return f"The folder is out of sync ({self._problem})." if self._problem else " ".join(self._notices)
 
     def close(self) -> None:
         _open_clients.discard(self)
@@ -99,6 +103,7 @@ class EmbeddedClient(Client):
             try:
                 for result in watch(mirror, self._stop, self._advance):
                     self._problem = result.reason if isinstance(result, SheafError) else ""
+                    self._notices = [] if isinstance(result, SheafError) else result.notices
                     self._synced.set()
             except SheafError as error:
                 self._problem = error.reason

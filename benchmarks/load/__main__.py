@@ -1,4 +1,7 @@
-"""Drives a mix of calls at a fixed rate, then brings on each fault. Prints a table for each part."""
+"""Drives a mix of calls at a fixed rate, measures refusals and costs, then brings on each fault.
+
+Prints a table for each part.
+"""
 
 from __future__ import annotations
 
@@ -6,20 +9,23 @@ import argparse
 import sys
 import tarfile
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from benchmarks.load import refusals
+from benchmarks.load.costs import COSTS
 from benchmarks.load.faults import FAULTS
-from benchmarks.load.faults.outcome import Outcome
 from benchmarks.load.mix import Mix
-from benchmarks.load.stage import FULL, Scale, Stage
+from benchmarks.load.outcome import Outcome
+from benchmarks.load.stage import FULL, Stage
 from benchmarks.load.traffic import Traffic, at_rate, spelled
 from benchmarks.processes import BenchmarkError
 from benchmarks.reporting import print_table, progress, some_of
 from benchmarks.speed.corpus import Corpus
 from sheaf import SheafError
 
-_PARTS = ["mix", *FAULTS]
+_PARTS = ["mix", "refusals", *COSTS, *FAULTS]
 # Each fault fills a store of its own, so it takes an even sample of the corpus.
 _FAULT_FILES = 400
 _WARM_UP_SECONDS = 2
@@ -78,17 +84,22 @@ def _run_mix(corpus: Corpus, arguments: argparse.Namespace) -> bool:
     return not traffic.failures
 
 
-def _run_fault(name: str, corpus: Corpus, scale: Scale) -> Outcome:
-    """A fault that cannot be run does not cost the figures of the others."""
-    files = dict(list(corpus.files.items())[:: max(len(corpus.files) // _FAULT_FILES, 1)])
+def _run_part(name: str, part: Callable[[Stage], Outcome], stage: Stage) -> Outcome:
+    """A part that cannot be run does not cost the figures of the others."""
     started = time.monotonic()
     try:
-        with Stage(files, corpus.queries, scale) as stage:
-            return FAULTS[name][1](stage)
+        with stage:
+            return part(stage)
     except (BenchmarkError, SheafError, OSError, AssertionError) as error:
         return Outcome(str(error), {"the run ends": False})
     finally:
         progress(f"{name} took {time.monotonic() - started:.0f} s")
+
+
+def _print_outcomes(heading: str, outcomes: dict[str, Outcome]) -> bool:
+    if outcomes:
+        print_table((heading, "Measured", "Held"), [(t, o.measured, o.verdict) for t, o in outcomes.items()])
+    return not any(outcome.broken for outcome in outcomes.values())
 
 
 def main() -> int:
@@ -100,11 +111,18 @@ def main() -> int:
         progress(f"make load: {error}")
         return 1
     scale = replace(FULL, indexer_kills=arguments.kills)
-    outcomes = {name: _run_fault(name, corpus, scale) for name in FAULTS if name in arguments.only}
-    if outcomes:
-        rows = [(FAULTS[name][0], outcome.measured, outcome.verdict) for name, outcome in outcomes.items()]
-        print_table(("Fault", "Measured", "Held"), rows)
-    return int(not held or any(outcome.broken for outcome in outcomes.values()))
+    sample = dict(list(corpus.files.items())[:: max(len(corpus.files) // _FAULT_FILES, 1)])
+    if "refusals" in arguments.only:
+        with Stage({}, [], scale) as stage:
+            held &= _print_outcomes("Refused", refusals.measure(stage))
+    for heading, parts, files in (("Cost", COSTS, corpus.files), ("Fault", FAULTS, sample)):
+        outcomes = {
+            title: _run_part(name, part, Stage(files, corpus.queries, scale))
+            for name, (title, part) in parts.items()
+            if name in arguments.only
+        }
+        held &= _print_outcomes(heading, outcomes)
+    return int(not held)
 
 
 if __name__ == "__main__":

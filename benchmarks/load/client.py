@@ -34,10 +34,10 @@ class Client:
         (batch,) = self.walk(max_batches=1, **fields)
         return batch
 
-    def write(self, files: Mapping[str, bytes]) -> None:
+    def write(self, files: Mapping[str, bytes], collection: str = "") -> None:
         writes = (v1.DocumentWrite(path=path, content=content) for path, content in files.items())
         while some := list(islice(writes, _FILES_A_WRITE)):
-            self.call("WriteDocuments", writes=some)
+            self.call("WriteDocuments", collection=collection, writes=some)
 
     def append(self, session: str, event_id: str, content: str) -> None:
         event = v1.Event(event_id=event_id, role="user", content=content)

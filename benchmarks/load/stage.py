@@ -27,10 +27,10 @@ class Scale:
 
 
 FULL = Scale(
-    indexer_kills=50, assembler_kills=5, rolling_rounds=2, seconds=3, max_calls=64, judges_speed=True
+    indexer_kills=1000, assembler_kills=5, rolling_rounds=2, seconds=3, max_calls=64, judges_speed=True
 )
 SHORT = Scale(
-    indexer_kills=3, assembler_kills=1, rolling_rounds=1, seconds=0.4, max_calls=2, judges_speed=False
+    indexer_kills=4, assembler_kills=1, rolling_rounds=1, seconds=0.4, max_calls=2, judges_speed=False
 )
 
 

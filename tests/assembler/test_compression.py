@@ -6,7 +6,9 @@ from itertools import pairwise
 import pytest
 
 from sheaf import v1
+from sheaf_assembler.sessions import compacting
 from tests.support.conversations import Session, chat, event
+from tests.support.processes import eventually
 
 METHODS = [v1.SUMMARY_METHOD_SIMPLE, v1.SUMMARY_METHOD_SMART, v1.SUMMARY_METHOD_EXTRACTIVE]
 ENGLISH = [
@@ -109,3 +111,28 @@ def test_a_compaction_is_logged_with_counts_only(sheaf, caplog):
         session.call("CompactSession")
     (record,) = [record for record in caplog.records if record.getMessage() == "compacted a session"]
     assert record.fields == {"events": 6, "summaries": 3}
+
+
+def test_a_new_method_on_a_long_session_is_caught_up_behind_the_answers(sheaf, caplog):
+    events, wanted = chat(1200), {"summary_method": v1.SUMMARY_METHOD_SIMPLE}
+    session, other = Session(sheaf, events), Session(sheaf, id="other")
+    other.call("UpdateSession", **wanted)
+    other = Session(sheaf, events, id="other")
+    eventually(lambda: all(s.summaries()[-1].last_sequence == 2398 for s in (session, other)))
+    old = session.summaries()
+    session.call("UpdateSession", **wanted)
+    with caplog.at_level(logging.INFO, "sheaf_assembler"):
+        assert session.summaries() == old != other.summaries()
+        eventually(lambda: session.summaries() == other.summaries())
+    saved = [record.fields["events"] for record in caplog.records if "compacted" in record.getMessage()]
+    assert len(saved) > 1
+
+
+def test_a_call_that_runs_out_of_time_for_summaries_keeps_what_it_did(sheaf, monkeypatch):
+    session = Session(sheaf, chat(200))
+    whole = session.summaries(summary_method=v1.SUMMARY_METHOD_EXTRACTIVE)
+    session = Session(sheaf, chat(200), id="hurried")
+    monkeypatch.setattr(compacting, "_CALL_SECONDS", 0)
+    monkeypatch.setattr(compacting.Compactor, "_queue", lambda *_: None)
+    views = [session.summaries(summary_method=v1.SUMMARY_METHOD_EXTRACTIVE) for _ in range(8)]
+    assert views[0] != whole == views[-1]

@@ -1,3 +1,4 @@
+import random
 import re
 from unicodedata import normalize
 
@@ -6,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sheaf import v1
-from sheaf_indexer.browsing import searching
+from sheaf_indexer.browsing import literal, searching
 from tests.support.folders import pages
 from tests.support.harness import reason_of
 from tests.support.measures import chars, json_of, lines_of
@@ -106,3 +107,32 @@ def test_a_search_warns_of_files_read_by_a_guess(sheaf):
     sheaf.write({"a.md": "창고 정리".encode("cp949")})
     assert [warning.path for warning in sheaf.call("SearchText", query="otter").warnings] == ["a.md"]
     assert reason_of(sheaf.call, "SearchText") == "TOPIC_REQUIRED"
+
+
+@pytest.mark.parametrize("documents", [1, 300])
+def test_paging_reads_each_match_a_few_times_and_not_once_a_page(sheaf, monkeypatch, documents):
+    monkeypatch.setattr(literal, "_WINDOW_BYTES", 1000)
+    found, occurrences = [], literal.occurrences
+    monkeypatch.setattr(
+        literal, "occurrences", lambda *both: [found.append(at) or at for at in occurrences(*both)]
+    )
+    sheaf.write({f"{n}.md": "An otter swims by the mill.\n" * (3000 // documents) for n in range(documents)})
+    assert len(set(places(sheaf, "otter", max_results=100, max_chars=50_000))) == 3000
+    assert 3000 <= len(found) < 4 * 3000
+
+
+def test_a_later_page_counts_again_after_a_write(sheaf):
+    sheaf.write({"a.md": "otter " * 5})
+    first = sheaf.call("SearchText", query="otter", max_results=2)
+    sheaf.write({"b.md": "otter"})
+    assert (first.page.total, sheaf.call("SearchText", cursor=first.page.next_cursor).page.total) == (5, 6)
+
+
+@pytest.mark.parametrize("query", ["aa", "회의", "ß"])
+def test_matches_across_the_scans_windows_are_found_once(sheaf, monkeypatch, query):
+    chance = random.Random(query)
+    text = "".join(chance.choices(["a", "aaa", "회의", normalize("NFD", "회의"), "ß", "🧭", "\n"], k=600))
+    sheaf.write({"a.txt": text})
+    whole = places(sheaf, query, max_results=7)
+    monkeypatch.setattr(literal, "_WINDOW_BYTES", 1)
+    assert places(sheaf, query, max_results=7) == whole != []

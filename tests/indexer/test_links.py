@@ -1,3 +1,4 @@
+import random
 from unicodedata import normalize
 
 import pytest
@@ -88,3 +89,39 @@ def test_a_link_prefers_the_exact_spelling_among_similar_names(sheaf):
     sheaf.write({name: name for name in names} | {"home.md": "[[tea-list]] [[Tea-List]]"})
     assert [text_of(sheaf, name) for name in names] == names
     assert linked(sheaf) == {"tea-list.md": 1, "Tea-List.md": 1}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_links_among_many_namesakes_resolve_as_in_a_new_collection(fresh, seed):
+    chance, sheaf, held = random.Random(seed), fresh(), {}
+
+    def folder():
+        return "".join(f"{name}/" for name in chance.choices("abc", k=chance.randrange(4)))
+
+    def link():
+        target = chance.choice(["", "", "./", "../", "/"]) + chance.choice(["", folder()])
+        return chance.choice(
+            [f"[[{target}index]]", f"[x]({target}index.md)", f"[x]({target}README.md)", f"[x]({target})"]
+        )
+
+    def resolved(harness):
+        with harness.services.library.database.read() as transaction:
+            return sorted(
+                transaction.run(
+                    "SELECT s.path, l.target, l.wiki, t.path FROM links l JOIN collections c ON c.id = l.collection"
+                    " JOIN files s ON s.collection = c.id AND s.id = l.file"
+                    " JOIN files t ON t.collection = c.id AND t.id = l.resolved WHERE c.name = ?",
+                    harness.collection.encode(),
+                )
+            )
+
+    for step in range(60):
+        path = folder() + chance.choice(["index.md", "index.md", "README.md", "page.md"])
+        changes = {path: " ".join(link() for _ in range(4))}
+        if step % 4 == 3:
+            changes[chance.choice(sorted(held))] = None
+        sheaf.write(changes)
+        held = {path: text for path, text in (held | changes).items() if text}
+        if step % 10 == 9:
+            (anew := fresh()).write(held)
+            assert resolved(sheaf) == resolved(anew) != []

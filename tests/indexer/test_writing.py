@@ -69,3 +69,12 @@ def test_a_reply_full_of_rejections_stays_under_the_grpc_limit(sheaf):
     reply = sheaf.write({f"../{number}" + "\x01" * 68: "otter" for number in range(10_000)})
     assert {result.reason for result in reply.results} == {"INVALID_PATH"}
     assert len(reply.SerializeToString()) <= 4 << 20
+
+
+def test_a_cursor_of_the_collections_is_signed(sheaf, fresh):
+    for harness in (sheaf, fresh(), fresh()):
+        harness.write({})
+    cursor = sheaf.call("ListCollections", collection="", page_size=1).next_cursor
+    assert sheaf.call("ListCollections", collection="", cursor=cursor).collections
+    for forged in ("YWFh", cursor[:3] + ("A" if cursor[3] != "A" else "B") + cursor[4:], cursor[:-4]):
+        assert reason_of(sheaf.call, "ListCollections", collection="", cursor=forged) == "TOKEN_INVALID"

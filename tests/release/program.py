@@ -29,7 +29,9 @@ def in_process():
         assert notes.search("90 days").matches[0].line == 6
         assert notes.status(view="documents").document_count == 2
         assert not notes.validate().issues
-        assert FACT in notes.call(notes.retrieve("rotate", sources=["documents"]).candidates[0].reread).content
+        assert (
+            FACT in notes.call(notes.retrieve("rotate", sources=["documents"]).candidates[0].reread).content
+        )
         assert notes.delete("faq.md")[0].outcome == v1.OUTCOME_DELETED
         try:
             next(notes.collect("keys", max_tokens=5))

@@ -11,13 +11,14 @@ from pathlib import Path
 import sheaf_app
 from tests.release.surface import surface
 
-POLISH = "Zgłoś błąd w ciągu dziewięćdziesięciu dni.".encode("cp1250")
+# Detectors disagree on it.
+LEGACY = "Toplantı yarın öğleden sonra başlıyor, lütfen geç kalmayın.".encode("cp1254")
 # It is deleted after a note has quoted it.
 SECRET = "zanzibarquux"
 DOCUMENTS = {
     "plan.md": "---\ntags: [clay]\nkind: plan\n---\n# Kiln\n\nFire the kiln on Friday. See [[회의]]. #2024-01-05\n",
     "회의.md": "창고 정리를 이번 주 금요일까지 끝낸다.\n",
-    "polish.txt": POLISH,
+    "legacy.txt": LEGACY,
     "secret.md": f"The kiln room's code is {SECRET}.\n",
     **{f"log/{n}.md": f"# Firing {n}\n\nThe kiln reached cone {n}.\n" for n in range(6)},
 }
@@ -57,7 +58,7 @@ def _fill(data_dir):
             "documents": sheaf.status(view="documents", page_size=2).page.next_cursor,
             "collections": sheaf.status(view="collections", page_size=1).page.next_cursor,
             "events": chat.events(page_size=15).page.next_cursor,
-            "polish": sheaf.read("polish.txt").content,
+            "legacy": sheaf.read("legacy.txt").content,
         }
 
 
@@ -67,7 +68,9 @@ def main(target):
         subprocess.run([sys.executable, Path(__file__).with_name("program.py")], cwd=folder, check=True)
         data_dir, backup = Path(folder, "stored"), Path(folder, "backup")
         note, replies = _fill(data_dir)
-        subprocess.run([sys.executable, "-Pm", "sheaf_app", "backup", backup, "--data-dir", data_dir], check=True)
+        subprocess.run(
+            [sys.executable, "-Pm", "sheaf_app", "backup", backup, "--data-dir", data_dir], check=True
+        )
         (target / "backup.xz").write_bytes(lzma.compress(backup.read_bytes()))
         shutil.make_archive(target / "data", "xztar", data_dir)
     (target / "note.md").write_text(note)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from benchmarks.load.faults import assemblers, disk, index_files, indexer_kills, overload, redis_outages
-from benchmarks.load.faults.outcome import Outcome
+from benchmarks.load.outcome import Outcome
 from benchmarks.load.stage import Stage
 
 FAULTS: dict[str, tuple[str, Callable[[Stage], Outcome]]] = {
-    "indexer": ("`kill -9` of the indexer during writes", indexer_kills.kill_during_writes),
+    "indexer": ("`kill -9` of the indexer during migrations and writes", indexer_kills.kill_during_writes),
     "assembler": ("An assembler is killed mid-stream", assemblers.kill_mid_stream),
     "redis": ("Redis is killed, frozen or flushed", redis_outages.interrupt),
     "index": ("Index files are deleted or damaged", index_files.spoil),

@@ -6,8 +6,8 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-from benchmarks.load.faults.outcome import Outcome
 from benchmarks.load.mix import Mix
+from benchmarks.load.outcome import Outcome
 from benchmarks.load.stage import Stage
 from benchmarks.load.traffic import back_to_back, spelled
 from sheaf import SheafError

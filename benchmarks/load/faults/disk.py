@@ -11,8 +11,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from benchmarks.load.client import Client
-from benchmarks.load.faults.outcome import Outcome
 from benchmarks.load.mix import Mix
+from benchmarks.load.outcome import Outcome
 from benchmarks.load.service import Service
 from benchmarks.load.stage import Stage
 from benchmarks.load.traffic import back_to_back

@@ -6,7 +6,7 @@ import shutil
 import time
 from pathlib import Path
 
-from benchmarks.load.faults.outcome import Outcome
+from benchmarks.load.outcome import Outcome
 from benchmarks.load.stage import Stage
 from sheaf import SheafError
 

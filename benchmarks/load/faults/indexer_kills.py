@@ -1,4 +1,4 @@
-"""Kills the indexer while documents, events and notes are being written."""
+"""Kills the indexer while it migrates a store, and then while documents, events and notes are being written."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ from contextlib import suppress
 from itertools import count
 
 from benchmarks.load.client import Client
-from benchmarks.load.faults.outcome import Outcome
+from benchmarks.load.faults import migration_kills
+from benchmarks.load.outcome import Outcome
 from benchmarks.load.service import Service
 from benchmarks.load.stage import Stage
 from sheaf import SheafError, v1
@@ -20,6 +21,7 @@ from tests.support.processes import eventually
 
 _WORD = "ledger"
 _LONGEST_PAUSE_SECONDS = 0.05
+_KILLS_FOR_EACH_IN_A_MIGRATION = 10
 
 
 def _text(number: int) -> str:
@@ -94,11 +96,19 @@ def _lost(client: Client, writers: _Writers, stored: set[str]) -> int:
 
 
 def kill_during_writes(stage: Stage) -> Outcome:
+    kills, chance = stage.scale.indexer_kills, random.Random(0)
+    in_migrations = -(-kills // _KILLS_FOR_EACH_IN_A_MIGRATION)
     indexer, assembler = stage.apart(1)
-    client, chance = stage.client(indexer, assembler), random.Random(0)
+    client = stage.client(indexer, assembler)
+    migration_kills.kill_while_migrating(stage, indexer, in_migrations, chance)
+    # Its key for tokens was that of the store that has been replaced.
+    assembler.stop()
+    assembler.start()
+    _await_both(client)
+    migrated, earlier = migration_kills.is_whole(stage, indexer, assembler), client.stored_paths()
     client.write({"first.md": _text(0).encode()})
     writers = _Writers(client)
-    for _ in range(stage.scale.indexer_kills):
+    for _ in range(kills - in_migrations):
         writers.write_through_a_kill(indexer, chance.uniform(0, _LONGEST_PAUSE_SECONDS))
         _await_both(client)
     stored, ranking = client.stored_paths(), client.ranking(_WORD)
@@ -107,10 +117,16 @@ def kill_during_writes(stage: Stage) -> Outcome:
     shutil.rmtree(stage.data_dir / "index")
     indexer.start()
     _await_both(client)
-    agrees = sorted(path for path, _ in ranking) == sorted(stored) and ranking == client.ranking(_WORD)
+    agrees = sorted(path for path, _ in ranking) == sorted(stored - earlier) and ranking == client.ranking(
+        _WORD
+    )
     return Outcome(
-        f"{stage.scale.indexer_kills} kills; {lost} lost of {len(writers.documents):,} documents, "
+        f"{kills:,} kills, {in_migrations} of them in a migration; {lost} lost of {len(writers.documents):,} documents, "
         f"{len(writers.events):,} events and {len(writers.notes):,} notes acknowledged; "
         f"the index ranks {'as' if agrees else 'unlike'} one built afresh",
-        {"nothing acknowledged is lost": not lost, "the index agrees with the store": agrees},
+        {
+            "the migrated store is whole": migrated and earlier <= stored,
+            "nothing acknowledged is lost": not lost,
+            "the index agrees with the store": agrees,
+        },
     )

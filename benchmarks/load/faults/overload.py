@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import time
 
-from benchmarks.load.faults.outcome import Outcome
 from benchmarks.load.mix import Mix
+from benchmarks.load.outcome import Outcome
 from benchmarks.load.stage import Stage
 from benchmarks.load.traffic import at_rate, back_to_back, spelled
 from sheaf.errors import Reason

@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Callable
 from itertools import count
 
-from benchmarks.load.faults.outcome import Outcome
 from benchmarks.load.mix import Mix
+from benchmarks.load.outcome import Outcome
 from benchmarks.load.service import Service
 from benchmarks.load.stage import Stage
 from benchmarks.load.traffic import Traffic, back_to_back, spelled

@@ -1,4 +1,4 @@
-"""What a fault showed."""
+"""What a part of the run showed."""
 
 from __future__ import annotations
 
