@@ -24,7 +24,7 @@ test: $(READY) redis
 	$(BIN)/pytest --ignore tests/cluster --ignore tests/backends $(ARGS)
 
 test-cluster: $(READY) redis
-	@scripts/install-tools.sh helm kubectl kube-apiserver etcd docker-compose promtool grpcurl postgresql opensearch
+	@scripts/install-tools.sh helm kubectl kube-apiserver etcd docker-compose promtool grpcurl postgresql pgbouncer opensearch
 	$(BIN)/pytest tests/cluster tests/backends $(ARGS)
 	$(BIN)/pytest tests/indexer tests/assembler --backend postgres $(ARGS)
 	$(BIN)/pytest tests/indexer tests/assembler --backend opensearch $(ARGS)

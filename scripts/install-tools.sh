@@ -1,6 +1,6 @@
 #!/bin/sh
 # Makes each named program available, on the PATH or in .tools/bin, with the package manager it finds.
-# `postgresql` and `opensearch` are several programs each, and always go in .tools/<package>.
+# `postgresql`, `pgbouncer` and `opensearch` are several files each, and always go in .tools/<package>.
 set -eu
 tools="$(cd "$(dirname "$0")/.." && pwd)/.tools"
 PATH="$tools/bin:$PATH"
@@ -41,9 +41,30 @@ promtool_from_system() (
   dpkg-deb --extract ./*.deb . && cp usr/bin/promtool "$tools/bin/promtool"
 )
 
+# conda-forge has no PgBouncer. Debian's is unpacked too, with the libraries that this machine lacks.
+pgbouncer_from_system() (
+  rm -rf "$tools/pgbouncer" && mkdir -p "$tools/pgbouncer/bin" && cd "$tools/pgbouncer" || exit 1
+  if has pgbouncer; then ln -s "$(command -v pgbouncer)" bin/pgbouncer; exit; fi
+  has apt-get || exit 1
+  download() {
+    plan=$(apt-get install --simulate --no-install-recommends pgbouncer 2>/dev/null) &&
+      apt-get download -qq pgbouncer $(echo "$plan" | awk '/^Inst lib/ && $2 != "libc6" && $2 !~ /perl/ { print $2 }')
+  }
+  download || { $sudo apt-get update -qq && download; } || exit 1
+  for package in ./*.deb; do dpkg-deb --extract "$package" . && rm "$package" || exit 1; done
+  cat >bin/pgbouncer <<'END'
+#!/bin/sh
+root="$(dirname "$0")/.."
+LD_LIBRARY_PATH="$(printf '%s:' "$root"/lib/*-linux-* "$root"/usr/lib/*-linux-*)$root/usr/lib" \
+  exec "$root/usr/sbin/pgbouncer" "$@"
+END
+  chmod +x bin/pgbouncer && is_installed pgbouncer
+)
+
 is_installed() {
   case $1 in
     postgresql) [ -x "$tools/postgresql/bin/initdb" ] ;;
+    pgbouncer) "$tools/pgbouncer/bin/pgbouncer" --version >/dev/null 2>&1 ;;
     opensearch) [ -d "$tools/opensearch/libexec/opensearch" ] ;;
     *) has "$1" ;;
   esac
@@ -58,6 +79,7 @@ for program in "$@"; do
     kubectl) from_conda_forge kubernetes-client kubectl ;;
     kube-apiserver) from_conda_forge kubernetes-server kube-apiserver ;;
     promtool) promtool_from_system ;;
+    pgbouncer) pgbouncer_from_system ;;
     postgresql) from_conda_forge postgresql ;;
     # OpenSearch does not start without this folder, which its package leaves out.
     opensearch) from_conda_forge opensearch && mkdir -p "$tools/opensearch/libexec/opensearch/plugins" ;;

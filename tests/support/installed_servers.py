@@ -1,4 +1,4 @@
-"""What PostgreSQL and OpenSearch share: an install in .tools, a folder, and a refusal to run as root."""
+"""What the servers in .tools share: an install, a folder, and a refusal to run as root."""
 
 import os
 import shutil

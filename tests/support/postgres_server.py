@@ -12,10 +12,10 @@ class PostgresServer(InstalledServer):
     # Its immediate shutdown, which also ends its children.
     stop_signal = signal.SIGQUIT
 
-    def __init__(self, *, fsync=False):
+    def __init__(self, *, fsync=False, standby_of=None):
         """Only a crash of the whole machine needs `fsync`, which makes each new database slow."""
         super().__init__()
-        self._fsync = fsync
+        self._fsync, self._primary = fsync, standby_of
 
     def url(self, database="postgres", user="postgres"):
         return f"postgresql://{user}@127.0.0.1:{self.port}/{database}"
@@ -35,7 +35,11 @@ class PostgresServer(InstalledServer):
 
     def _prepare(self):
         options = ("-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
-        failed = self._run(self.prefix / "bin/initdb", *options, "data").wait()
+        command = (self.prefix / "bin/initdb", *options, "data")
+        if self._primary:
+            options = ("-d", self._primary.url(), "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
+            command = (self.prefix / "bin/pg_basebackup", *options, "-D", "data")
+        failed = self._run(*command).wait()
         assert not failed, (self.folder / "log").read_text()
 
     def _spawn(self):

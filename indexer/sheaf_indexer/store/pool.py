@@ -29,9 +29,9 @@ class Pool(Generic[Connection]):
         self._idle: list[Connection] = []
 
     @contextmanager
-    def connection(self) -> Iterator[Connection]:
+    def connection(self, *, fresh: bool = False) -> Iterator[Connection]:
         try:
-            connection = self._idle.pop()
+            connection = self._connect() if fresh else self._idle.pop()
         except IndexError:
             connection = self._connect()
         try:

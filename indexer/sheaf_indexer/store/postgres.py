@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import psycopg
@@ -25,14 +26,29 @@ _PATIENCE = {
     "keepalives_idle": 10,
     "keepalives_interval": 2,
 }
+# A name may come to mean another server while the old one gives no sign of it.
+_CONNECTION_SECONDS = 60
+# How long reads make do with a read-only server before the primary is looked for again.
+_SETTLING_SECONDS = 1
+_STANDBY_BY_CHOICE = ("read-only", "standby", "prefer-standby")
+# What libpq means by `read-write`. It is asked each time, since a demotion need not end any session.
+_IS_WRITABLE = "NOT (pg_is_in_recovery() OR current_setting('default_transaction_read_only')::boolean)"
+# Local, because a pooler lends the session to others between transactions.
+# Every statement looks rows up by key. A new table has no statistics, and would be scanned.
+_SETTINGS = f"SET LOCAL search_path = {SCHEMA}; SET LOCAL enable_seqscan = off; SET LOCAL jit = off"
 
 
 class _Connection:
     def __init__(self, options: dict[str, Any]) -> None:
         self._connection = psycopg.connect(**options, autocommit=True)
         self.close = self._connection.close
-        # Every statement looks rows up by key. A new table has no statistics, and would be scanned.
-        self._connection.execute(f"SET search_path = {SCHEMA}; SET enable_seqscan = off; SET jit = off")
+        self.expiry = time.monotonic() + _CONNECTION_SECONDS
+        self.is_reading = False
+        ((self.is_writable, process),) = self.run(f"SELECT {_IS_WRITABLE}, pg_backend_pid()")
+        # A pooler greets its clients with a made-up process id. Behind one, a statement would be prepared
+        # in one session and run in another.
+        if process != self._connection.info.backend_pid:
+            self._connection.prepare_threshold = None
 
     def run(self, sql: str, *values: object) -> list[Row]:
         cursor = self._connection.execute(sql.replace("?", "%s").encode(), values or None, binary=True)
@@ -58,12 +74,16 @@ class _Connection:
     def begin(self, *, reading: bool) -> None:
         self.is_reading = reading
         # A writer waits on its collection's row, and must then see what the writer before it did.
-        self._connection.execute(
+        begin = (
             "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
             if reading
             else "BEGIN ISOLATION LEVEL READ COMMITTED;"
             f" SET LOCAL idle_in_transaction_session_timeout = '{_SILENT_WRITER_SECONDS}s'"
         )
+        cursor = self._connection.execute(f"{begin}; {_SETTINGS}; SELECT {_IS_WRITABLE}", prepare=False)
+        while cursor.nextset():
+            pass
+        ((self.is_writable,),) = cursor.fetchall()
 
 
 class PostgresDatabase:
@@ -78,7 +98,9 @@ class PostgresDatabase:
                 "the database URL is not valid; it looks like postgresql://user:password@host:5432/database"
             )
             raise SheafError(Reason.INVALID_ARGUMENT, problem) from None
-        self._pool = Pool(lambda: _Connection(options))
+        self._options, self._settled_until = options, 0.0
+        self._wants_primary = options.get("target_session_attrs") not in _STANDBY_BY_CHOICE
+        self._pool = Pool(self._connect)
         with self.write() as transaction:
             transaction.run("SELECT pg_advisory_xact_lock(?)", _SCHEMA_LOCK)
             if not transaction.run("SELECT 1 FROM pg_namespace WHERE nspname = ?", SCHEMA):
@@ -114,16 +136,39 @@ class PostgresDatabase:
         try:
             with ExitStack() as stack:
                 connection = stack.enter_context(self._pool.connection())
-                try:
-                    connection.begin(reading=reading)
-                except psycopg.OperationalError:
-                    # It lay idle through a restart. Nothing has been done on it, so another may take its place.
+                if not self._begins_well(connection, reading=reading):
+                    # Nothing has been done on it, so another may take its place. The idle ones go with it.
+                    connection.close()
                     stack.close()
-                    connection = stack.enter_context(self._pool.connection())
+                    connection = stack.enter_context(self._pool.connection(fresh=True))
                     connection.begin(reading=reading)
                 yield connection
         except psycopg.Error as error:
             raise _explained(error) from error
+
+    def _begins_well(self, connection: _Connection, *, reading: bool) -> bool:
+        """False if it is old, has lain idle through a restart, or may lead to a demoted server."""
+        if time.monotonic() > connection.expiry:
+            return False
+        try:
+            connection.begin(reading=reading)
+        except psycopg.OperationalError:
+            return False
+        if connection.is_writable or not self._wants_primary:
+            return True
+        return reading and time.monotonic() < self._settled_until
+
+    def _connect(self) -> _Connection:
+        """To a server that takes writes. Failing that, to one that can at least serve reads."""
+        # Asking for `read-write` first would wait twice for hosts that are all away.
+        connection = _Connection(self._options)
+        if self._wants_primary and not connection.is_writable:
+            with suppress(psycopg.OperationalError):
+                primary = _Connection(self._options | {"target_session_attrs": "read-write"})
+                connection.close()
+                connection = primary
+        self._settled_until = 0.0 if connection.is_writable else time.monotonic() + _SETTLING_SECONDS
+        return connection
 
 
 def _explained(error: psycopg.Error) -> Exception:
@@ -134,7 +179,10 @@ def _explained(error: psycopg.Error) -> Exception:
         return SheafError(
             Reason.STORE_UNUSABLE, f"PostgreSQL refuses ({cause}); let this user own the schema {SCHEMA}"
         )
-    passing = (psycopg.errors.ReadOnlySqlTransaction, psycopg.errors.IdleInTransactionSessionTimeout)
-    if isinstance(error, (psycopg.OperationalError, psycopg.InterfaceError, *passing)):
+    if isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
+        problem = "PostgreSQL is read-only; try again, or name the primary in the database URL"
+        return SheafError(Reason.UNAVAILABLE, problem)
+    silenced = psycopg.errors.IdleInTransactionSessionTimeout
+    if isinstance(error, (psycopg.OperationalError, psycopg.InterfaceError, silenced)):
         return SheafError(Reason.UNAVAILABLE, f"PostgreSQL does not answer ({cause}); try again")
     return RuntimeError(error.sqlstate)
