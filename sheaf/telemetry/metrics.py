@@ -45,7 +45,8 @@ SLOW_READERS = Metric("Counter", "sheaf_slow_readers_total", "Streams ended beca
 RETRIES = Metric("Counter", "sheaf_retries_total", "Calls to the indexer that were sent again.", ("method",))
 READY = _gauge("sheaf_ready", "1 while the service can answer.", ("role",), "livemin")
 CACHE_LOOKUPS = Metric("Counter", "sheaf_cache_lookups_total", "Batches, by `hit` or `miss`.", ("result",))
-REDIS_DOWN = _gauge("sheaf_redis_down", "1 while Redis is being done without.", (), "livemax")
+REDIS_DOWN = _gauge("sheaf_redis_down", "1 while Redis is away or refuses commands.", (), "livemax")
+REDIS_ERRORS = Metric("Counter", "sheaf_redis_errors_total", "Redis commands that failed.", ("cause",))
 INDEX_LAG = _gauge(
     "sheaf_index_lag_entries", "Changes in the store that the index has yet to take in.", (), "livemax"
 )

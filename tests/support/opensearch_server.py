@@ -20,6 +20,8 @@ class OpenSearchServer(InstalledServer):
             "http.port": self.port,
             "transport.port": free_port(),
             "discovery.type": "single-node",
+            # As on the smallest managed clusters.
+            "http.max_content_length": "10mb",
             "cluster.routing.allocation.disk.threshold_enabled": "false",
         }
 

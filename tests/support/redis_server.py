@@ -11,7 +11,9 @@ from tests.support.processes import ROOT, eventually
 
 
 class RedisServer:
-    def __init__(self):
+    def __init__(self, *options, config=None):
+        """A sentinel needs a `config` file, in which it keeps its state."""
+        self._config, self._options = [config] if config else [], options
         search_path = os.pathsep.join([os.environ.get("PATH", ""), str(ROOT / ".tools" / "bin")])
         self._program = shutil.which("redis-server", path=search_path)
         assert self._program, "redis-server is missing; `make redis` installs it"
@@ -21,9 +23,15 @@ class RedisServer:
         self.client = redis.Redis.from_url(self.url)
         self.start()
 
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
     def start(self):
-        command = [self._program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
-        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        command = [self._program, *self._config, "--bind", "127.0.0.1", "--port", self.port, "--save", ""]
+        self.process = subprocess.Popen(list(map(str, [*command, *self._options])), stdout=subprocess.DEVNULL)
         eventually(self._listens)
 
     def kill(self):

@@ -47,4 +47,4 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Redis does not answer, so calls go on without the cache.
+          summary: Redis is away or refuses commands. The log and sheaf_redis_errors_total give the cause.

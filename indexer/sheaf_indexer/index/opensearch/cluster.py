@@ -3,28 +3,48 @@
 from __future__ import annotations
 
 import json
-import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
-from urllib.parse import unquote, urlencode, urlsplit
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import urlencode
 
 import opensearchpy
 
 from sheaf.errors import Reason, SheafError
 from sheaf.rpc.calls import stop_if_abandoned, waiting
 from sheaf_indexer.index.opensearch import OpenSearchSettings
+from sheaf_indexer.index.opensearch.nodes import Nodes
 from sheaf_indexer.index.protocol import IndexDamagedError
 
 Json = dict[str, Any]
+Item = TypeVar("Item")
 
-_TIMEOUT_SECONDS = 60
 _BACK_OFF_SECONDS = (0.1, 0.3, 1.0, 2.0, 4.0, 8.0)
-_NOT_FOUND, _CONFLICT, _TOO_MANY = 404, 409, 429
+_NOT_FOUND, _CONFLICT, _TOO_LARGE, _TOO_MANY = 404, 409, 413, 429
+# Small managed clusters refuse a request of over 10 MiB. One larger item goes alone.
+_BATCH_BYTES = 4 << 20
+_BATCH_ITEMS = 1000
+_FIRST_HITS = 1000
 
-# The client logs each failure with its body, which holds terms of documents.
-logging.getLogger("opensearch").setLevel(logging.CRITICAL)
+
+class Action(NamedTuple):
+    """One item of a bulk request."""
+
+    id: str
+    lines: bytes
+
+    @classmethod
+    def put(cls, id: str, version: int, source: bytes) -> Action:
+        """Has no effect if the cluster already has a newer version."""
+        header = {"index": {"_id": id, "version": version, "version_type": "external_gte"}}
+        return cls(id, _line(header) + source + b"\n")
+
+    @classmethod
+    def delete(cls, hit: Json) -> Action:
+        """Has no effect if the document has been written since it was found."""
+        unchanged = {"if_seq_no": hit["_seq_no"], "if_primary_term": hit["_primary_term"]}
+        return cls(hit["_id"], _line({"delete": {"_id": hit["_id"], **unchanged}}))
 
 
 class AlreadyExistsError(Exception):
@@ -39,23 +59,21 @@ def _unavailable(cause: object, kind: type[SheafError] = _FailedReplyError) -> S
     return kind(Reason.UNAVAILABLE, f"OpenSearch cannot answer ({cause}); try again")
 
 
-def _node(url: str) -> Json:
-    try:
-        parts = urlsplit(url.strip())
-        if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise ValueError
-        secure = parts.scheme == "https"
-        node: Json = {
-            "host": parts.hostname,
-            "port": parts.port or (443 if secure else 9200),
-            "use_ssl": secure,
-        }
-    except ValueError:
-        # The URL may hold a password, so it is not repeated.
-        problem = "the OpenSearch URL is not valid; it looks like https://user:password@host:9200"
-        raise SheafError(Reason.INVALID_ARGUMENT, problem) from None
-    login = {"http_auth": (unquote(parts.username), unquote(parts.password or ""))} if parts.username else {}
-    return node | login | {"url_prefix": parts.path.rstrip("/")}
+def _line(value: Json) -> bytes:
+    return json.dumps(value).encode() + b"\n"
+
+
+def _batches(items: Iterable[Item], bytes_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    size = 0
+    for item in items:
+        if batch and (size + bytes_of(item) > _BATCH_BYTES or len(batch) == _BATCH_ITEMS):
+            yield batch
+            batch, size = [], 0
+        batch.append(item)
+        size += bytes_of(item)
+    if batch:
+        yield batch
 
 
 def _patiently() -> Iterator[None]:
@@ -71,31 +89,18 @@ def _patiently() -> Iterator[None]:
 
 class Cluster:
     def __init__(self, settings: OpenSearchSettings) -> None:
-        nodes = [_node(url) for url in settings.url.split(",")]
-        # Every request here may be repeated, since each write carries its version.
-        self._transport = opensearchpy.Transport(
-            nodes,
-            ca_certs=settings.ca or None,
-            verify_certs=True,
-            timeout=_TIMEOUT_SECONDS,
-            max_retries=len(nodes) - 1,
-            dead_timeout=2,
-            timeout_cutoff=2,
-            pool_maxsize=16,
-            # Shuffling would draw on the random numbers of a program that embeds Sheaf.
-            randomize_hosts=False,
-        )
+        # Every request here may be repeated, or arrive late, since each write carries its version.
+        self._nodes = Nodes(settings)
 
     def request(
         self, verb: str, path: str, body: Any = None, *, absent_is_fine: bool = False, **options: Any
     ) -> Json:
-        # In the URL, since the client would take a `timeout` among its parameters for its own.
         url = f"{path}?{urlencode(options)}" if options else path
-        ignore = {"ignore": _NOT_FOUND} if absent_is_fine else {}
+        ignore = (_NOT_FOUND,) if absent_is_fine else ()
         for _ in _patiently():
             try:
                 with waiting():
-                    reply: Json = self._transport.perform_request(verb, url, params=dict(ignore), body=body)
+                    reply: Json = self._nodes.send(verb, url, body, ignore)
                 break
             except opensearchpy.SSLError:
                 advice = "check the URL's scheme and host, and that --opensearch-ca signed its certificate"
@@ -105,9 +110,7 @@ class Cluster:
             except opensearchpy.TransportError as error:
                 if error.status_code != _TOO_MANY:
                     raise _explained(error.status_code, str(error.error)[:80]) from None
-        if reply.get("timed_out") or reply.get("_shards", {}).get("failed") or reply.get("failures"):
-            raise _unavailable("some shards failed or timed out")
-        return reply
+        return _whole(reply)
 
     @contextmanager
     def noticing_replacement(self, alias: str) -> Iterator[None]:
@@ -121,40 +124,80 @@ class Cluster:
     def search(self, alias: str, body: Json) -> Json:
         with self.noticing_replacement(alias):
             reply = self.request("POST", f"/{alias}/_search", body, allow_partial_search_results="false")
-            if reply["_shards"]["successful"] < reply["_shards"]["total"]:
-                raise _unavailable("some shards did not answer")
-        return reply
+            return _from_all_shards(reply)
 
-    def put(self, alias: str, version: int, documents: dict[str, str]) -> None:
-        """Stores JSON documents by id, each unless the cluster already has a newer version of it."""
-        for _ in _patiently():
-            action = {"version": version, "version_type": "external_gte"}
-            lines = [
-                f"{json.dumps({'index': {'_id': id, **action}})}\n{source}\n"
-                for id, source in documents.items()
+    def every_hit(self, alias: str, body: Json) -> list[Json]:
+        """For searches that usually find few."""
+        size = _FIRST_HITS
+        while len(hits := self.search(alias, body | {"size": size})["hits"]["hits"]) == size:
+            size *= 10
+        return list(hits)
+
+    def search_each(self, alias: str, bodies: list[Json]) -> list[Json]:
+        replies = []
+        with self.noticing_replacement(alias):
+            for batch in _batches((b"{}\n" + _line(body) for body in bodies), len):
+                replies += self.request("POST", f"/{alias}/_msearch", b"".join(batch))["responses"]
+            # Sent alone, one that failed is waited out or explained as any other.
+            return [
+                self.search(alias, body) if "error" in reply else _from_all_shards(_whole(reply))
+                for body, reply in zip(bodies, replies, strict=True)
             ]
-            # Without `require_alias`, writing to an index that has been deleted would create a wrong one.
-            reply = self.request(
-                "POST", f"/{alias}/_bulk", "".join(lines), require_alias="true", timeout="10s"
-            )
-            results = [item["index"] for item in reply["items"]]
-            if len(results) != len(documents):
-                raise _unavailable("a bulk reply left items out")
-            for result in results:
-                if result["status"] >= 300 and result["status"] not in (_CONFLICT, _TOO_MANY):
-                    raise _explained(result["status"], result["error"]["type"])
-            again = [result["_id"] for result in results if result["status"] == _TOO_MANY]
-            # A deletion also has a version, which refuses older ones until the cluster forgets it.
-            again += self._absent(alias, [r["_id"] for r in results if r["status"] == _CONFLICT])
-            if not (documents := {id: documents[id] for id in again}):
-                return
 
-    def _absent(self, alias: str, ids: list[str]) -> list[str]:
-        found = self.request("POST", f"/{alias}/_mget", {"ids": ids})["docs"] if ids else []
-        return [document["_id"] for document in found if not document.get("found")]
+    def bulk(self, alias: str, actions: Iterable[Action], *, refresh: bool = False) -> None:
+        sent = False
+        for batch in _batches(actions, lambda action: len(action.lines)):
+            self._apply(alias, batch)
+            sent = True
+        if sent and refresh:
+            self.request("POST", f"/{alias}/_refresh")
+
+    def versions(self, alias: str, ids: list[str]) -> dict[str, int]:
+        """Of those documents that exist."""
+        found: dict[str, int] = {}
+        for batch in _batches(ids, len):
+            documents = self.request("POST", f"/{alias}/_mget", {"ids": batch})["docs"]
+            found |= {
+                document["_id"]: document["_version"] for document in documents if document.get("found")
+            }
+        return found
 
     def close(self) -> None:
-        self._transport.close()
+        self._nodes.close()
+
+    def _apply(self, alias: str, actions: list[Action]) -> None:
+        for _ in _patiently():
+            body = b"".join(action.lines for action in actions)
+            # Without `require_alias`, writing to an index that has been deleted would create a wrong one.
+            items = self.request("POST", f"/{alias}/_bulk", body, require_alias="true", timeout="10s")[
+                "items"
+            ]
+            if len(items) != len(actions):
+                raise _unavailable("a bulk reply left items out")
+            again, outdated = set(), []
+            for verb, result in (pair for item in items for pair in item.items()):
+                if result["status"] == _TOO_MANY:
+                    again.add(result["_id"])
+                elif result["status"] == _CONFLICT:
+                    outdated += [result["_id"]] if verb == "index" else []
+                elif "error" in result:
+                    raise _explained(result["status"], result["error"]["type"])
+            # A deletion also has a version, which refuses older ones until the cluster forgets it.
+            again |= set(outdated) - self.versions(alias, outdated).keys()
+            if not (actions := [action for action in actions if action.id in again]):
+                return
+
+
+def _whole(reply: Json) -> Json:
+    if reply.get("timed_out") or reply.get("_shards", {}).get("failed"):
+        raise _unavailable("some shards failed or timed out")
+    return reply
+
+
+def _from_all_shards(reply: Json) -> Json:
+    if reply["_shards"]["successful"] < reply["_shards"]["total"]:
+        raise _unavailable("some shards did not answer")
+    return reply
 
 
 def _explained(status: int, kind: str) -> Exception:
@@ -166,4 +209,7 @@ def _explained(status: int, kind: str) -> Exception:
         return SheafError(
             Reason.STORE_UNUSABLE, f"OpenSearch refuses ({status}); check the user and password in its URL"
         )
+    if status == _TOO_LARGE:
+        problem = "OpenSearch refuses a request as too large; let it, and any proxy before it, take 10 MiB"
+        return SheafError(Reason.STORE_UNUSABLE, problem)
     return _unavailable(f"{status} {kind}")

@@ -1,18 +1,33 @@
-"""An entry as an OpenSearch document. Its passages are nested in it, so that one version covers them all."""
+"""An entry as an OpenSearch document. Its passages are nested in it, so that one version covers them all.
+
+An entry that is too large for one request becomes parts, which hold its terms, and a head, which holds the
+rest. They share an edition, and only parts of the head's edition count, so its version still covers them all.
+"""
 
 from __future__ import annotations
 
 import hashlib
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 from sheaf import analyzer
 from sheaf.text import to_json
+from sheaf_indexer.index.inversion import MAX_FREQUENCY
 from sheaf_indexer.index.protocol import Entry, ShelfKey, Stub
 
-# Part of the index's name, so that another version builds its own. Raise the number when the mapping changes.
+# Part of the index's name, so that another version builds its own. Raise the number when a field changes.
 LAYOUT = hashlib.sha256(f"2 {analyzer.VERSION}".encode()).hexdigest()[:6]
 SCORED_PASSAGES = 500
 _UNBOUNDED = 2**31 - 1
+# Added to an index when it is first given parts, so that those of version 0.1.0 need no rebuild.
+PART_FIELDS = {"properties": {"edition": {"type": "keyword"}, "first": {"type": "long"}}}
+_DOCUMENT_BYTES = 8 << 20
+_PART_BYTES = 3 << 20
+# A character has four bytes at most.
+_VALUE_CHARS = 1 << 20
 
 
 def index_definition(shards: int, replicas: int) -> dict[str, Any]:
@@ -68,23 +83,83 @@ def entry_id(shelf: ShelfKey, id: int) -> str:
     return f"{shelf_name(shelf)}-{id}"
 
 
-def tombstone(shelf: ShelfKey) -> str:
-    """OpenSearch forgets a deletion's version after a minute, and a slow writer could then undo it."""
-    return to_json({"shelf": shelf_name(shelf) + "-gone"})
+def tombstones_name(shelf: ShelfKey) -> str:
+    return f"{shelf_name(shelf)}-gone"
 
 
-def document(shelf: ShelfKey, stub: Stub, entry: Entry) -> str:
-    passages = [analyzer.terms(passage) for passage in entry.passages]
-    return to_json(
-        {
-            "shelf": shelf_name(shelf),
-            "id": stub.id,
-            "key": stub.key.hex(),
-            "time": stub.time,
-            "facets": entry.facets,
-            "unranked": sorted(set(analyzer.terms(entry.unranked))),
-            "size": len(passages),
-            "length": sum(map(len, passages)),
-            "passages": [{"terms": " ".join(terms), "length": len(terms)} for terms in passages],
-        }
-    )
+def parts_name(shelf: ShelfKey) -> str:
+    return f"{shelf_name(shelf)}-part"
+
+
+def tombstone(shelf: ShelfKey) -> bytes:
+    """OpenSearch soon forgets a deletion's version, and a slow writer could then undo it."""
+    return _source({"shelf": tombstones_name(shelf), "time": time.time_ns() // 1000})
+
+
+def sources(shelf: ShelfKey, stub: Stub, entry: Entry) -> Iterator[tuple[str, bytes]]:
+    """The entry's documents by id: any parts, and last the one with the entry's own id."""
+    values: dict[str, list[bytes]] = {"passages": [], "whole": []}
+    length = 0
+    for passage in entry.passages:
+        terms = analyzer.terms(passage)
+        length += len(terms)
+        kept, *overflow = _cut(terms)
+        values["passages"].append(_source({"terms": kept, "length": len(terms)}))
+        values["whole"] += map(_source, overflow)
+    values["unranked"] = [_source(term) for term in sorted(set(analyzer.terms(entry.unranked)))]
+    own_id = entry_id(shelf, stub.id)
+    head = {
+        "shelf": shelf_name(shelf),
+        "id": stub.id,
+        "key": stub.key.hex(),
+        "time": stub.time,
+        "facets": entry.facets,
+        "size": len(entry.passages),
+        "length": length,
+    }
+    if len(undivided := _joined(head, values)) <= _DOCUMENT_BYTES:
+        yield own_id, undivided
+        return
+    # The same for every writer of this entry, so that they do not make two sets of parts.
+    edition, first = hashlib.sha256(undivided).hexdigest()[:24], 0
+    del undivided
+    for number, some in enumerate(_divided(values)):
+        part = {"shelf": parts_name(shelf), "id": stub.id, "edition": edition, "first": first}
+        yield f"{own_id}-{edition}-{number}", _joined(part, some)
+        first += len(some.get("passages", ()))
+    yield own_id, _source(head | {"edition": edition})
+
+
+def _source(value: object) -> bytes:
+    return to_json(value).encode()
+
+
+def _joined(fields: dict[str, Any], values: dict[str, list[bytes]]) -> bytes:
+    """`fields`, and a list of each kind of `values`, which are JSON already."""
+    lists = (b',"%b":[%b]' % (name.encode(), b",".join(some)) for name, some in values.items() if some)
+    return b"".join([_source(fields)[:-1], *lists, b"}"])
+
+
+def _cut(terms: list[str]) -> Iterator[str]:
+    """A passage's terms, and then those that it has no room for, which count only in the whole text."""
+    text, start = " ".join(terms), 0
+    if len(text) > _VALUE_CHARS:
+        # A passage scores only so many repeats of a term, so the later ones go last.
+        seen = defaultdict[str, Iterator[int]](count)
+        text = " ".join(sorted(terms, key=lambda term: min(next(seen[term]), MAX_FREQUENCY)))
+    while (end := text.find(" ", start + _VALUE_CHARS)) >= 0:
+        yield text[start:end]
+        start = end + 1
+    yield text[start:]
+
+
+def _divided(values: dict[str, list[bytes]]) -> Iterator[dict[str, list[bytes]]]:
+    part, size = defaultdict[str, list[bytes]](list), 0
+    for name, some in values.items():
+        for value in some:
+            if part and size + len(value) > _PART_BYTES:
+                yield part
+                part, size = defaultdict(list), 0
+            part[name].append(value)
+            size += len(value) + 1
+    yield part

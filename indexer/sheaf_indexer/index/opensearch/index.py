@@ -6,12 +6,11 @@ import logging
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
-from itertools import chain
 
 from sheaf.errors import Reason, SheafError
 from sheaf.rpc.calls import waiting
-from sheaf_indexer.index.opensearch import OpenSearchSettings, documents
-from sheaf_indexer.index.opensearch.cluster import Cluster
+from sheaf_indexer.index.opensearch import OpenSearchSettings, documents, sweeping
+from sheaf_indexer.index.opensearch.cluster import Action, Cluster
 from sheaf_indexer.index.opensearch.generations import Generations
 from sheaf_indexer.index.opensearch.searching import ClusterView, Counts
 from sheaf_indexer.index.protocol import (
@@ -21,13 +20,12 @@ from sheaf_indexer.index.protocol import (
     ListShelves,
     OpenFeed,
     ShelfKey,
+    Stub,
     skipping_deleted,
     starting_over,
 )
 
 _log = logging.getLogger(__name__)
-_BULK_CHARS = 4 << 20
-_BULK_DOCUMENTS = 1000
 _LOCKS = 64
 
 
@@ -61,8 +59,17 @@ class OpenSearchIndex:
         return nullcontext()
 
     def expunge(self, shelf: ShelfKey) -> None:
-        """The terms leave the disk when OpenSearch next merges."""
+        """Also prunes old tombstones. The terms leave the disk when OpenSearch next merges."""
+
+        def sweep() -> None:
+            target = self._generations.live()
+            with self._cluster.noticing_replacement(target):
+                # Parts first: it is a tombstone that shows those of a deleted entry to be old.
+                sweeping.drop_old_parts(self._cluster, target, shelf)
+                sweeping.prune_tombstones(self._cluster, target, shelf)
+
         self.catch_up(shelf)
+        starting_over(sweep)
 
     def rebuild(self, stored: ListShelves) -> None:
         """Searches use the old index until the new one is whole."""
@@ -122,11 +129,25 @@ class OpenSearchIndex:
                 self._clear(target, shelf)
                 reached = 0
             if reached < feed.revision:
-                for batch in _batches(shelf, feed, reached):
-                    self._cluster.put(target, feed.revision, batch)
+                changed, stubs = feed.changes(reached)
+                self._cluster.bulk(target, self._writes(target, shelf, feed, changed, stubs))
                 self._cluster.request("POST", f"/{target}/_refresh")
-                self._cluster.put(target, feed.revision, {documents.shelf_name(shelf): "{}"})
+                sweeping.drop_old_parts(self._cluster, target, shelf, changed)
+                self._cluster.bulk(target, [Action.put(documents.shelf_name(shelf), feed.revision, b"{}")])
             return self._view(target, shelf, feed.revision)
+
+    def _writes(
+        self, target: str, shelf: ShelfKey, feed: Feed, changed: list[int], stubs: list[Stub]
+    ) -> Iterator[Action]:
+        takes_parts = False
+        for stub, entry in zip(stubs, feed.entries(stubs), strict=True):
+            for id, source in documents.sources(shelf, stub, entry):
+                if not takes_parts and id != documents.entry_id(shelf, stub.id):
+                    self._cluster.request("PUT", f"/{target}/_mapping", documents.PART_FIELDS)
+                    takes_parts = True
+                yield Action.put(id, feed.revision, source)
+        for gone in set(changed) - {stub.id for stub in stubs}:
+            yield Action.put(documents.entry_id(shelf, gone), feed.revision, documents.tombstone(shelf))
 
     def _view(self, target: str, shelf: ShelfKey, revision: int) -> ClusterView:
         return ClusterView(self._cluster, target, shelf, revision, self._counts)
@@ -141,29 +162,5 @@ class OpenSearchIndex:
         self._cluster.request("DELETE", f"/{target}/_doc/{documents.shelf_name(shelf)}", absent_is_fine=True)
 
     def _clear(self, target: str, shelf: ShelfKey) -> None:
-        name = documents.shelf_name(shelf)
         self._unmark(target, shelf)
-        self._cluster.request("POST", f"/{target}/_refresh")
-        everything = {"query": {"terms": {"shelf": [name, f"{name}-gone"]}}}
-        self._cluster.request(
-            "POST", f"/{target}/_delete_by_query", everything, conflicts="proceed", refresh="true"
-        )
-
-
-def _batches(shelf: ShelfKey, feed: Feed, since: int) -> Iterator[dict[str, str]]:
-    changed, stubs = feed.changes(since)
-    present = (
-        (stub.id, documents.document(shelf, stub, entry))
-        for stub, entry in zip(stubs, feed.entries(stubs), strict=True)
-    )
-    gone = ((id, documents.tombstone(shelf)) for id in set(changed) - {stub.id for stub in stubs})
-    batch: dict[str, str] = {}
-    chars = 0
-    for id, source in chain(present, gone):
-        batch[documents.entry_id(shelf, id)] = source
-        chars += len(source)
-        if chars >= _BULK_CHARS or len(batch) >= _BULK_DOCUMENTS:
-            yield batch
-            batch, chars = {}, 0
-    if batch:
-        yield batch
+        sweeping.clear(self._cluster, target, shelf)

@@ -1,4 +1,4 @@
-"""Sheaf's BM25 as OpenSearch queries.
+"""Searches one shelf of the OpenSearch index.
 
 OpenSearch's own statistics count other collections and deleted documents, and differ between replicas.
 These are counted over the shelf's live entries instead, so a ranking is that of the Whoosh index.
@@ -9,16 +9,17 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from cachetools import LRUCache
 
 from sheaf.query import QueryTerm
 from sheaf_indexer.index import bm25
-from sheaf_indexer.index.inversion import MAX_FREQUENCY
 from sheaf_indexer.index.opensearch.cluster import Cluster, Json
-from sheaf_indexer.index.opensearch.documents import SCORED_PASSAGES, shelf_name
+from sheaf_indexer.index.opensearch.documents import shelf_name
+from sheaf_indexer.index.opensearch.parts import Found, Head, Parts, scoring_heads
+from sheaf_indexer.index.opensearch.scoring import Scoring, Totals, listed_passages
 from sheaf_indexer.index.protocol import Ids, Scores, ShelfKey
 from sheaf_indexer.selection import Selection
 
@@ -26,16 +27,8 @@ from sheaf_indexer.selection import Selection
 _SCORED_TERMS = 150
 _COUNTED_AT_ONCE = 500
 _PAGE = 10_000
-_SATURATED = (
-    "double f = Math.min(_score, params.most);"
-    " return params.weight * f / (f + params.base + params.slope * doc[params.length].value);"
-)
-
-
-class _Totals(NamedTuple):
-    entries: int
-    passages: int
-    terms: int
+# Of 20 bytes each at most, in a request that must stay under 10 MiB.
+_IDS_AT_ONCE = 250_000
 
 
 class Counts:
@@ -55,6 +48,10 @@ def _selected(selection: Selection) -> list[Json]:
     )
 
 
+def _either(*clauses: Json) -> Json:
+    return {"bool": {"should": clauses}}
+
+
 class ClusterView:
     def __init__(self, cluster: Cluster, index: str, shelf: ShelfKey, revision: int, counts: Counts) -> None:
         self._cluster, self._index, self._counts, self.revision = cluster, index, counts, revision
@@ -69,23 +66,33 @@ class ClusterView:
         *,
         alone: bool = False,
     ) -> ClusterMatches:
-        totals, having = self._statistics([term.text for term in terms], selection if alone else Selection())
+        scope = selection if alone else Selection()
+        totals, parts = self._contents(scope)
+        having = self._passages_having([term.text for term in terms], scope, parts)
         rarities = [(bm25.rarity(count, totals.passages), count > 0) for count in having]
         found = [
             (term, term.weight * rarity) for term, (rarity, held) in zip(terms, rarities, strict=True) if held
         ]
-        strict = {"terms": {"whole": [term.text for term, _ in found if term.strict]}}
-        matching = [*_selected(selection), strict if only is None else {"terms": {"id": only.tolist()}}]
-        scored = [
-            (term.text, weight) for term, weight in sorted(found, key=lambda pair: -pair[1])[:_SCORED_TERMS]
-        ]
-        return ClusterMatches(self, matching, scored, totals, rarities)
+        weightiest = sorted(found, key=lambda pair: -pair[1])[:_SCORED_TERMS]
+        scoring = Scoring({term.text: weight for term, weight in weightiest}, totals)
+        strict = [term.text for term, _ in found if term.strict]
+        divided = parts.search(strict, scoring)
+        if only is None:
+            heads = [id for id, entry in divided.items() if entry.matches]
+            shares = [_either({"terms": {"whole": strict}}, {"terms": {"id": heads}})]
+        else:
+            starts = range(0, len(only), _IDS_AT_ONCE)
+            shares = [{"terms": {"id": only[start : start + _IDS_AT_ONCE].tolist()}} for start in starts]
+        matching = [[*_selected(selection), share] for share in shares]
+        return ClusterMatches(self, matching, scoring, parts, divided, rarities)
 
     def containing(self, terms: Iterable[str], selection: Selection) -> Ids:
         having = [
-            {"bool": {"should": [{"term": {"whole": term}}, {"term": {"unranked": term}}]}}
+            _either({"term": {"whole": term}}, {"term": {"unranked": term}})
             for term in sorted(terms)[:_SCORED_TERMS]
         ]
+        if heads := self._contents(Selection())[1].containing(having):
+            having = [_either({"bool": {"filter": having}}, {"terms": {"id": heads}})]
         ids: list[int] = []
         after: Json = {}
         while True:
@@ -104,123 +111,105 @@ class ClusterView:
     def hits(self, filters: list[Json], should: Sequence[Json] = (), **body: Any) -> list[Json]:
         return list(self.ask(filters, should, **body)["hits"]["hits"])
 
-    def _statistics(self, terms: list[str], scope: Selection) -> tuple[_Totals, list[int]]:
-        """The scope's totals, and how many of its passages have each term."""
+    def _contents(self, scope: Selection) -> tuple[Totals, Parts]:
+        """The scope's totals, and the parts of those of its entries that are divided."""
         key, filters = (self._shelf, self.revision, scope), _selected(scope)
         with self._counts.lock:
-            known = {
-                term: self._counts.known[*key, term]
-                for term in [None, *terms]
-                if (*key, term) in self._counts.known
-            }
-        if None not in known:
+            known = self._counts.known.get(key)
+        if known is None:
+            is_head = {"exists": {"field": "edition"}}
             sums = {name: {"sum": {"field": name}} for name in ("size", "length")}
-            reply = self.ask(filters, size=0, track_total_hits=True, aggs=sums)
-            known[None] = _Totals(
-                reply["hits"]["total"]["value"], *(int(reply["aggregations"][n]["value"]) for n in sums)
+            reply = self.ask(
+                filters, size=0, track_total_hits=True, aggs=sums | {"heads": {"filter": is_head}}
             )
+            counted = reply["aggregations"]
+            totals = Totals(reply["hits"]["total"]["value"], *(int(counted[name]["value"]) for name in sums))
+            count = counted["heads"]["doc_count"]
+            hits = self.hits([*filters, is_head], size=count, docvalue_fields=Head._fields) if count else []
+            known = totals, [Head(*(hit["fields"][name][0] for name in Head._fields)) for hit in hits]
+            with self._counts.lock:
+                self._counts.known[key] = known
+        return known[0], Parts(self._cluster, self._index, known[1])
+
+    def _passages_having(self, terms: list[str], scope: Selection, parts: Parts) -> list[int]:
+        key = (self._shelf, self.revision, scope)
+        with self._counts.lock:
+            known = {
+                term: self._counts.known[*key, term] for term in terms if (*key, term) in self._counts.known
+            }
+        within: Json = {"bool": {"filter": [*self._on_shelf, *_selected(scope)]}}
+        if parts:
+            within = _either(within, parts.filter)
         missing = [term for term in terms if term not in known]
         for start in range(0, len(missing), _COUNTED_AT_ONCE):
             some = missing[start : start + _COUNTED_AT_ONCE]
             each = {"filters": {"filters": [{"term": {"passages.terms": term}} for term in some]}}
             counting = {"passages": {"nested": {"path": "passages"}, "aggs": {"each": each}}}
-            reply = self.ask([*filters, {"terms": {"whole": some}}], size=0, aggs=counting)
+            query = {"bool": {"filter": [within, {"terms": {"whole": some}}]}}
+            reply = self.ask([], query=query, size=0, aggs=counting)
             buckets = reply["aggregations"]["passages"]["each"]["buckets"]
             known |= {term: bucket["doc_count"] for term, bucket in zip(some, buckets, strict=True)}
         with self._counts.lock:
             self._counts.known.update({(*key, term): value for term, value in known.items()})
-        return known[None], [known[term] for term in terms]
+        return [known[term] for term in terms]
 
 
 class ClusterMatches:
     def __init__(
         self,
         view: ClusterView,
-        matching: list[Json],
-        weights: list[tuple[str, float]],
-        totals: _Totals,
+        matching: list[list[Json]],
+        scoring: Scoring,
+        parts: Parts,
+        divided: dict[int, Found],
         rarities: list[tuple[float, bool]],
     ) -> None:
-        self._view, self._matching, self._weights, self._totals = view, matching, weights, totals
+        """Each of `matching` is the filters for one request, and finds entries that the others do not."""
+        self._view, self._matching, self._scoring = view, matching, scoring
+        self._parts, self._divided = parts, divided
         self.rarities = rarities
 
     @cached_property
     def total(self) -> int:
-        return int(self._view.ask(self._matching, size=0, track_total_hits=True)["hits"]["total"]["value"])
+        return self._ask(size=0, track_total_hits=True)[0]
 
     def best(self, limit: int) -> tuple[Ids, Scores]:
-        order = ["_score", "key", "id"]
-        found = self._view.ask(
-            self._matching,
-            self._scoring(),
+        should = [*self._scoring.best_passage(), *self._scoring.whole(), *scoring_heads(self._divided)]
+        self.total, rows = self._ask(
+            should=should,
             size=limit,
-            sort=order,
+            sort=["_score", "key", "id"],
             track_total_hits=True,
             stored_fields="_none_",
         )
-        self.total, hits = found["hits"]["total"]["value"], found["hits"]["hits"]
-        return np.array([hit["sort"][2] for hit in hits], np.int64), np.array(
-            [hit["sort"][0] for hit in hits], np.float32
-        )
+        rows = sorted(rows, key=lambda row: (-row[0], *row[1:]))[:limit]
+        return np.array([row[2] for row in rows], np.int64), np.array([row[0] for row in rows], np.float32)
 
     def in_key_order(self, after: bytes, limit: int) -> tuple[list[int], bytes]:
         later = {"range": {"key": {"gt": after.hex()}}}
-        hits = self._view.hits([*self._matching, later], size=limit, sort=["key", "id"])
-        return [hit["sort"][1] for hit in hits], bytes.fromhex(hits[-1]["sort"][0]) if hits else after
+        rows = sorted(self._ask(later, size=limit, sort=["key", "id"])[1])[:limit]
+        return [id for _, id in rows], bytes.fromhex(rows[-1][0]) if rows else after
 
     def among(self, ids: Sequence[int]) -> set[int]:
-        hits = self._view.hits([*self._matching, {"terms": {"id": ids}}], size=len(ids), sort=["id"])
-        return {hit["sort"][0] for hit in hits}
+        return {id for (id,) in self._ask({"terms": {"id": ids}}, size=len(ids), sort=["id"])[1]}
 
     def passage_scores(self, ids: Sequence[int]) -> dict[int, tuple[Scores, float]]:
-        scoring = self._scoring(
-            {"inner_hits": {"size": SCORED_PASSAGES, "_source": False, "stored_fields": "_none_"}}
-        )
+        should = [*self._scoring.best_passage(listing=True), *self._scoring.whole()]
         # Another indexer may have removed an entry since it was ranked.
         found = {id: (np.zeros(1, np.float32), 0.0) for id in ids}
         for hit in self._view.hits(
-            [{"terms": {"id": ids}}], scoring, size=len(ids), docvalue_fields=["id", "size"]
+            [{"terms": {"id": ids}}], should, size=len(ids), docvalue_fields=["id", "size"]
         ):
             scores = np.zeros(hit["fields"]["size"][0], np.float32)
-            for passage in hit["inner_hits"]["passages"]["hits"]["hits"] if scoring else ():
-                scores[passage["_nested"]["offset"]] = passage["_score"]
+            for place, score in listed_passages(hit).items():
+                scores[place] = score
             found[hit["fields"]["id"][0]] = (scores, max(hit["_score"] - float(scores.max()), 0.0))
+        for id in self._divided.keys() & ids:
+            found[id] = (self._parts.passage_scores(id, self._scoring), self._divided[id].whole)
         return found
 
-    def _scoring(self, nested_options: Json | None = None) -> list[Json]:
-        """An entry scores its best passage, and a share of its text as a whole."""
-        if not self._weights:
-            return []
-        entries, passages, terms = (max(total, 1) for total in self._totals)
-        each = self._clauses(
-            "passages.terms", "passages.length", 1.0, bm25.K1, terms / passages, MAX_FREQUENCY
-        )
-        best = {
-            "path": "passages",
-            "score_mode": "max",
-            "query": {"bool": {"should": each}},
-            **(nested_options or {}),
-        }
-        return [
-            {"nested": best},
-            *self._clauses("whole", "length", bm25.WHOLE_SHARE, bm25.WHOLE_K1, terms / entries, 2**30),
-        ]
-
-    def _clauses(
-        self, field: str, length: str, share: float, k1: float, mean_length: float, most: int
-    ) -> list[Json]:
-        shape = {
-            "length": length,
-            "most": most,
-            "base": k1 * (1 - bm25.B),
-            "slope": k1 * bm25.B / mean_length,
-        }
-        return [
-            {
-                "script_score": {
-                    "query": {"term": {field: term}},
-                    "script": {"source": _SATURATED, "params": shape | {"weight": share * weight * (k1 + 1)}},
-                }
-            }
-            for term, weight in self._weights
-        ]
+    def _ask(self, *filters: Json, **body: Any) -> tuple[int, list[list[Any]]]:
+        """The count of matches, if it is asked for, and the sort values of each hit."""
+        replies = [self._view.ask([*matching, *filters], **body)["hits"] for matching in self._matching]
+        total = sum(reply["total"]["value"] for reply in replies if "total" in reply)
+        return total, [hit["sort"] for reply in replies for hit in reply["hits"]]

@@ -1,0 +1,72 @@
+"""A tombstone guards a deletion for a day."""
+
+import time
+
+import pytest
+
+from sheaf_indexer.index.opensearch import documents, sweeping
+from tests.backends.proxy import meanwhile, refusal
+from tests.support.harness import Harness, reason_of
+
+DAY = 24 * 3600
+
+
+@pytest.fixture
+def tombstones(opensearch, indexes):
+    def count():
+        gone = {"query": {"wildcard": {"shelf": "*-gone"}}}
+        return opensearch.request("POST", "/sheaf-*/_count", gone)["count"]
+
+    return count
+
+
+def bury(sheaf, monkeypatch, paths, age):
+    """With no `age`, the tombstones are undated, as version 0.1.0 wrote them."""
+    date = b',"time":%d' % ((time.time() - age) * 1e6) if age else b""
+    sheaf.write(dict.fromkeys(paths, "otter"))
+    with monkeypatch.context() as patch:
+        source = lambda shelf: b'{"shelf":"%b-gone"%b}' % (documents.shelf_name(shelf).encode(), date)  # noqa: E731
+        patch.setattr(documents, "tombstone", source)
+        sheaf.write(dict.fromkeys(paths))
+
+
+def expunge(sheaf):
+    library = sheaf.services.library
+    library.index.expunge(next(iter(library.followed())))
+
+
+def test_only_the_shelfs_tombstones_of_over_a_day_go(tombstones, direct, monkeypatch):
+    monkeypatch.setattr(sweeping, "_PAGE", 2)
+    direct.write({"kept.md": "otter", "now.md": "otter"})
+    direct.write({"now.md": None})
+    bury(direct, monkeypatch, ["young.md"], DAY - 3600)
+    bury(Harness(direct.services, "other"), monkeypatch, ["old.md"], DAY + 3600)
+    bury(direct, monkeypatch, [f"{number}.md" for number in range(5)], DAY + 3600)
+    expunge(direct)
+    assert tombstones() == 3
+    direct.write({"0.md": "otter"})
+    assert sorted(direct.find("otter")) == ["0.md", "kept.md"]
+
+
+def test_an_undated_tombstone_gets_its_day(tombstones, direct, monkeypatch):
+    bury(direct, monkeypatch, ["a.md"], None)
+    expunge(direct)
+    assert tombstones() == 1
+    monkeypatch.setattr(sweeping, "_TOMBSTONE_SECONDS", 0)
+    expunge(direct)
+    assert tombstones() == 0
+
+
+def test_a_document_that_returns_during_the_pruning_stays(proxied, proxy, direct, monkeypatch):
+    meanwhile(proxy, '"delete"', lambda: direct.write({"a.md": "heron"}))
+    bury(proxied, monkeypatch, ["a.md"], 2 * DAY)
+    expunge(proxied)
+    assert proxy.is_spent
+    assert direct.find("heron") == ["a.md"]
+
+
+@pytest.mark.parametrize("status", [404, 503])
+def test_pruning_that_cannot_finish_says_so(proxied, proxy, monkeypatch, status):
+    proxy.always('"delete"', refusal(status, "away"))
+    bury(proxied, monkeypatch, ["a.md"], 2 * DAY)
+    assert reason_of(expunge, proxied) == "UNAVAILABLE"
