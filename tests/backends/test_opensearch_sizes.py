@@ -85,6 +85,13 @@ def test_one_passage_may_be_larger_than_a_request(direct, join):
     assert_alike(direct, join(), ["otter", "zebra", "ﷺ"])
 
 
+def test_terms_that_a_passage_has_no_room_for_are_still_found(small_parts, direct, monkeypatch):
+    monkeypatch.setattr(documents, "_VALUE_CHARS", 500)
+    words = [f"w{number}" for number in range(1000)]
+    direct.write({"a.md": f"---\nkind: {' '.join(words)}\n---\notter"})
+    assert [direct.find(word) for word in [*words[::111], "otter"]] == [["a.md"]] * 11
+
+
 @pytest.mark.parametrize("shards", [1, 3])
 def test_entries_in_parts_are_searched_as_on_whoosh(small_parts, count, join, opensearch, shards):
     sheaf, whoosh = join(opensearch_url=opensearch.url, opensearch_shards=shards), join()

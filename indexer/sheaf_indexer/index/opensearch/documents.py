@@ -142,11 +142,11 @@ def _joined(fields: dict[str, Any], values: dict[str, list[bytes]]) -> bytes:
 
 def _cut(terms: list[str]) -> Iterator[str]:
     """A passage's terms, and then those that it has no room for, which count only in the whole text."""
-    text, start = " ".join(terms), 0
-    if len(text) > _VALUE_CHARS:
-        # A passage scores only so many repeats of a term, so the later ones go last.
+    if len(terms) > MAX_FREQUENCY:
+        # Whoosh counts no more repeats in a passage, for its own score or for the whole text's.
         seen = defaultdict[str, Iterator[int]](count)
-        text = " ".join(sorted(terms, key=lambda term: min(next(seen[term]), MAX_FREQUENCY)))
+        terms = [term for term in terms if next(seen[term]) < MAX_FREQUENCY]
+    text, start = " ".join(terms), 0
     while (end := text.find(" ", start + _VALUE_CHARS)) >= 0:
         yield text[start:end]
         start = end + 1
