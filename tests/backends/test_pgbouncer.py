@@ -7,9 +7,12 @@ import psycopg
 import pytest
 
 from sheaf_indexer.store.postgres import PostgresDatabase
+from sheaf_indexer.store.pruning import prune
+from sheaf_indexer.upkeep.erasing import erase
 from tests.support.conversations import Session, chat
 from tests.support.folders import listing
 from tests.support.pgbouncer_server import PgBouncerServer
+from tests.support.processes import eventually
 from tests.support.texts import notes
 
 SESSIONS = 4
@@ -46,7 +49,11 @@ def test_indexers_share_a_pool_with_other_clients_and_leave_nothing_in_it(pooled
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(work, range(24)))
-    assert len(pair[0].find("heron", limit=100)) == 24
+    pair[1].write({"0.md": None})
+    library = pair[0].services.library
+    prune(library.database)
+    assert eventually(lambda: erase(library, set())[0])
+    assert len(pair[0].find("heron", limit=100)) == 23
     assert in_every_session(pooled_url, STATE) == before
 
 
