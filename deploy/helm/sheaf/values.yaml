@@ -80,9 +80,9 @@ drain:
 
 redis:
   enabled: true  # false, with no urlSecret, leaves each process its own cache
-  # Your own Redis, in place of the chart's: a Secret that holds its URL.
+  # Your own Redis, in place of the chart's: a Secret that holds its URL, which may name sentinels or a cluster.
   urlSecret: {name: "", key: url}
-  egress: [{ports: [{port: 6379}]}]  # network policy rules that reach your own
+  egress: [{ports: [{port: 6379}]}]  # network policy rules that reach your own; add 26379 for sentinels
   image: redis:8-alpine
   maxMemoryMiB: 256  # the container's memory is half as much again, plus 32 MiB
   cpu: 100m
@@ -95,7 +95,7 @@ redis:
 postgres:
   urlSecret: {name: "", key: url}
   caSecret: {name: "", key: ca.crt}  # for sslmode=verify-full in the URL
-  egress: [{ports: [{port: 5432}]}]
+  egress: [{ports: [{port: 5432}]}]  # PgBouncer's is usually 6432
 
 # Naming a Secret that holds an https://user:password@host:9200 URL makes that cluster the index.
 opensearch:
