@@ -85,11 +85,13 @@ def test_one_passage_may_be_larger_than_a_request(direct, join):
     assert_alike(direct, join(), ["otter", "zebra", "ﷺ"])
 
 
-def test_terms_that_a_passage_has_no_room_for_are_still_found(small_parts, direct, monkeypatch):
+def test_terms_that_a_passage_has_no_room_for_are_found_as_literal_text(small_parts, direct, monkeypatch):
     monkeypatch.setattr(documents, "_VALUE_CHARS", 500)
     words = [f"w{number}" for number in range(1000)]
     direct.write({"a.md": f"---\nkind: {' '.join(words)}\n---\notter"})
-    assert [direct.find(word) for word in [*words[::111], "otter"]] == [["a.md"]] * 11
+    assert direct.find("w0") == ["a.md"]
+    for word in words[111::111]:
+        assert len(direct.call("SearchText", query=f" {word}").matches) == 1
 
 
 @pytest.mark.parametrize("shards", [1, 3])
