@@ -155,7 +155,7 @@ def test_a_refusal_of_some_keys_is_not_hidden_by_the_others(redis_server, watch)
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGSTOP], ids=["dead", "frozen"])
 def test_a_cache_opens_and_misses_while_redis_is_away(redis_server, watch, url, cause, ending):
     redis_server.process.send_signal(ending)
-    cache = watch.open(url.format(hosts=f"127.0.0.1:{redis_server.port}"))
+    cache = watch.open(url.format(hosts=f"127.0.0.1:{redis_server.port}") + "?socket_timeout=0.2")
     assert not caches(cache)
     assert watch.down == 1
     assert watch.errors(cause)

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
-from sheaf import redis_cache
+from sheaf import redis_cache, redis_clients
 from sheaf.cache import open_cache
 from sheaf.telemetry import metrics
 
@@ -25,6 +25,8 @@ class Watch(ExitStack):
             live = kind(metric.name, metric.help, metric.labels, registry=self._registry)
             monkeypatch.setattr(metric, "live", live)
         monkeypatch.setattr(redis_cache, "_CALM_SECONDS", 0)
+        # So that a loaded machine does not pass for an outage.
+        monkeypatch.setattr(redis_clients, "_TIMEOUTS", dict.fromkeys(redis_clients._TIMEOUTS, 3))
 
     def open(self, url):
         return self.enter_context(closing(open_cache(url)))
