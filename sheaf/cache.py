@@ -12,6 +12,9 @@ _ENTRY_OVERHEAD = 300
 
 
 class Cache(Protocol):
+    @property
+    def is_down(self) -> bool: ...
+
     def get(self, key: str) -> bytes | None: ...
 
     def put(self, key: str, value: bytes, seconds: int) -> None: ...
@@ -20,6 +23,8 @@ class Cache(Protocol):
 
 
 class LocalCache:
+    is_down = False
+
     def __init__(self, max_bytes: int = _LOCAL_BYTES) -> None:
         self._lock = threading.Lock()
         self._entries: TLRUCache[str, tuple[bytes, int]] = TLRUCache(

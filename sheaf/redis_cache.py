@@ -35,6 +35,10 @@ class RedisCache:
         self._last_fault: Fault | None = None
         self._failed_key, self._calm_at = "", 0.0
 
+    @property
+    def is_down(self) -> bool:
+        return bool(self._faults)
+
     def get(self, key: str) -> bytes | None:
         stored = self._run(key, lambda client: client.get(_PREFIX + key))
         if isinstance(stored, bytes) and stored[:4] == _checksum(key, stored[4:]):

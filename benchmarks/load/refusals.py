@@ -73,11 +73,13 @@ def _requests() -> Iterator[tuple[str, str, Send]]:
         for *outer, field in _paths_to_fields(method.input_type):
             if not (limit := limits.limit_of(field)) or limit in tried:
                 continue
-            tried.add(limit)
             if limit.items:
                 title, payload = "a million", _encoded(field, b"") * _ITEMS
+            elif any((around := limits.limit_of(parent)) and around.bytes < _BYTES for parent in outer):
+                continue  # the limit of the message around it comes first
             else:
                 title, payload = "32 MiB of", _encoded(field, b"x" * _BYTES)
+            tried.add(limit)
             for parent in reversed(outer):
                 payload = _encoded(parent, payload)
             name = ".".join(each.name for each in (*outer, field))

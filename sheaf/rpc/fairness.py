@@ -10,11 +10,13 @@ from __future__ import annotations
 
 import os
 import threading
+import time
 from collections import Counter, deque
 from collections.abc import Callable
 
 # Turns are for efficiency alone, so a stuck call may not keep the others waiting for one.
 _LONGEST_WAIT_SECONDS = 1.0
+SLICE_SECONDS = 0.003
 _REST_FOR_EACH_SLICE = 4
 _LONGEST_REST_SECONDS = 0.1
 
@@ -70,12 +72,24 @@ class Lane(Turns):
                 del self._short_calls[collection]
                 self._changed.notify_all()
 
-    def rest(self, collection: str, worked_seconds: float) -> None:
+    def rest(self, collection: str | None, worked_seconds: float) -> None:
         with self._changed:
             self._changed.wait_for(
                 lambda: len(self._short_calls) <= (collection in self._short_calls),
                 min(_REST_FOR_EACH_SLICE * worked_seconds, _LONGEST_REST_SECONDS),
             )
+
+    def pacer(self) -> Callable[[], None]:
+        """For work that no call waits for. Called between its steps, the result rests for any short call."""
+        resumed = time.thread_time()
+
+        def pace() -> None:
+            nonlocal resumed
+            if (worked := time.thread_time() - resumed) >= SLICE_SECONDS:
+                self.rest(None, worked)
+                resumed = time.thread_time()
+
+        return pace
 
 
 # One for the process, since an assembler and an indexer may share its interpreter.

@@ -9,14 +9,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from sheaf.errors import Reason, SheafError
-from sheaf.rpc.fairness import Turns, lane
+from sheaf.rpc.fairness import SLICE_SECONDS, Turns, lane
 from sheaf.rpc.shedding import ShedShare
 from sheaf.telemetry import metrics
 
 # More threads than this only fight over the interpreter, and starve the one that takes new calls in.
 _TURNS = 3
-# A call is long once it has worked for the first of these, and then gives way after each of the second.
-_LONG_SECONDS, _SLICE_SECONDS = 0.005, 0.003
+# A call is long once it has worked for this, and then gives way after each slice.
+_LONG_SECONDS = 0.005
 # While others have called lately, one collection may hold only this share of the calls.
 _CROWDING_SHARE, _LATELY_SECONDS = 0.75, 10.0
 _STUCK_SECONDS = 300
@@ -148,7 +148,7 @@ class Ticket:
 
     def give_way(self) -> None:
         worked = time.monotonic() - self._resumed
-        if worked >= (_SLICE_SECONDS if self._is_long else _LONG_SECONDS):
+        if worked >= (SLICE_SECONDS if self._is_long else _LONG_SECONDS):
             if self._is_long:
                 lane.rest(self.collection, worked)
             self._is_long = True

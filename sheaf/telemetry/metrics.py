@@ -44,7 +44,9 @@ IN_FLIGHT = _gauge("sheaf_requests_in_flight", "Calls being worked on or queued.
 SLOW_READERS = Metric("Counter", "sheaf_slow_readers_total", "Streams ended because nobody read them.")
 RETRIES = Metric("Counter", "sheaf_retries_total", "Calls to the indexer that were sent again.", ("method",))
 READY = _gauge("sheaf_ready", "1 while the service can answer.", ("role",), "livemin")
-CACHE_LOOKUPS = Metric("Counter", "sheaf_cache_lookups_total", "Batches, by `hit` or `miss`.", ("result",))
+CACHE_LOOKUPS = Metric(
+    "Counter", "sheaf_cache_lookups_total", "Batches, by `hit`, `miss` or `down`.", ("result",)
+)
 REDIS_DOWN = _gauge("sheaf_redis_down", "1 while Redis is away or refuses commands.", (), "livemax")
 REDIS_ERRORS = Metric("Counter", "sheaf_redis_errors_total", "Redis commands that failed.", ("cause",))
 INDEX_LAG = _gauge(

@@ -115,9 +115,9 @@ def test_a_compaction_is_logged_with_counts_only(sheaf, caplog):
 
 def test_a_new_method_on_a_long_session_is_caught_up_behind_the_answers(sheaf, caplog):
     events, wanted = chat(1200), {"summary_method": v1.SUMMARY_METHOD_SIMPLE}
-    session, other = Session(sheaf, events), Session(sheaf, id="other")
+    session, other = Session(sheaf, events), Session(sheaf, events[:1], id="other")
     other.call("UpdateSession", **wanted)
-    other = Session(sheaf, events, id="other")
+    other = Session(sheaf, events[1:], id="other")
     eventually(lambda: all(s.summaries()[-1].last_sequence == 2398 for s in (session, other)))
     old = session.summaries()
     session.call("UpdateSession", **wanted)
@@ -130,9 +130,9 @@ def test_a_new_method_on_a_long_session_is_caught_up_behind_the_answers(sheaf, c
 
 def test_a_call_that_runs_out_of_time_for_summaries_keeps_what_it_did(sheaf, monkeypatch):
     session = Session(sheaf, chat(200))
-    whole = session.summaries(summary_method=v1.SUMMARY_METHOD_EXTRACTIVE)
+    whole = session.summaries(summary_method=v1.SUMMARY_METHOD_SMART)
     session = Session(sheaf, chat(200), id="hurried")
     monkeypatch.setattr(compacting, "_CALL_SECONDS", 0)
     monkeypatch.setattr(compacting.Compactor, "_queue", lambda *_: None)
-    views = [session.summaries(summary_method=v1.SUMMARY_METHOD_EXTRACTIVE) for _ in range(8)]
+    views = [session.summaries(summary_method=v1.SUMMARY_METHOD_SMART) for _ in range(8)]
     assert views[0] != whole == views[-1]

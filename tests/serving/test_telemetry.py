@@ -102,6 +102,7 @@ def test_an_outage_of_redis_is_told_without_its_password(stage):
     redis.kill()
     client.batch(topic="otter")
     await_metric(service, "sheaf_redis_down", 1)
+    await_metric(service, "sheaf_cache_lookups_total", 1, result="down")
     service.stop()
     assert "Redis does not answer" in service.log.read_text()
     assert PRIVATE not in service.log.read_text()

@@ -43,7 +43,9 @@ def run(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     try:
         settings = options.settings_of(arguments)
-        with (Services.lasting if getattr(arguments, "watch", False) else Services)(settings) as services:
+        start = Services.lasting if getattr(arguments, "watch", False) else Services
+        # A socket would hold several more copies of each large file.
+        with start(settings, embedded=arguments.command == "index") as services:
             context = Context(arguments, services, settings.collection)
             if getattr(arguments, "from_folder", None) is not None and arguments.command != "mcp":
                 indexing.sync_first(context)

@@ -32,7 +32,7 @@ class Walker:
         plan, state = self._start(request)
         for number in count(1):
             packed, hit = self._batch(plan, state.position)
-            metrics.CACHE_LOOKUPS.record(1, "hit" if hit else "miss")
+            metrics.CACHE_LOOKUPS.record(1, "hit" if hit else "down" if self._cache.is_down else "miss")
             metrics.BUDGET_USED.record(packed.budget_used, "CollectContext")
             response = packed.response
             if not plan.settings.quiet:

@@ -20,6 +20,7 @@ from sheaf.errors import SheafError
 from sheaf.events import CATCH_UP_EVENTS
 from sheaf.internal import v1 as internal
 from sheaf.rpc.calls import give_way, seconds_left
+from sheaf.rpc.fairness import lane
 from sheaf.rpc.link import Link
 from sheaf_assembler.counting import DEFAULT_TOKENIZER
 from sheaf_assembler.sessions import digest
@@ -90,10 +91,11 @@ class Compactor:
 
     def _finish(self, job: Job) -> None:
         try:
-            for _ in _Run(self._indexer, job, timeout=_BACKGROUND_CALL_SECONDS).saved_steps(
-                lambda: self._closed
-            ):
-                time.sleep(0.01)  # calls come first
+            run = _Run(self._indexer, job, timeout=_BACKGROUND_CALL_SECONDS, pace=lane.pacer())
+            for _ in run.saved_steps():
+                if self._closed:
+                    run.save(_BACKGROUND_CALL_SECONDS)
+                    return
         except SheafError:
             pass  # the next view queues it again
         except Exception:
@@ -108,8 +110,15 @@ def _key(job: Job) -> tuple[str, str, int]:
 
 class _Run:
     def __init__(
-        self, indexer: Link, job: Job, *, closing: bool = False, timeout: float | None = None
+        self,
+        indexer: Link,
+        job: Job,
+        *,
+        closing: bool = False,
+        timeout: float | None = None,
+        pace: Callable[[], None] = lambda: None,
     ) -> None:
+        self._pace = pace
         self._indexer, self._job, self._closing, self._timeout = indexer, job, closing, timeout
         first = self._scan(digest_method=job.settings.summary_method)
         self.digest, self._waiting, self._identity = first.digest, list(first.events), first.session.identity
@@ -126,20 +135,22 @@ class _Run:
             after = waiting[-1].sequence
             more = list(self._scan(after=after).events) if after < self._job.last else []
             self.digest = digest.extended(
-                self.digest, waiting, self._job.settings, closing=self._closing and not more
+                self.digest,
+                waiting,
+                self._job.settings,
+                closing=self._closing and not more,
+                between_turns=self._pace,
             )
             waiting = more and [event for event in waiting if event.sequence > self.covered] + more
             if waiting:
                 yield
 
-    def saved_steps(self, must_stop: Callable[[], bool] = lambda: False) -> Iterator[None]:
+    def saved_steps(self) -> Iterator[None]:
         next_save = 0.0
         for _ in self.steps():
             if time.monotonic() >= next_save:
                 self.save(self._timeout)
                 next_save = time.monotonic() + _SAVE_SECONDS
-            if must_stop():
-                break
             yield
         self.save(self._timeout)
 

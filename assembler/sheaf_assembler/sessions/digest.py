@@ -31,7 +31,12 @@ def covered(digest: Digest) -> int:
 
 
 def extended(
-    digest: Digest, events: Sequence[v1.Event], settings: v1.SessionSettings, *, closing: bool
+    digest: Digest,
+    events: Sequence[v1.Event],
+    settings: v1.SessionSettings,
+    *,
+    closing: bool,
+    between_turns: Callable[[], None],
 ) -> Digest:
     """`events` follow what the digest covers. Their last turn may go on, so it waits unless `closing`."""
     parts = list(digest.parts)
@@ -42,6 +47,7 @@ def extended(
             turns.append([])
         turns[-1].append(event)
     for turn in turns if closing else turns[:-1]:
+        between_turns()
         parts.append(_merged(v1.SUMMARY_LEVEL_TURN, [part_of(event, settings) for event in turn], settings))
         if sum(part.level == v1.SUMMARY_LEVEL_TURN for part in parts) > _GROUP_TURNS:
             parts[-_GROUP_TURNS - 1 : -1] = [

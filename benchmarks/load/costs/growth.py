@@ -123,37 +123,45 @@ def history(stage: Stage) -> Outcome:
 
 def summaries(stage: Stage) -> Outcome:
     server = stage.serve()
-    client, answers, late = stage.client(server), [], []
+    client, answers, afterwards, late = stage.client(server), [], [], []
 
     def summarised() -> int:
         return sum(line["events"] for line in server.log_lines() if line["message"] == "compacted a session")
 
+    def prompt(session: str) -> float:
+        started = time.perf_counter()
+        try:
+            client.assembler.call(
+                v1.BuildPromptRequest(session_id=session), v1.BuildPromptResponse, timeout=1
+            )
+        except SheafError as error:
+            late.append(error)
+        return 1000 * (time.perf_counter() - started)
+
     def seconds_for(events: int) -> float:
         session, log, before = next(_names), chat(events // 2), summarised()
+        # The newest turn is still open.
+        finished = events - 2
         for start in range(0, events, 1000):
             client.call("AppendEvents", session_id=session, events=log[start : start + 1000])
-        client.call("CompactSession", session_id=session)
-        eventually(lambda: summarised() >= before + events)
-        client.call("UpdateSession", session_id=session, summary_method=v1.SUMMARY_METHOD_EXTRACTIVE)
-        # The newest turn is still open.
-        started, goal = time.perf_counter(), summarised() + events - 2
+        eventually(
+            lambda: client.call("BuildPrompt", session_id=session) and summarised() >= before + finished,
+            _PATIENCE_SECONDS,
+        )
+        client.call("UpdateSession", session_id=session, summary_method=v1.SUMMARY_METHOD_SMART)
+        started, goal = time.perf_counter(), summarised() + finished
         while summarised() < goal:
-            asked = time.perf_counter()
-            assert asked < started + _PATIENCE_SECONDS, "the summaries never caught up"
-            try:
-                client.assembler.call(
-                    v1.BuildPromptRequest(session_id=session), v1.BuildPromptResponse, timeout=1
-                )
-            except SheafError as error:
-                late.append(error)
-            answers.append(time.perf_counter() - asked)
+            assert time.perf_counter() < started + _PATIENCE_SECONDS, "the summaries never caught up"
+            answers.append(prompt(session))
             time.sleep(0.1)
-        return time.perf_counter() - started
+        seconds = time.perf_counter() - started
+        afterwards.extend(prompt(session) for _ in range(20))
+        return seconds
 
     tenfold = _tenfold(seconds_for, 3000, "events", rounds=1)
     return _with(
         tenfold,
         f"meanwhile {len(late)} of {len(answers)} prompts missed a deadline of 1 s, "
-        f"and the slowest took {1000 * max(answers):.0f} ms",
+        f"with p50 {median(answers):.0f} ms ({median(afterwards):.0f} afterwards) and the slowest {max(answers):.0f}",
         {"no answer waits for it": not late},
     )

@@ -121,7 +121,8 @@ def kill_during_writes(stage: Stage) -> Outcome:
         _WORD
     )
     return Outcome(
-        f"{kills:,} kills, {in_migrations} of them in a migration; {lost} lost of {len(writers.documents):,} documents, "
+        f"{kills:,} kills, {in_migrations} of them in a migration; {lost} lost of "
+        f"{len(writers.documents):,} documents, "
         f"{len(writers.events):,} events and {len(writers.notes):,} notes acknowledged; "
         f"the index ranks {'as' if agrees else 'unlike'} one built afresh",
         {
