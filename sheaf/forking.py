@@ -11,11 +11,13 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import Context, ContextVar
+from importlib import import_module
 from weakref import WeakKeyDictionary
 
 from sheaf.errors import Reason, SheafError
 
-_LONGEST_WAIT_SECONDS = 5.0
+# Long enough for an index to be rebuilt, since a slow fork is better than a child that cannot work.
+_LONGEST_WAIT_SECONDS = 60.0
 # New work waits no longer for a fork, since the work in hand may be waiting for it.
 _COURTESY_SECONDS = 1.0
 _is_inside = ContextVar("is_inside", default=False)
@@ -76,6 +78,9 @@ def onward_context() -> Context:
 
 
 _guard = _Guard()
+# These take locks before a fork which Sheaf's threads need in order to finish. The last hook registered runs first.
+for _module in ("logging", "concurrent.futures.thread", "filelock"):
+    import_module(_module)
 os.register_at_fork(
     before=_guard.prepare, after_in_parent=_guard.resume_parent, after_in_child=_guard.start_child
 )

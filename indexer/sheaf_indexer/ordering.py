@@ -93,7 +93,7 @@ def _frozen_ranking(
         raise SheafError(
             Reason.TOKEN_STALE,
             "the walk's ranking has left the cache, and the documents have changed since; "
-            "start again, or walk in path order, which never goes stale",
+            "start again, or walk in path order, which needs no ranking",
         )
     cache.put(prefix + digest.hex(), frozen, _RANKING_SECONDS)
     return total, ranking, digest

@@ -73,10 +73,12 @@ def test_a_child_opens_the_same_store_and_awaits_calls(run):
 
 def test_what_children_of_a_busy_parent_write_is_kept(run):
     script = """
+        forking._LONGEST_WAIT_SECONDS = 10
         stop = threading.Event()
         def chatter(name):
             while not stop.is_set():
                 notes.session(name).add_user("An otter?")
+                notes.write({f"{name}.txt": os.urandom(8).hex()})
                 next(notes.collect("otter"))
         threads = [threading.Thread(target=chatter, args=(name,)) for name in "ab"]
         for thread in threads:
@@ -88,6 +90,21 @@ def test_what_children_of_a_busy_parent_write_is_kept(run):
         print(otters())
     """
     assert run(script) == ["{0}", "13"]
+
+
+def test_a_fork_does_not_wait_for_an_index_to_be_rewritten(run):
+    script = """
+        from sheaf_indexer.index import segment
+        rewriting, forked, merge = threading.Event(), threading.Event(), segment.merged_draft
+        segment.merged_draft = lambda parts: (rewriting.set(), forked.wait(), merge(parts))[-1]
+        forking._LONGEST_WAIT_SECONDS = 10
+        notes.write({"b.md": "An otter.", "c.md": "A heron."})
+        notes.delete("c.md")
+        rewriting.wait()
+        print(in_a_child(lambda: (print(otters()), os._exit(0))))
+        forked.set()
+    """
+    assert run(script) == ["2", "0"]
 
 
 def test_a_child_that_outlives_its_parents_client_loses_nothing(run):

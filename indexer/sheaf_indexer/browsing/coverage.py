@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterator
 
 from sheaf import v1
-from sheaf.internal.v1 import Coverage
+from sheaf.internal.v1 import Coverage, ListPlace
 from sheaf_indexer.library import Reading
 from sheaf_indexer.parsing.media import counted_media, is_media
 from sheaf_indexer.selection import Selection
@@ -13,11 +14,12 @@ from sheaf_indexer.store import files
 from sheaf_indexer.store.files import File, State
 
 _KEPT_SECONDS = 600
+_HIDING_SHOWN = 5
 
 
 def coverage_of(reading: Reading, selection: Selection) -> Coverage:
     cache = reading.library.cache
-    key = f"coverage1:{reading.collection.revision()}:{hashlib.sha256(repr(selection).encode()).hexdigest()}"
+    key = f"coverage2:{reading.collection.revision()}:{hashlib.sha256(repr(selection).encode()).hexdigest()}"
     if cached := cache.get(key):
         return Coverage.FromString(cached)
     documents, skipped = reading.count(selection), files.count(*reading.place, selection, State.SKIPPED)
@@ -25,15 +27,31 @@ def coverage_of(reading: Reading, selection: Selection) -> Coverage:
     found.scan.filter_matches_nothing = bool(selection) and not documents
     media: list[File] = []
     for file in files.with_warnings(*reading.place, selection):
-        if file.state == State.SKIPPED and is_media(file.path):
+        if _is_skipped_media(file):
             media.append(file)
             continue
-        for number, (code, message) in enumerate(file.warnings, 1):
-            found.warnings.add(path=file.path, code=code, message=message)
-            found.places.add(id=file.id, offset=number)
+        for code, message in file.warnings:
+            found.warning_count += 1
+            if code not in ("FRONT_MATTER", "MARKUP") and len(found.hiding) < _HIDING_SHOWN:
+                found.hiding.add(path=file.path, code=code, message=message)
     found.media.extend([_as_one(media)] if media else [])
     cache.put(key, found.SerializeToString(), _KEPT_SECONDS)
     return found
+
+
+def warnings_after(
+    reading: Reading, selection: Selection, place: ListPlace
+) -> Iterator[tuple[v1.FileWarning, ListPlace]]:
+    """Each warning with the place after it, by path, without those of skipped media."""
+    for file in files.with_warnings(*reading.place, selection, files.path_of(*reading.place, place.id)):
+        for number, (code, message) in enumerate([] if _is_skipped_media(file) else file.warnings, 1):
+            if file.id != place.id or number > place.offset:
+                warning = v1.FileWarning(path=file.path, code=code, message=message)
+                yield warning, ListPlace(id=file.id, offset=number)
+
+
+def _is_skipped_media(file: File) -> bool:
+    return file.state == State.SKIPPED and is_media(file.path)
 
 
 def _as_one(media: list[File]) -> v1.FileWarning:

@@ -89,21 +89,33 @@ def _position_map(text: str) -> Callable[[int], int]:
 
 
 def hits(body: Body, offsets: Sequence[int], length: int) -> Iterator[Hit]:
-    """Decodes only the lines from the first of `offsets` to the last."""
+    """Decodes little more than the text from the first of `offsets` to the last, however long its line is."""
     utf8, rows = body.utf8, body.layout.passages
     first = offsets[0] - (offsets[0] > 0 and utf8[offsets[0] - 1 : offsets[0] + 1] == b"\r\n")
-    start = utf8.rfind(b"\n", 0, first) + 1
-    start = max(start, utf8.rfind(b"\r", start, first) + 1)
-    row = int(rows[:, 0].searchsorted(start, "right")) - 1
-    known, line = (int(rows[row, 0]), int(rows[row, 2])) if row >= 0 else (0, 1)
+    line = _position(body, first)[0]
+    # The line begins at or before the first passage that starts on it.
+    row = int(rows[:, 2].searchsorted(line))
+    within = min(first, int(rows[row, 0])) if row < len(rows) else first
+    line_start = utf8.rfind(b"\n", 0, within) + 1
+    line_start = max(line_start, utf8.rfind(b"\r", line_start, within) + 1)
+    start = _character_start(utf8, max(line_start, first - 4 * (length + _SNIPPET_CHARS + 1)))
     text = utf8[start : _character_start(utf8, offsets[-1] + 4 * (1000 + _SNIPPET_CHARS + 1))].decode()
     starts = accumulate(len(utf8[a:b].decode()) for a, b in pairwise([start, *offsets]))
-    return _hits(text, starts, length, line + line_ends(utf8[known:start].decode()))
+    return _hits(text, starts, length, line, 1 + _position(body, start)[1] - _position(body, line_start)[1])
 
 
-def _hits(text: str, starts: Iterable[int], length: int, line: int) -> Iterator[Hit]:
+def _position(body: Body, byte: int) -> tuple[int, int]:
+    """The line and the UTF-16 offset, counted on from the nearest passage."""
+    rows = body.layout.passages
+    row = int(rows[:, 0].searchsorted(byte, "right")) - 1
+    known, offset, line = rows[row, :3].tolist() if row >= 0 else (0, 0, 1)
+    passed = body.utf8[known:byte].decode()
+    return line + line_ends(passed), offset + char_count(passed)
+
+
+def _hits(text: str, starts: Iterable[int], length: int, line: int, column: int) -> Iterator[Hit]:
     """Counts on from one occurrence to the next, so that a long line is read once."""
-    line_start, counted, column = 0, 0, 1
+    line_start = counted = 0
     for start in starts:
         at = start - (start > 0 and text[start - 1 : start + 1] == "\r\n")
         passed = text[counted:at]

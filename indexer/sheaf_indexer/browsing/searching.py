@@ -6,7 +6,6 @@ The first page counts all matches, and its cursor carries the count. Later pages
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice
 
 from sheaf import v1
 from sheaf.internal.v1 import ListItemsRequest, ListItemsResponse, ListPlace, Tally
@@ -21,7 +20,6 @@ from sheaf_indexer.store.collections import Shelf
 from sheaf_indexer.store.files import Body, File
 
 MAX_SCANNED_BYTES = 64 << 20
-_WARNINGS_SHOWN = 5
 _NARROWING_TERMS = 16
 _ROWS_AT_ONCE = 200
 _PAST_THE_END = 2**31 - 1
@@ -52,8 +50,7 @@ def search_text(reading: Reading, request: ListItemsRequest) -> ListItemsRespons
     listed.search.page.total = tally.total
     listed.search.scan.CopyFrom(coverage.scan)
     listed.search.scan.complete = tally.complete
-    hiding = (warning for warning in coverage.warnings if warning.code not in ("FRONT_MATTER", "MARKUP"))
-    listed.search.warnings.extend(islice(hiding, _WARNINGS_SHOWN))
+    listed.search.warnings.extend(coverage.hiding)
     return listed
 
 

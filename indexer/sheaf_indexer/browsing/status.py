@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
+from itertools import islice
 
 from sheaf import v1
 from sheaf.internal.v1 import ListItemsRequest, ListItemsResponse
 from sheaf_indexer.browsing import lists
-from sheaf_indexer.browsing.coverage import coverage_of
+from sheaf_indexer.browsing.coverage import coverage_of, warnings_after
 from sheaf_indexer.library import Reading
 from sheaf_indexer.selection import selection_of
 from sheaf_indexer.store import files, links
@@ -21,7 +21,7 @@ def status(reading: Reading, request: ListItemsRequest) -> ListItemsResponse:
     lists.check_digest(place, identity)
     selection = selection_of(asked.filter)
     coverage = coverage_of(reading, selection)
-    scan, warning_count = coverage.scan, len(coverage.warnings) + len(coverage.media)
+    scan, warning_count = coverage.scan, coverage.warning_count + len(coverage.media)
     listed = ListItemsResponse()
     reply = listed.status
     reply.MergeFrom(
@@ -45,15 +45,11 @@ def status(reading: Reading, request: ListItemsRequest) -> ListItemsResponse:
             )
             listed.places.add(id=file.id, digest=identity)
     elif asked.view == v1.STATUS_VIEW_WARNINGS:
-        start = bisect_right(
-            range(len(coverage.warnings)),
-            (after, place.offset),
-            key=lambda n: (coverage.warnings[n].path.encode(), coverage.places[n].offset),
-        )
-        end, remaining = start + request.limit, warning_count - start
-        reply.warnings.extend([*coverage.warnings[start:end], *coverage.media][: request.limit])
-        for found in coverage.places[start:end]:
-            listed.places.add(id=found.id, offset=found.offset, digest=identity)
+        found = list(islice(warnings_after(reading, selection, place), request.limit + 1))
+        remaining = len(found) + len(coverage.media)
+        reply.warnings.extend([*(warning for warning, _ in found), *coverage.media][: request.limit])
+        for _, following in found[: request.limit]:
+            listed.places.add(id=following.id, offset=following.offset, digest=identity)
     if remaining > request.limit:
         listed.rest.CopyFrom(listed.places[-1])
     return listed

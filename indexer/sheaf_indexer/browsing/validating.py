@@ -9,12 +9,12 @@ from itertools import islice
 
 from sheaf import v1
 from sheaf.errors import quoted
-from sheaf.internal.v1 import ListItemsRequest, ListItemsResponse
+from sheaf.internal.v1 import ListItemsRequest, ListItemsResponse, ListPlace
 from sheaf.rpc.calls import give_way
 from sheaf_indexer import link_resolution
 from sheaf_indexer.browsing import lists
 from sheaf_indexer.browsing.anchors import Anchors
-from sheaf_indexer.browsing.coverage import coverage_of
+from sheaf_indexer.browsing.coverage import coverage_of, warnings_after
 from sheaf_indexer.browsing.site_paths import Fields, SitePaths
 from sheaf_indexer.library import Reading
 from sheaf_indexer.parsing.blocks import Link
@@ -80,7 +80,8 @@ def _whole_run(reading: Reading, selection: Selection) -> v1.ValidateResponse:
     check, coverage = _Check(reading, selection), coverage_of(reading, selection)
     issues = list(islice(check.issues(), lists.MAX_RESULTS + 1))
     # Broken front matter is among the issues.
-    warnings = [warning for warning in coverage.warnings if warning.code != "FRONT_MATTER"]
+    stored = warnings_after(reading, selection, ListPlace())
+    warnings = [warning for warning, _ in stored if warning.code != "FRONT_MATTER"]
     warnings = sorted(warnings + check.warnings, key=lambda warning: warning.path)
     result = v1.ValidateResponse(
         revision=reading.revision,

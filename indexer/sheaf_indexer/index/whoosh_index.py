@@ -31,6 +31,7 @@ from sheaf_indexer.index.snapshot import Part, Snapshot
 
 _log = logging.getLogger(__name__)
 _OPEN_SHELVES = 256
+_EXPUNGE_ATTEMPTS = 10
 
 
 class WhooshIndex:
@@ -157,9 +158,13 @@ class _ShelfIndex:
     def expunge(self) -> None:
         """Rewrites each segment that has deleted entries, and removes every file that is not in use."""
         try:
-            parts = [part for part in self.snapshot.parts if not part.live.all()] if self.snapshot else []
-            if not all(self._merge([part]) for part in parts):
-                raise SheafError(Reason.UNAVAILABLE, "another process merged the same segment")
+            # Another process may rewrite the same segment first, and need not have known of every deletion.
+            for _ in range(_EXPUNGE_ATTEMPTS):
+                parts = [part for part in self.snapshot.parts if not part.live.all()] if self.snapshot else []
+                if all(self._merge([part]) for part in parts):
+                    break
+            else:
+                raise SheafError(Reason.UNAVAILABLE, "other processes keep merging the same segments")
             with self.locked():
                 if self.snapshot is not None:
                     self._save(self._latest())

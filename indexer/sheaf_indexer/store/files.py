@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -58,6 +59,7 @@ class Body(NamedTuple):
 
 _COLUMNS = "id, path, state, stamp, modify_time, sha256, head, warnings, parser"
 _SELECT = f"SELECT {_COLUMNS} FROM files WHERE collection = ?"
+_WARNED_AT_ONCE = 128
 _GONE_BEFORE = f"FROM files WHERE collection = ? AND state = {State.GONE:d} AND modify_time < ?"
 
 
@@ -142,13 +144,22 @@ def count(
     return int(transaction.run(f"SELECT COUNT(*) {sql}", *values)[0][0])
 
 
-def with_warnings(transaction: Transaction, collection: int, selection: Selection) -> list[File]:
-    """The documents that have warnings and the files that were skipped, by path."""
-    found = []
-    for state in (State.DOCUMENT, State.SKIPPED):
+def with_warnings(
+    transaction: Transaction, collection: int, selection: Selection, start: bytes = b""
+) -> Iterator[File]:
+    """The documents that have warnings and the files that were skipped, by path, from `start` on."""
+
+    def rows(state: State, start: bytes) -> Iterator[Row]:
         sql, values = _selected(collection, selection, state)
-        found += transaction.run(f"SELECT {_COLUMNS} {sql} AND length(warnings) > 0", *values)
-    return [_from_row(row) for row in sorted(found, key=lambda row: row[1])]
+        sql = f"SELECT {_COLUMNS} {sql} AND length(warnings) > 0 AND path >= ? ORDER BY path LIMIT ?"
+        while True:
+            yield from (found := transaction.run(sql, *values, start, _WARNED_AT_ONCE))
+            if len(found) < _WARNED_AT_ONCE:
+                return
+            start = bytes(found[-1][1]) + b"\0"
+
+    both = (rows(state, start) for state in (State.DOCUMENT, State.SKIPPED))
+    return map(_from_row, heapq.merge(*both, key=lambda row: row[1]))
 
 
 def selected(transaction: Transaction, collection: int, selection: Selection, ids: list[int]) -> set[int]:

@@ -72,13 +72,14 @@ class Upkeep:
         self._has_old_parses = True  # another process may have restored some
 
     def _reparse(self) -> None:
-        self._has_old_parses = reparse_some(self._library)
+        # Parsing imports modules and talks to workers. The other jobs hold a fork up only while in the store.
+        with forking.postponed():
+            self._has_old_parses = reparse_some(self._library)
 
 
 def _attempt(job: Callable[[], None]) -> bool:
     try:
-        with forking.postponed():
-            job()
+        job()
     except SheafError:
         return False  # the store or the index is away, which the health check reports
     except Exception:

@@ -202,20 +202,18 @@ class Coverage(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SCAN_FIELD_NUMBER: _builtins.int
-    WARNINGS_FIELD_NUMBER: _builtins.int
-    PLACES_FIELD_NUMBER: _builtins.int
+    WARNING_COUNT_FIELD_NUMBER: _builtins.int
+    HIDING_FIELD_NUMBER: _builtins.int
     MEDIA_FIELD_NUMBER: _builtins.int
+    warning_count: _builtins.int
+    """How many warnings the selected files have, without those of skipped media."""
     @_builtins.property
     def scan(self) -> _reading_pb2.Scan:
         """The counts of documents and of skipped files."""
 
     @_builtins.property
-    def warnings(self) -> _containers.RepeatedCompositeFieldContainer[_reading_pb2.FileWarning]:
-        """The warnings of the selected files, by path, without those of skipped media."""
-
-    @_builtins.property
-    def places(self) -> _containers.RepeatedCompositeFieldContainer[Global___ListPlace]:
-        """The place after each of `warnings`."""
+    def hiding(self) -> _containers.RepeatedCompositeFieldContainer[_reading_pb2.FileWarning]:
+        """The first few of those that may hide a match."""
 
     @_builtins.property
     def media(self) -> _containers.RepeatedCompositeFieldContainer[_reading_pb2.FileWarning]:
@@ -225,13 +223,13 @@ class Coverage(_message.Message):
         self,
         *,
         scan: _reading_pb2.Scan | None = ...,
-        warnings: _abc.Iterable[_reading_pb2.FileWarning] | None = ...,
-        places: _abc.Iterable[Global___ListPlace] | None = ...,
+        warning_count: _builtins.int = ...,
+        hiding: _abc.Iterable[_reading_pb2.FileWarning] | None = ...,
         media: _abc.Iterable[_reading_pb2.FileWarning] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["scan", b"scan"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["media", b"media", "places", b"places", "scan", b"scan", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hiding", b"hiding", "media", b"media", "scan", b"scan", "warning_count", b"warning_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
