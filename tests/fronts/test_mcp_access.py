@@ -91,3 +91,9 @@ def test_tls_that_cannot_work_stops_the_start(command, tmp_path):
     mismatched = ("--tls-cert", authority.server().certificate, "--tls-key", authority.client().key)
     for options in mismatched, ("--tls-client-ca", authority.certificate):
         assert "INVALID_ARGUMENT" in command.run("mcp", "--http-port", 0, *options, status=1).stderr
+
+
+def test_too_many_values_are_refused_before_they_are_parsed(url):
+    # It is not JSON, so a parser would have another complaint.
+    reply = httpx2.post(url, content=b"[" + b"{}," * 1_000_000, headers=bearer(WRITER), trust_env=False)
+    assert (reply.status_code, reply.json()["error"]["reason"]) == (400, "LIMIT_EXCEEDED")

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Mapping
-from itertools import islice
 from typing import Any
 
 import anyio
@@ -18,21 +16,15 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from sheaf import v1
-from sheaf.arguments import MAX_REQUEST_BYTES
 from sheaf.errors import Reason, SheafError
-from sheaf.limits import MAX_VALUES, too_many_values
 from sheaf.plain_data import message_from
 from sheaf.rpc import methods
 from sheaf.rpc.calls import REQUEST_ID
 from sheaf.rpc.link import Link
 from sheaf.text import json_form, to_json
+from sheaf_app.fronts.bodies import checked_body
 from sheaf_app.fronts.web import error_form, error_response
 
-# JSON spells bytes in base64.
-_MAX_BODY_BYTES = MAX_REQUEST_BYTES * 4 // 3 + (1 << 20)
-# A value brings a comma or a bracket, and at most two strings.
-_STRING_OR_VALUE = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[{,]', re.DOTALL)
-_MOST_MARKS = 3 * MAX_VALUES
 _PASSED_ON = ("authorization", REQUEST_ID, "traceparent", "tracestate")
 _SESSION_ROUTES = (
     ("GET", "summary", v1.DescribeContextRequest),
@@ -97,7 +89,7 @@ def _endpoint(
         try:
             if threads.available_tokens < 1:
                 raise SheafError(Reason.OVERLOADED, "the server has too many calls; try again shortly")
-            body = await _body(http)
+            body = await checked_body(http)
             request = await off_the_loop(
                 lambda: message_from(request_type, _fields(body) | query | http.path_params)
             )
@@ -116,22 +108,7 @@ def _endpoint(
     return endpoint
 
 
-async def _body(http: Request) -> bytes:
-    body = bytearray()
-    too_large = SheafError(Reason.LIMIT_EXCEEDED, "the request is larger than 32 MiB; send several")
-    if int(http.headers.get("content-length", 0)) > _MAX_BODY_BYTES:
-        raise too_large
-    async for chunk in http.stream():
-        body += chunk
-        if len(body) > _MAX_BODY_BYTES:
-            raise too_large
-    return bytes(body)
-
-
 def _fields(body: bytes) -> dict[str, Any]:
-    # Counted before they are built, since each takes far more memory than text.
-    if len(body) > MAX_VALUES and next(islice(_STRING_OR_VALUE.finditer(body), _MOST_MARKS, None), None):
-        raise too_many_values()
     try:
         fields = json.loads(body.strip() or b"{}")
     except (ValueError, RecursionError) as error:

@@ -16,6 +16,7 @@ from sheaf.arguments import MAX_REQUEST_BYTES
 from sheaf.errors import SheafError
 from sheaf.rpc.access import Keys
 from sheaf_app.embedding import EmbeddedClient
+from sheaf_app.fronts.bodies import checking_bodies
 from sheaf_app.fronts.mcp_answers import answer
 from sheaf_app.fronts.mcp_tools import INSTRUCTIONS, TOOLS, in_camel_case, input_schema
 
@@ -68,9 +69,10 @@ def serve_stdio(client: EmbeddedClient) -> None:
 
 def mcp_app(client: EmbeddedClient, keys: Keys) -> ASGIApp:
     """For `WebServer`, which checks Host and Origin in the SDK's stead."""
-    return _server(client, keys).streamable_http_app(
+    app = _server(client, keys).streamable_http_app(
         stateless_http=True,
         json_response=True,
         max_request_body_size=MAX_REQUEST_BYTES,
         transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
     )
+    return checking_bodies(app)
