@@ -64,6 +64,11 @@ class Library:
             self._followed[key] = view.revision
         return view
 
+    def follow(self, key: ShelfKey) -> None:
+        """Has a serving indexer keep the shelf's index up, though nothing has read it yet."""
+        with self._lock:
+            self._followed.setdefault(key, 0)
+
     def followed(self) -> dict[ShelfKey, int]:
         """The shelves lately in use, each with the revision that its index has reached."""
         with self._lock:

@@ -26,10 +26,11 @@ class LogServicer:
         self._library, self._database = library, library.database
 
     def Append(self, request: internal.AppendRequest) -> internal.AppendResponse:
-        """The index is left to the next read, which waits for it: one segment then serves many appends."""
+        """The index is left to the follower or the next read, so that one segment serves many appends."""
         with self._database.write() as transaction:
             collection = collections.lock(transaction, request.collection)
             session, sequences = sessions.append(transaction, collection, request.session_id, request.events)
+        self._library.follow(ShelfKey(collection.id, Shelf.EVENTS))
         revision = collection.revision(Shelf.EVENTS)
         return internal.AppendResponse(revision=revision, sequences=sequences, session=session.state)
 
