@@ -12,7 +12,7 @@ from google.protobuf.message import Message
 from sheaf import cursors
 from sheaf.errors import Reason, SheafError
 from sheaf.internal import v1 as internal
-from sheaf.rpc.calls import current_caller
+from sheaf.rpc.calls import admit_resumed
 from sheaf.rpc.link import Link
 
 Request = TypeVar("Request", bound=Message)
@@ -63,7 +63,7 @@ class Signer:
             get = internal.GetSettingsRequest(digest=envelope.settings_digest)
             settings = self._indexer.call(get, internal.GetSettingsResponse).settings
         request = request_type.FromString(settings)
-        current_caller().check(request)  # a token grants no access
+        admit_resumed(request)
         return request, state_type.FromString(envelope.state)
 
     def _current_keys(self, max_age: float = _KEY_SECONDS) -> list[bytes]:

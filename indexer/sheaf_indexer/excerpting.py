@@ -8,6 +8,7 @@ import numpy as np
 
 from sheaf.internal.v1 import Excerpt
 from sheaf.query import phrases_in
+from sheaf.rpc.calls import giving_way
 from sheaf_indexer.index.protocol import Scores
 from sheaf_indexer.store.files import Body
 
@@ -31,7 +32,7 @@ def favour_phrases(scores: Scores, body: Body, phrases: Sequence[str]) -> None:
     if len(scores) == len(body.layout):
         starts, lift = body.layout.passages[:, 0].tolist(), float(scores.max()) or 1.0
         holding = 0
-        for number in np.argsort(-scores, kind="stable").tolist():
+        for number in giving_way(np.argsort(-scores, kind="stable").tolist()):
             if found := phrases_in(body.utf8[starts[number] : starts[number + 1]].decode(), phrases):
                 scores[number] += lift * found
                 holding += 1

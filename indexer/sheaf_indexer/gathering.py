@@ -6,6 +6,7 @@ import numpy as np
 
 from sheaf.internal.v1 import GatherRequest, GatherResponse, Position, Source, Term
 from sheaf.query import Query, parse_query
+from sheaf.rpc.calls import giving_way
 from sheaf_indexer import excerpting
 from sheaf_indexer.index.protocol import Matches, Scores
 from sheaf_indexer.library import Reading
@@ -60,9 +61,9 @@ def _sources(
     heads = [file.head for file in documents]
     found = matches.passage_scores([file.id for file in documents]) if matches else {}
     unscored = (np.zeros(1, np.float32), 0.0)
-    scores = [excerpting.in_context(*found.get(file.id, unscored)) for file in documents]
+    scores = [excerpting.in_context(*found.get(file.id, unscored)) for file in giving_way(documents)]
     if phrases := parse_query(request.topic).phrases:
-        for file, some in zip(documents, scores, strict=True):
+        for file, some in zip(giving_way(documents), scores, strict=True):
             excerpting.favour_phrases(some, reading.bodies([file])[file.id], phrases)
     lengths = [head.chars for head in heads]
     per_doc = min(request.chars_per_doc, request.chars)
@@ -79,7 +80,7 @@ def _sources(
     backlink_counts = links.backlink_counts(*reading.place, [file.id for file in documents[: len(chosen)]])
     sources: list[Source] = []
     room = _MAX_REPLY_BYTES
-    for (cursor, file), head, numbers, some in zip(placed, heads, chosen, scores, strict=False):
+    for (cursor, file), head, numbers, some in zip(giving_way(placed), heads, chosen, scores, strict=False):
         linked = backlink_counts.get(file.id, 0)
         source = Source(
             id=file.id,

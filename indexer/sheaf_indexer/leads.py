@@ -8,6 +8,7 @@ from itertools import islice
 from sheaf import v1
 from sheaf.events import searchable_text
 from sheaf.query import Query, parse_query, phrases_in
+from sheaf.rpc.calls import giving_way
 from sheaf.snippets import best_snippet
 from sheaf.text import line_ends
 from sheaf_indexer import excerpting
@@ -61,7 +62,7 @@ class _Search:
             v1.SOURCE_SESSIONS: self._event,
             v1.SOURCE_MEMORY: self._note,
         }
-        for id, score in self._hits():
+        for id, score in giving_way(self._hits()):
             if lead := make[self._source](id, self._matches.passage_scores([id])[id][0]):
                 # Rarities differ between shelves. A share of the query's own weight compares.
                 lead.source, lead.score = self._source, round(score / sum(self._weights.values()), 4)

@@ -7,7 +7,7 @@ import hashlib
 import numpy as np
 
 from sheaf.query import Query, certain_terms, phrases_in
-from sheaf.rpc.calls import give_way
+from sheaf.rpc.calls import giving_way
 from sheaf_indexer.index.protocol import Ids, Matches
 from sheaf_indexer.library import Reading
 from sheaf_indexer.selection import Selection
@@ -33,9 +33,8 @@ def _with_phrases(reading: Reading, phrases: tuple[str, ...], selection: Selecti
     candidates = reading.views[Shelf.DOCUMENTS].containing(terms, selection).tolist()
     found = []
     for start in range(0, len(candidates), _DOCUMENTS_AT_ONCE):
-        give_way()
         documents = reading.documents(candidates[start : start + _DOCUMENTS_AT_ONCE])
-        for id, body in files.bodies(*reading.place, documents).items():
+        for id, body in giving_way(files.bodies(*reading.place, documents).items()):
             if phrases_in(body.utf8.decode(), phrases) == len(phrases):
                 found.append(id)
     ids = np.array(found, "<i8")

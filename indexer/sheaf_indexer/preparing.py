@@ -25,6 +25,8 @@ Drafter = Callable[[Sequence[Entry]], object]
 
 # Below this, starting a worker would take longer than the work.
 _WORKER_BYTES = 400 << 10
+# From this size on, only one batch at a time is prepared in this process, so that reads keep their share of it.
+_QUICK_BYTES = 32 << 10
 _IDLE_SECONDS = 3.0
 
 
@@ -70,15 +72,19 @@ class Preparers:
 
     def __init__(self, count: int) -> None:
         self._slots = threading.Semaphore(count)
-        self._lock = threading.Lock()
+        self._lock, self._here = threading.Lock(), threading.Lock()
         self._idle: dict[subprocess.Popen[bytes], threading.Timer] = {}
 
     def prepare(self, documents: Sequence[Raw], draft: Drafter) -> Prepared:
-        if sum(len(raw.content) for raw in documents) >= _WORKER_BYTES:
+        size = sum(len(raw.content) for raw in documents)
+        if size < _QUICK_BYTES:
+            return prepare(documents, draft)
+        if size >= _WORKER_BYTES or self._here.locked():
             # Whatever went wrong with a worker, the same work can be done here.
             with self._slots, suppress(OSError, EOFError, pickle.UnpicklingError):
                 return self._in_a_worker(documents, draft)
-        return prepare(documents, draft)
+        with self._here:
+            return prepare(documents, draft)
 
     def close(self) -> None:
         for worker in list(self._idle):

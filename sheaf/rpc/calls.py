@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import grpc
 
 from sheaf.errors import SheafError
+from sheaf.rpc import methods
 from sheaf.rpc.access import NOBODY, Caller
 from sheaf.rpc.gate import Ticket
+
+Item = TypeVar("Item")
 
 REQUEST_ID = "x-request-id"
 # With no deadline, gRPC reports some centuries.
@@ -73,6 +76,21 @@ def give_way() -> None:
     if call and call.ticket:
         call.ticket.give_way()
     stop_if_abandoned()
+
+
+def giving_way(items: Iterable[Item]) -> Iterator[Item]:
+    for item in items:
+        give_way()
+        yield item
+
+
+def admit_resumed(request: Any) -> None:
+    """For the request that a token stands for. A token grants no access, nor a place outside its collection's."""
+    current_caller().check(request)
+    call = current_call.get()
+    if call and (ticket := call.ticket) and not ticket.collection:
+        with waiting():
+            ticket.assign(methods.collection_of(request), methods.writes(request))
 
 
 @contextmanager

@@ -15,8 +15,11 @@ from sheaf.telemetry import metrics
 
 # More threads than this only fight over the interpreter, and starve the one that takes new calls in.
 _TURNS = 3
-# A call is long once it has worked for this, and then gives way after each slice.
-_LONG_SECONDS = 0.005
+# A call is long once it has used its allowance of a core, and then gives way after each slice. That costs
+# throughput, so ordinary calls are spared it while one collection has the server to itself.
+_ALLOWANCE_ALONE_SECONDS = 0.05
+# On a shared server, a collection's calls divide this between them.
+_ALLOWANCE_SECONDS = 0.015
 # While others have called lately, one collection may hold only this share of the calls.
 _CROWDING_SHARE, _LATELY_SECONDS = 0.75, 10.0
 _STUCK_SECONDS = 300
@@ -48,6 +51,10 @@ class Gate:
     def has_room(self) -> bool:
         return self._calls < self.max_calls
 
+    @property
+    def _is_shared(self) -> bool:
+        return time.monotonic() - self._shared_at < _LATELY_SECONDS
+
     def admit(self) -> Ticket:
         with self._lock:
             if not self.has_room:
@@ -64,17 +71,20 @@ class Gate:
     def admit_to(self, collection: str) -> None:
         """Keeps room for other collections, since a full server sheds calls without reading whose they are."""
         with self._lock:
-            now = time.monotonic()
             if self._last_collection not in ("", collection):
-                self._shared_at = now
+                self._shared_at = time.monotonic()
             self._last_collection = collection
-            crowding = self._by_collection[collection] >= _CROWDING_SHARE * self.max_calls
-            if crowding and now - self._shared_at < _LATELY_SECONDS:
+            if self._is_shared and self._by_collection[collection] >= _CROWDING_SHARE * self.max_calls:
                 problem = (
                     "this collection has its share of the server's calls; nothing was done. Try again shortly"
                 )
                 raise SheafError(Reason.OVERLOADED, problem)
             self._count(0, collection, 1)
+
+    def allowance(self, collection: str) -> float:
+        if not self._is_shared:
+            return _ALLOWANCE_ALONE_SECONDS
+        return _ALLOWANCE_SECONDS / max(self._by_collection[collection], 1)
 
     def leave(self, collection: str) -> None:
         self._count(-1, collection, -1)
@@ -121,7 +131,7 @@ class Ticket:
         self.collection = ""
         self._held: Turns | None = None
         self._writes = self._is_long = self._counted_as_short = False
-        self._resumed = 0.0
+        self._resumed = self._thread_time = 0.0
 
     def assign(self, collection: str, writes: bool) -> None:
         if collection:
@@ -136,7 +146,7 @@ class Ticket:
             lane.count_short_call(self.collection, 1)
         turns = lane if self._is_long else self.gate.turns[self._writes]
         self._held = turns if turns.take(self.collection) else None
-        self._resumed = time.monotonic()
+        self._resumed, self._thread_time = time.monotonic(), time.thread_time()
 
     def give_turn(self) -> None:
         if self._counted_as_short:
@@ -147,12 +157,16 @@ class Ticket:
             self._held = None
 
     def give_way(self) -> None:
-        worked = time.monotonic() - self._resumed
-        if worked >= (SLICE_SECONDS if self._is_long else _LONG_SECONDS):
-            if self._is_long:
-                lane.rest(self.collection, worked)
-            self._is_long = True
-            self.take_turn()
+        if (worked := time.monotonic() - self._resumed) < SLICE_SECONDS:
+            return
+        if self._is_long:
+            lane.rest(self.collection, worked)
+        else:
+            allowed = self.gate.allowance(self.collection)
+            if worked < allowed or time.thread_time() - self._thread_time < allowed:
+                return
+        self._is_long = True
+        self.take_turn()
 
     def leave(self) -> None:
         self.give_turn()

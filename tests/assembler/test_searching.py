@@ -136,3 +136,20 @@ def test_matches_across_the_scans_windows_are_found_once(sheaf, monkeypatch, que
     whole = places(sheaf, query, max_results=7)
     monkeypatch.setattr(literal, "_WINDOW_BYTES", 1)
     assert places(sheaf, query, max_results=7) == whole != []
+
+
+@pytest.mark.parametrize("before", ["", "---\nkind: otter\n---\n", "A heron.\r\n\r\n", "x " * 3000 + "\r"])
+def test_a_page_far_into_a_long_line_reads_little_of_it(sheaf, monkeypatch, before):
+    line, decoded, hits = (
+        "".join(f"otter {n} 🧭 수달. " + "Reeds. " * 20 for n in range(200)),
+        [],
+        literal._hits,
+    )
+    monkeypatch.setattr(literal, "_hits", lambda text, *rest: hits(decoded.append(len(text)) or text, *rest))
+    sheaf.write({"a.md": before + line})
+    matches = [m for reply in pages(sheaf, "SearchText", query="수달", max_results=3) for m in reply.matches]
+    assert [(match.line, match.column, match.text) for match in matches] == [
+        (len(lines_of(before + line)), chars(line[:at]) + 1, line[max(at - 100, 0) : at + 142])
+        for at in (found.start() for found in re.finditer("수달", line))
+    ]
+    assert max(decoded) < len(line) / 4

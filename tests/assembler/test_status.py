@@ -52,3 +52,11 @@ def test_collections_are_listed_also_from_one_that_does_not_exist(start, tmp_pat
         replies = pages(sheaf, "GetStatus", view=v1.STATUS_VIEW_COLLECTIONS, page_size=2)
         assert [item.name for reply in replies for item in reply.collections] == ["a", "b", "c"]
         assert reason_of(sheaf.call, "GetStatus") == "COLLECTION_NOT_FOUND"
+
+
+def test_pages_of_warnings_run_on_past_the_rows_read_at_once(sheaf):
+    paths = [f"{n:03}.md" for n in range(300)]
+    sheaf.write(dict.fromkeys(paths, "---\na: [b\n---\nAn otter."))
+    replies = pages(sheaf, "GetStatus", view=v1.STATUS_VIEW_WARNINGS)
+    assert [warning.path for reply in replies for warning in reply.warnings] == paths
+    assert {reply.page.total for reply in replies} == {300}

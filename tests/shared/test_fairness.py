@@ -5,7 +5,8 @@ import threading
 import pytest
 
 from sheaf.rpc import fairness
-from sheaf.rpc.gate import Gate
+from sheaf.rpc.gate import Gate, Ticket
+from tests.support.conversations import chat
 from tests.support.harness import reason_of
 from tests.support.processes import eventually
 
@@ -67,3 +68,49 @@ def test_long_work_rests_until_another_collections_short_call_has_ended(monkeypa
     lane.count_short_call("other", -1)
     resting.join(30)
     assert not resting.is_alive()
+
+
+def test_a_collections_calls_divide_one_allowance_on_a_shared_server():
+    gate = Gate("indexer", 16)
+    for _ in range(4):
+        admitted(gate, "flood")
+    alone = gate.allowance("flood")
+    admitted(gate, "other")
+    assert alone > gate.allowance("other") == 4 * gate.allowance("flood")
+
+
+@pytest.fixture
+def steps(monkeypatch):
+    """The role and the collection of each call that offers to give way."""
+    offers = []
+    monkeypatch.setattr(Ticket, "give_way", lambda it: offers.append((it.gate.role, it.collection)))
+    return offers
+
+
+@pytest.mark.parametrize(
+    ("work", "roles"),
+    [
+        (lambda sheaf: sheaf.batch("otter", max_docs=40, max_output_chars=50_000), ["indexer", "assembler"]),
+        (
+            lambda sheaf: sheaf.call("BuildPrompt", session_id="s", max_tokens=2000, max_turns=100),
+            ["indexer", "assembler"],
+        ),
+        (lambda sheaf: sheaf.call("Retrieve", query="otter", limit=40), ["indexer"]),
+        (lambda sheaf: sheaf.call("FindCandidates", query='"otter swims"'), ["indexer"]),
+        (lambda sheaf: sheaf.call("SearchText", query="otter"), ["indexer"]),
+    ],
+)
+def test_work_that_grows_offers_to_give_way_for_each_item(sheaf, steps, work, roles):
+    sheaf.write({f"{n}.md": f"Otter {n}: an otter swims." for n in range(40)})
+    sheaf.call("AppendEvents", session_id="s", events=chat(300))
+    steps.clear()
+    work(sheaf)
+    assert all(steps.count((role, sheaf.collection)) >= 40 for role in roles)
+
+
+def test_a_call_with_only_a_token_counts_as_its_collections(sheaf, steps):
+    sheaf.write({"a.md": "An otter.", "b.md": "Another otter."})
+    first = sheaf.batch("otter", max_docs=1)
+    steps.clear()
+    sheaf.after(first)
+    assert set(steps) == {("indexer", sheaf.collection), ("assembler", sheaf.collection)}

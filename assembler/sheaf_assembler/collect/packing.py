@@ -9,6 +9,7 @@ from sheaf import v1
 from sheaf.arguments import MAX_OUTPUT_CHARS, budget_too_small
 from sheaf.errors import Reason, SheafError
 from sheaf.internal import v1 as internal
+from sheaf.rpc.calls import give_way, giving_way
 from sheaf.text import char_count, json_form
 from sheaf_assembler.collect import scoring
 from sheaf_assembler.collect.formats import PromptFormat, QuietFormat, StructuredFormat
@@ -63,7 +64,7 @@ class _Packer:
         self._plan, self._gathered, self._budget = plan, gathered, plan.budget
         self._sources = list(gathered.sources)
         self._topic = Topic(list(gathered.terms), gathered.phrases)
-        self._units = [units_of(number, source) for number, source in enumerate(self._sources)]
+        self._units = [units_of(number, source) for number, source in enumerate(giving_way(self._sources))]
         self._prompt = PromptFormat(self._sources, self._budget)
         self._structured = (QuietFormat if plan.settings.quiet else StructuredFormat)(
             self._sources, self._budget
@@ -143,7 +144,7 @@ class _Packer:
         )
         covered = [
             scoring.coverage(source, picked, self._topic)
-            for source, picked in zip(sources, picks, strict=True)
+            for source, picked in zip(giving_way(sources), picks, strict=True)
         ]
         if plan.shows_packet or plan.writes_note:
             packed.findings.CopyFrom(findings_of(sources, picks, cut, covered, self._topic))
@@ -155,7 +156,7 @@ class _Packer:
         if plan.shows_prompt:
             response.prompt = self._prompt.render(picks, headings=self._names)
             return packed
-        for source, picked, is_cut, share in zip(sources, picks, cut, covered, strict=True):
+        for source, picked, is_cut, share in zip(giving_way(sources), picks, cut, covered, strict=True):
             document = self._structured.render(source, picked, names=self._names)
             document.truncated = is_cut
             document.relevance = scoring.relevance(share) if plan.topic else v1.RELEVANCE_UNSPECIFIED
@@ -172,6 +173,7 @@ class _Packer:
 
     def _room(self, response: v1.CollectContextResponse) -> float:
         """The share of the budget that is left, negative if `response` passes a cap."""
+        give_way()
         plan, callers = self._plan, self._plan.settings.reserved_chars
         if plan.shows_prompt:
             text, reserved = response.prompt, plan.token_width if callers and response.batch.has_more else 0

@@ -9,6 +9,7 @@ from functools import cache
 from itertools import count
 from typing import Protocol
 
+from sheaf.rpc.calls import give_way
 from sheaf.text import char_count
 from sheaf_assembler.collect.units import Unit, narrowed
 from sheaf_assembler.topic import Topic
@@ -221,6 +222,7 @@ class Picker:
         return self._owners.get(_repeat_key(unit), unit.source) != unit.source
 
     def _take(self, source: int, unit: Unit | None, price: float) -> None:
+        give_way()
         self._steps.append((source, unit, price))
         self._room -= price
         if unit:

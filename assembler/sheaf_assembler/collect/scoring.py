@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from sheaf import v1
 from sheaf.internal.v1 import Source
+from sheaf.rpc.calls import giving_way
 from sheaf.sentences import Kind
 from sheaf_assembler.collect.units import Unit
 from sheaf_assembler.topic import Topic
@@ -28,7 +29,7 @@ _LINK_TARGET = re.compile(r"\]\([^()\s]*\)|https?://\S+")
 
 
 def score(units: Sequence[Unit], topic: Topic) -> None:
-    for unit in units:
+    for unit in giving_way(units):
         unit.hits = topic.hits(unit.text)
     telling = topic.telling_weights([unit.hits for unit in units])
     best_telling = max(telling.values()) or 1.0

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from sheaf import v1
 from sheaf.arguments import MAX_REPLY_BYTES
+from sheaf.rpc.calls import give_way
 from sheaf.text import to_json
 from sheaf_assembler.counting import Counter
 from sheaf_assembler.sessions.templates import Template
@@ -25,6 +26,7 @@ class Meter:
 
     def text(self, text: str, overhead_bytes: int = 0) -> float:
         """Twice the bytes, since a reply holds both the prompt and the messages."""
+        give_way()
         tokens = self.count(text)
         if (12 * len(text) + overhead_bytes) * self._per_byte <= tokens:
             return tokens

@@ -9,7 +9,7 @@ from benchmarks.load.outcome import Outcome
 from benchmarks.load.stage import Stage
 
 COSTS: dict[str, tuple[str, Callable[[Stage], Outcome]]] = {
-    "fairness": ("A batch beside four scans of another collection", fairness.beside_scans),
+    "fairness": ("A batch beside four heavy calls of another collection", fairness.beside_heavy_calls),
     "paging": ("Paging through ten times the matches", growth.paging),
     "namesakes": ("Loading ten times the files that share a name", growth.namesakes),
     "numbers": ("Indexing ten times the CSV of numbers", growth.numbers),

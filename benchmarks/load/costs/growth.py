@@ -43,9 +43,9 @@ def _with(first: Outcome, measured: str, promises: dict[str, bool]) -> Outcome:
 def paging(stage: Stage) -> Outcome:
     client = stage.client(stage.serve())
 
-    def seconds_for(matches: int, a_file: int) -> float:
+    def seconds_for(matches: int, a_file: int, end: bytes = b"\n") -> float:
         collection, each = next(_names), min(a_file, matches)
-        text = b"An otter swims by the old mill, where the river bends.\n" * each
+        text = (b"An otter swims by the old mill, where the river bends." + end) * each
         client.write({f"{n}.md": text for n in range(matches // each)}, collection)
         started, seen, cursor = time.perf_counter(), 0, ""
         while cursor or not seen:
@@ -56,7 +56,14 @@ def paging(stage: Stage) -> Outcome:
 
     spread = _tenfold(lambda matches: seconds_for(matches, 5), 1000, "matches, five to a file")
     together = _tenfold(lambda matches: seconds_for(matches, matches), 1000, "in one file")
-    return _with(spread, together.measured, {"so it does in one file": not together.broken})
+    in_a_line = _tenfold(
+        lambda matches: seconds_for(matches, matches, b" Reeds." * 60), 1000, "in one long line"
+    )
+    return _with(
+        spread,
+        f"{together.measured}; {in_a_line.measured}",
+        {"so it does in one file": not together.broken, "so it does in one line": not in_a_line.broken},
+    )
 
 
 def namesakes(stage: Stage) -> Outcome:

@@ -5,7 +5,11 @@ The first page counts all matches, and its cursor carries the count. Later pages
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterator
+from itertools import compress
+
+import numpy as np
 
 from sheaf import v1
 from sheaf.internal.v1 import ListItemsRequest, ListItemsResponse, ListPlace, Tally
@@ -13,6 +17,7 @@ from sheaf.query import certain_terms
 from sheaf.rpc.calls import give_way
 from sheaf_indexer.browsing import lists, literal
 from sheaf_indexer.browsing.coverage import coverage_of
+from sheaf_indexer.index.protocol import Ids
 from sheaf_indexer.library import Reading
 from sheaf_indexer.selection import Selection, selection_of
 from sheaf_indexer.store import files
@@ -22,6 +27,7 @@ from sheaf_indexer.store.files import Body, File
 MAX_SCANNED_BYTES = 64 << 20
 _NARROWING_TERMS = 16
 _ROWS_AT_ONCE = 200
+_KEPT_SECONDS = 600
 _PAST_THE_END = 2**31 - 1
 # A write makes the next page count again. On a busy collection every page would, so there is a limit.
 _RECOUNTS = 3
@@ -94,12 +100,24 @@ def _candidates(reading: Reading, query: str, selection: Selection, place: ListP
     after = files.path_of(*reading.place, place.id)
     if place.id and place.offset != _PAST_THE_END:
         yield from reading.documents([place.id])
-    possible = None
-    if terms := sorted(certain_terms(query, whole_words=False))[:_NARROWING_TERMS]:
-        possible = set(reading.views[Shelf.DOCUMENTS].containing(terms, selection).tolist())
+    terms = sorted(certain_terms(query, whole_words=False))[:_NARROWING_TERMS]
+    possible = _containing(reading, terms, selection) if terms else None
     rows = _ROWS_AT_ONCE
     while ids := files.ids_in_path_order(*reading.place, selection, after, rows):
-        wanted = ids if possible is None else [id for id in ids if id in possible]
+        wanted = ids
+        if possible is not None:
+            wanted = list(compress(ids, possible.searchsorted(ids, "right") > possible.searchsorted(ids)))
         for start in range(0, len(wanted), _ROWS_AT_ONCE):
             yield from reading.documents(wanted[start : start + _ROWS_AT_ONCE])
         after, rows = files.path_of(*reading.place, ids[-1]), 2 * rows
+
+
+def _containing(reading: Reading, terms: list[str], selection: Selection) -> Ids:
+    """In order of id. Cached, since every page needs them, and OpenSearch would send them all again."""
+    cache, view = reading.library.cache, reading.views[Shelf.DOCUMENTS]
+    asked = hashlib.sha256(repr((terms, selection)).encode()).hexdigest()
+    key = f"containing:{reading.collection.revision(number=view.revision)}:{asked}"
+    if (cached := cache.get(key)) is None:
+        cached = np.sort(view.containing(terms, selection)).astype("<i8").tobytes()
+        cache.put(key, cached, _KEPT_SECONDS)
+    return np.frombuffer(cached, "<i8")

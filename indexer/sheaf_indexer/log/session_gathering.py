@@ -12,6 +12,7 @@ from sheaf.arguments import MAX_QUERY_CHARS, MAX_REPLY_BYTES
 from sheaf.events import CATCH_UP_EVENTS, LANES, Lane, clip, effective_settings, placeholder_json
 from sheaf.internal.v1 import GatherSessionRequest, GatherSessionResponse
 from sheaf.query import parse_query
+from sheaf.rpc.calls import giving_way
 from sheaf_indexer.index.protocol import Matches
 from sheaf_indexer.leads import find_leads, term_weights
 from sheaf_indexer.library import Reading
@@ -75,7 +76,7 @@ def gather_session(reading: Reading, request: GatherSessionRequest) -> GatherSes
     }
     reply.tail_start = _tail_start(sessions.newest_first(transaction, session, Lane.CONVERSATION), by_id)
     events = sessions.events(*reading.place, by_id)
-    for listed in sorted(by_id.values(), key=lambda listed: listed.sequence):
+    for listed in giving_way(sorted(by_id.values(), key=lambda listed: listed.sequence)):
         event = events[listed.id]
         snippet = recall.snippet(listed, event)
         if listed.tokens > budget or listed.size > _VIEW_BYTES:
@@ -94,7 +95,7 @@ def gather_session(reading: Reading, request: GatherSessionRequest) -> GatherSes
 def _tail_start(newest_first: Iterator[Listed], fetched: Container[int]) -> int:
     """Where the unbroken end of the conversation starts among the `fetched` ids. Zero if all of it is there."""
     start = 0
-    for listed in newest_first:
+    for listed in giving_way(newest_first):
         if listed.id not in fetched:
             return start
         start = listed.sequence
@@ -112,7 +113,7 @@ def _cut_to_fit(reply: GatherSessionResponse) -> None:
 def _within(events: Iterator[Listed], budget: float) -> Iterator[Listed]:
     """Events until they pass the budget, the one that passes it included."""
     tokens = size = 0.0
-    for listed in events:
+    for listed in giving_way(events):
         yield listed
         share = min(_RESULT_SHARE * budget / max(listed.tokens, 1), 1) if listed.role == "tool" else 1
         tokens += min(listed.tokens, _CUT_SYSTEM_TOKENS) if listed.role == "system" else listed.tokens * share
