@@ -16,6 +16,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from sheaf.errors import SheafError
+from sheaf.rpc.calls import server_is_shared
 from sheaf_indexer.feeds import document_entry
 from sheaf_indexer.index.protocol import Entry
 from sheaf_indexer.parsing.document import Parsed, parse
@@ -25,7 +26,7 @@ Drafter = Callable[[Sequence[Entry]], object]
 
 # Below this, starting a worker would take longer than the work.
 _WORKER_BYTES = 400 << 10
-# From this size on, only one batch at a time is prepared in this process, so that reads keep their share of it.
+# From this size on, this process prepares one batch at a time, and none while it serves several collections.
 _QUICK_BYTES = 32 << 10
 _IDLE_SECONDS = 3.0
 
@@ -79,7 +80,7 @@ class Preparers:
         size = sum(len(raw.content) for raw in documents)
         if size < _QUICK_BYTES:
             return prepare(documents, draft)
-        if size >= _WORKER_BYTES or self._here.locked():
+        if size >= _WORKER_BYTES or self._here.locked() or server_is_shared():
             # Whatever went wrong with a worker, the same work can be done here.
             with self._slots, suppress(OSError, EOFError, pickle.UnpicklingError):
                 return self._in_a_worker(documents, draft)

@@ -78,6 +78,12 @@ def give_way() -> None:
     stop_if_abandoned()
 
 
+def server_is_shared() -> bool:
+    """Whether the server of this call has lately had calls of more than one collection."""
+    call = current_call.get()
+    return bool(call and call.ticket and call.ticket.gate.is_shared)
+
+
 def giving_way(items: Iterable[Item]) -> Iterator[Item]:
     for item in items:
         give_way()

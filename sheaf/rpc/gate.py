@@ -52,7 +52,7 @@ class Gate:
         return self._calls < self.max_calls
 
     @property
-    def _is_shared(self) -> bool:
+    def is_shared(self) -> bool:
         return time.monotonic() - self._shared_at < _LATELY_SECONDS
 
     def admit(self) -> Ticket:
@@ -74,7 +74,7 @@ class Gate:
             if self._last_collection not in ("", collection):
                 self._shared_at = time.monotonic()
             self._last_collection = collection
-            if self._is_shared and self._by_collection[collection] >= _CROWDING_SHARE * self.max_calls:
+            if self.is_shared and self._by_collection[collection] >= _CROWDING_SHARE * self.max_calls:
                 problem = (
                     "this collection has its share of the server's calls; nothing was done. Try again shortly"
                 )
@@ -82,7 +82,7 @@ class Gate:
             self._count(0, collection, 1)
 
     def allowance(self, collection: str) -> float:
-        if not self._is_shared:
+        if not self.is_shared:
             return _ALLOWANCE_ALONE_SECONDS
         return _ALLOWANCE_SECONDS / max(self._by_collection[collection], 1)
 

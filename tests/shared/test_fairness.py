@@ -6,6 +6,7 @@ import pytest
 
 from sheaf.rpc import fairness
 from sheaf.rpc.gate import Gate, Ticket
+from sheaf_indexer.preparing import Preparers
 from tests.support.conversations import chat
 from tests.support.harness import reason_of
 from tests.support.processes import eventually
@@ -114,3 +115,13 @@ def test_a_call_with_only_a_token_counts_as_its_collections(sheaf, steps):
     steps.clear()
     sheaf.after(first)
     assert set(steps) == {("indexer", sheaf.collection), ("assembler", sheaf.collection)}
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_write_of_some_size_is_parsed_in_a_worker_on_a_shared_server(sheaf, monkeypatch, shared):
+    sent, in_a_worker = [], Preparers._in_a_worker
+    monkeypatch.setattr(Gate, "is_shared", shared)
+    monkeypatch.setattr(Preparers, "_in_a_worker", lambda *args: sent.append(args) or in_a_worker(*args))
+    sheaf.write({"a.md": "An otter swims.\n\n" * 3000})
+    assert len(sent) == shared
+    assert sheaf.call("SearchText", query="otter").page.total == 3000
