@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sheaf import v1
-from sheaf.rpc.link import Link
+from sheaf.rpc.channel import Channel
 
 ROOT = Path(__file__).resolve().parent.parent
 SHEAF = ROOT / ".venv/bin/sheaf"
@@ -74,8 +74,8 @@ def index_command(folder: Path, data_dir: Path) -> tuple[Argument, ...]:
 
 @dataclass(frozen=True)
 class Served:
-    indexer: Link
-    assembler: Link
+    indexer: Channel
+    assembler: Channel
     assembler_address: str
 
 
@@ -85,13 +85,13 @@ def serve(data_dir: Path, *options: str) -> Iterator[Served]:
     with running(SHEAF, "serve", "--json", "--data-dir", data_dir, *ports, *options) as process:
         addresses = json.loads(first_line(process))
         with (
-            closing(Link(addresses["indexer"], "indexer")) as indexer,
-            closing(Link(addresses["assembler"], "assembler")) as assembler,
+            closing(Channel(addresses["indexer"], "indexer")) as indexer,
+            closing(Channel(addresses["assembler"], "assembler")) as assembler,
         ):
             yield Served(indexer, assembler, addresses["assembler"])
 
 
-def one_batch(assembler: Link, request: v1.CollectContextRequest) -> v1.CollectContextResponse:
+def one_batch(assembler: Channel, request: v1.CollectContextRequest) -> v1.CollectContextResponse:
     request.max_batches = 1
     (batch,) = assembler.stream(request, v1.CollectContextResponse)
     return batch

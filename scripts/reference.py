@@ -8,9 +8,9 @@ from typing import Any
 
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto
 
-from sheaf.comments import comment
-from sheaf.plain_data import is_map, is_time
-from sheaf.rpc.methods import public_services
+from sheaf.contract.field_docs import comment
+from sheaf.contract.lenient_json import is_map, is_time
+from sheaf.rpc.method_policy import public_services
 from sheaf_app.settings import Settings, variable_of
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"

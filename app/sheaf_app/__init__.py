@@ -26,7 +26,7 @@ def open(
     With `watch`, it follows the folder until it is closed. Other settings come from `SHEAF_…` variables.
     """
     # Imported late, because the command starts through this package and must start quickly.
-    from sheaf_app.embedding import EmbeddedClient
+    from sheaf_app.embedded_client import EmbeddedClient
     from sheaf_app.settings import Settings
 
     settings = Settings.load(

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from sheaf import v1
-from sheaf.rpc.link import Link
+from sheaf.rpc.channel import Channel
 
 # No call may keep a run from ending.
 TIMEOUT_SECONDS = 60
@@ -18,13 +18,13 @@ _ON_INDEXER = v1.indexer_pb2.DESCRIPTOR.services_by_name["IndexerService"].metho
 
 @dataclass(frozen=True)
 class Client:
-    indexer: Link
-    assembler: Link
+    indexer: Channel
+    assembler: Channel
 
     def call(self, method: str, **fields: Any) -> Any:
-        link = self.indexer if method in _ON_INDEXER else self.assembler
+        channel = self.indexer if method in _ON_INDEXER else self.assembler
         request = getattr(v1, f"{method}Request")(**fields)
-        return link.call(request, getattr(v1, f"{method}Response"), timeout=TIMEOUT_SECONDS)
+        return channel.call(request, getattr(v1, f"{method}Response"), timeout=TIMEOUT_SECONDS)
 
     def walk(self, **fields: Any) -> Iterator[v1.CollectContextResponse]:
         request = v1.CollectContextRequest(**fields)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from benchmarks.load.client import Client
 from benchmarks.load.stage import Stage
 from sheaf import SheafError, v1
-from sheaf_assembler.counting import DEFAULT_TOKENIZER, counter
+from sheaf_assembler.budget.tokenizers import DEFAULT_TOKENIZER, counter
 from tests.support.measures import chars, json_of
 
 OVER_CAP = "OVER_CAP"

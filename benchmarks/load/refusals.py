@@ -16,10 +16,11 @@ from google.protobuf.message_factory import GetMessageClass
 from benchmarks.load.outcome import Outcome
 from benchmarks.load.service import Service
 from benchmarks.load.stage import Stage
-from sheaf import limits, v1
-from sheaf.arguments import MAX_REQUEST_BYTES
-from sheaf.errors import from_rpc_error
-from sheaf.rpc import methods
+from sheaf import v1
+from sheaf.contract import limits
+from sheaf.contract.arguments import MAX_REQUEST_BYTES
+from sheaf.rpc import method_policy
+from sheaf.rpc.status import from_rpc_error
 
 _SECONDS, _MEGABYTES = 1.0, 200
 _ITEMS = 1_000_000
@@ -45,13 +46,13 @@ def _encoded(field: Any, content: bytes) -> bytes:
 
 
 def _over_grpc(request_type: Any, payload: bytes, server: Service) -> str:
-    method = methods.method_of(request_type)
+    method = method_policy.method_of(request_type)
     address = server.addresses[
         "indexer" if method.containing_service.name == "IndexerService" else "assembler"
     ]
     with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
         try:
-            list(channel.unary_stream(methods.method_path(method))(payload, timeout=60))
+            list(channel.unary_stream(method_policy.method_path(method))(payload, timeout=60))
         except grpc.RpcError as error:
             return from_rpc_error(error).reason
     return "no error"
@@ -69,7 +70,7 @@ def _over_http(body: bytes, server: Service) -> str:
 def _requests() -> Iterator[tuple[str, str, Send]]:
     """What is sent, the reason that it must get, and how to send it. A limit that fields share is tried once."""
     tried = {limits.Limit()}
-    for method in (method for service in methods.public_services() for method in service.methods):
+    for method in (method for service in method_policy.public_services() for method in service.methods):
         for *outer, field in _paths_to_fields(method.input_type):
             if not (limit := limits.limit_of(field)) or limit in tried:
                 continue

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.load.client import Client
 from benchmarks.load.service import Service
-from sheaf.rpc.link import Link
+from sheaf.rpc.channel import Channel
 from tests.support.redis_server import RedisServer
 
 
@@ -52,8 +52,8 @@ class Stage(ExitStack):
     def apart(self, assemblers: int, *options: object) -> list[Service]:
         """An indexer, then its assemblers."""
         indexer = self.serve("indexer", *options)
-        link = ("--indexer", indexer.addresses["indexer"])
-        return [indexer, *(self.serve("assembler", *link, *options) for _ in range(assemblers))]
+        channel = ("--indexer", indexer.addresses["indexer"])
+        return [indexer, *(self.serve("assembler", *channel, *options) for _ in range(assemblers))]
 
     def redis(self) -> RedisServer:
         server = RedisServer()
@@ -63,11 +63,11 @@ class Stage(ExitStack):
     def client(self, *services: Service, retries: bool = False) -> Client:
         """It calls the services that have a role in turn."""
 
-        def link(role: str) -> Link:
+        def channel(role: str) -> Channel:
             addresses = ",".join(s.addresses[role] for s in services if role in s.addresses)
-            return self.enter_context(closing(Link(f"ipv4:{addresses}", role, retries=retries)))
+            return self.enter_context(closing(Channel(f"ipv4:{addresses}", role, retries=retries)))
 
-        return Client(link("indexer"), link("assembler"))
+        return Client(channel("indexer"), channel("assembler"))
 
     def megabytes(self) -> float:
         return sum(service.megabytes() for service in self._services)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from benchmarks.processes import BenchmarkError, Served, one_batch
 from sheaf import v1
-from sheaf_assembler.counting import DEFAULT_TOKENIZER, counter
+from sheaf_assembler.budget.tokenizers import DEFAULT_TOKENIZER, counter
 
 MAX_TOKENS = 500
 _MAX_CHARS_PER_DOC = 8000

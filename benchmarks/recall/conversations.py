@@ -13,7 +13,7 @@ from benchmarks.recall.measure import recall
 from benchmarks.recall.prompting import session_of
 from benchmarks.reporting import ABSENT, print_table, progress
 from sheaf import v1
-from sheaf_assembler.counting import DEFAULT_TOKENIZER, counter
+from sheaf_assembler.budget.tokenizers import DEFAULT_TOKENIZER, counter
 
 _MAX_TOKENS = 2000
 # A conversation's tokens, and the most that its view may have.

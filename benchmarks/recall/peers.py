@@ -15,7 +15,7 @@ from llama_index.retrievers.bm25 import BM25Retriever
 from benchmarks.recall.conversation_sets import Conversation
 from benchmarks.recall.document_sets import DocumentSet
 from benchmarks.recall.measure import recall
-from sheaf_assembler.counting import DEFAULT_TOKENIZER, counter
+from sheaf_assembler.budget.tokenizers import DEFAULT_TOKENIZER, counter
 
 _CHUNK_SIZES = (128, 256, 512)
 _CHUNKS_RETRIEVED = 20

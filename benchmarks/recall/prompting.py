@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from benchmarks.processes import BenchmarkError, Served
 from benchmarks.recall.conversation_sets import Message
 from sheaf import v1
-from sheaf.batching import batched_by_size
-from sheaf_assembler.counting import DEFAULT_TOKENIZER, counter
+from sheaf.batches import batched_by_size
+from sheaf_assembler.budget.tokenizers import DEFAULT_TOKENIZER, counter
 
 _SESSION = "conversation"
 

@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 
 from benchmarks.processes import BenchmarkError
-from sheaf_indexer.feeds import document_entry
-from sheaf_indexer.parsing.document import parse
-from sheaf_indexer.store.files import body_of
+from sheaf_indexer.extract.pipeline import parse
+from sheaf_indexer.index.entries import document_entry
+from sheaf_indexer.model.document import body_of
 
 QUERY_COUNT = 200
 _HEADING_WORDS = range(4, 13)
@@ -47,8 +47,8 @@ def passages_of(files: Mapping[str, bytes]) -> list[str]:
     passages = []
     for path, content in files.items():
         parsed = parse(path, content)
-        body = body_of(content, parsed.head.encoding, parsed.layout)
-        passages += document_entry(path, b"", parsed.head, parsed.fields, body).passages
+        body = body_of(content, parsed.metadata.encoding, parsed.passage_table)
+        passages += document_entry(path, b"", parsed.metadata, parsed.fields, body).passages
     return passages
 
 
@@ -62,7 +62,7 @@ class Corpus:
         found = {
             " ".join(heading.replace('"', "").split())
             for path, content in self.files.items()
-            for heading in parse(path, content).outline.headings
+            for heading in parse(path, content).outline.metadataings
         }
         headings = sorted(heading for heading in found if len(heading.split()) in _HEADING_WORDS)
         if len(headings) < 2 * QUERY_COUNT:
@@ -72,12 +72,12 @@ class Corpus:
 
     @property
     def queries(self) -> list[str]:
-        return self.headings[:QUERY_COUNT]
+        return self.metadataings[:QUERY_COUNT]
 
     @property
     def spare_queries(self) -> list[str]:
         """For warming up, and for rows that need more than the measured queries."""
-        return self.headings[QUERY_COUNT:]
+        return self.metadataings[QUERY_COUNT:]
 
     def copy(self, number: int) -> Iterable[tuple[str, bytes]]:
         """Each paragraph that ends in a full stop differs from copy to copy, and so does each file's end."""

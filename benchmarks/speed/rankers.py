@@ -14,11 +14,11 @@ import tantivy
 from whoosh import index as whoosh_index
 from whoosh import qparser
 
-from sheaf.cache import LocalCache
-from sheaf.query import parse_query
-from sheaf_indexer.selection import Selection
-from sheaf_indexer.service import open_library
-from sheaf_indexer.store.collections import Shelf
+from sheaf.cache.local import LocalCache
+from sheaf.text.query import parse_query
+from sheaf_indexer.bootstrap import open_engine
+from sheaf_indexer.model.filter import FacetFilter
+from sheaf_indexer.store.collections import EntryKind
 
 TOP = 100
 _WORD = re.compile(r"\w\w+")
@@ -29,9 +29,11 @@ Ranker = Callable[[str], Sized]
 @contextmanager
 def sheaf_ranker(data_dir: Path) -> Iterator[Ranker]:
     """It ranks documents by their passages, which is one step more than the peers take."""
-    with closing(open_library(data_dir, LocalCache())) as library:
-        view = library.read("default", [Shelf.DOCUMENTS], lambda reading: reading.views[Shelf.DOCUMENTS])
-        parse_uncached, everything = parse_query.__wrapped__, Selection()
+    with closing(open_engine(data_dir, LocalCache())) as engine:
+        view = engine.read(
+            "default", [EntryKind.DOCUMENTS], lambda snapshot: snapshot.searchers[EntryKind.DOCUMENTS]
+        )
+        parse_uncached, everything = parse_query.__wrapped__, FacetFilter()
         yield lambda query: view.search(parse_uncached(query).terms, everything).best(TOP)[0]
 
 

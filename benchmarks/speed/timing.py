@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.processes import BenchmarkError, one_batch
 from sheaf import v1
-from sheaf.rpc.link import Link
+from sheaf.rpc.channel import Channel
 
 Item = TypeVar("Item")
 DEFAULT_CAP = 5200
@@ -43,7 +43,7 @@ class Batches(NamedTuple):
 
 
 def timed_batches(
-    assembler: Link, requests: Iterable[v1.CollectContextRequest], *, cached: bool = False
+    assembler: Channel, requests: Iterable[v1.CollectContextRequest], *, cached: bool = False
 ) -> Batches:
     replies: list[v1.CollectContextResponse] = []
     times = milliseconds_each(lambda request: replies.append(one_batch(assembler, request)), requests)
@@ -54,7 +54,7 @@ def timed_batches(
     return Batches(times, replies)
 
 
-def default_batches(assembler: Link, topics: Iterable[str], *, cached: bool = False) -> Batches:
+def default_batches(assembler: Channel, topics: Iterable[str], *, cached: bool = False) -> Batches:
     return timed_batches(
         assembler, [v1.CollectContextRequest(topic=topic) for topic in topics], cached=cached
     )

@@ -10,14 +10,14 @@ from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
 from sheaf import v1
-from sheaf.arguments import MAX_DOCUMENT_BYTES, size, too_large
-from sheaf.batching import batched_by_size
+from sheaf.batches import batched_by_size
 from sheaf.client import options
 from sheaf.client.session import Session
+from sheaf.contract.arguments import MAX_DOCUMENT_BYTES, size, too_large
+from sheaf.contract.lenient_json import message_from
 from sheaf.errors import Reason, SheafError
-from sheaf.plain_data import message_from
-from sheaf.rpc import methods
-from sheaf.rpc.link import Link, Reply
+from sheaf.rpc import method_policy
+from sheaf.rpc.channel import Channel, Reply
 
 Documents = Mapping[str, str | bytes] | Iterable[tuple[str, str | bytes] | v1.DocumentWrite]
 
@@ -43,8 +43,8 @@ class Client:
             tls = Tls(**files)
         indexer = connection.get("indexer") or f"{address.rpartition(':')[0] or address}:7461"
         key = connection.get("api_key", "")
-        self._links = {
-            role: Link(where, role, api_key=key, tls=tls)
+        self._channels = {
+            role: Channel(where, role, api_key=key, tls=tls)
             for role, where in (("assembler", address), ("indexer", indexer))
         }
         self.collection, self._timeout = connection.get("collection", ""), connection.get("timeout")
@@ -56,8 +56,8 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        for link in self._links.values():
-            link.close()
+        for channel in self._channels.values():
+            channel.close()
 
     def write(self, documents: Documents) -> list[v1.WriteResult]:
         """Stores any number of documents, in batches. One that is rejected shows in its result."""
@@ -78,7 +78,9 @@ class Client:
         give_up = time.monotonic() + min(self._timeout or _RESUME_SECONDS, _RESUME_SECONDS)
         while True:
             try:
-                return self._link("indexer").call(request, v1.WriteDocumentsResponse, timeout=self._timeout)
+                return self._channel("indexer").call(
+                    request, v1.WriteDocumentsResponse, timeout=self._timeout
+                )
             except SheafError as error:
                 if error.reason != Reason.OVERLOADED or time.monotonic() > give_up:
                     raise
@@ -101,7 +103,7 @@ class Client:
         give_up = 0.0
         while left:
             try:
-                replies = self._link("assembler").stream(
+                replies = self._channel("assembler").stream(
                     request, v1.CollectContextResponse, timeout=self._timeout
                 )
                 batch = next(replies)
@@ -150,14 +152,16 @@ class Client:
         """Sends any request that has one reply, as it is. Of a `Call`, it sends the request inside."""
         if isinstance(request, v1.Call):
             request = getattr(request, request.WhichOneof("request") or "")
-        method = methods.method_of(type(request))
+        method = method_policy.method_of(type(request))
         if method.server_streaming:
             raise SheafError(Reason.INVALID_ARGUMENT, f"{method.name} is a stream; use collect()")
-        link = self._link("indexer" if method.containing_service.name == "IndexerService" else "assembler")
-        return link.call(request, GetMessageClass(method.output_type), timeout=self._timeout)
+        channel = self._channel(
+            "indexer" if method.containing_service.name == "IndexerService" else "assembler"
+        )
+        return channel.call(request, GetMessageClass(method.output_type), timeout=self._timeout)
 
-    def _link(self, role: str) -> Link:
-        return self._links[role]
+    def _channel(self, role: str) -> Channel:
+        return self._channels[role]
 
     def _ask(self, reply_type: type[Reply], **fields: Any) -> Reply:
         request_type = getattr(v1, reply_type.__name__.replace("Response", "Request"))

@@ -6,11 +6,11 @@ import uuid
 from collections.abc import Iterable, Mapping
 from typing import Any, Protocol, Unpack
 
-from sheaf import chat_formats, v1
-from sheaf.batching import batched_by_size
-from sheaf.client import options
-from sheaf.plain_data import message_from
-from sheaf.rpc.link import Reply
+from sheaf import v1
+from sheaf.batches import batched_by_size
+from sheaf.client import chat_formats, options
+from sheaf.contract.lenient_json import message_from
+from sheaf.rpc.channel import Reply
 
 
 class _Ask(Protocol):

@@ -21,7 +21,7 @@ _REST_FOR_EACH_SLICE = 4
 _LONGEST_REST_SECONDS = 0.1
 
 
-class Turns:
+class Slots:
     """Collections in rotation, and each one's calls in order."""
 
     def __init__(self, limit: Callable[[], int]) -> None:
@@ -59,7 +59,7 @@ class Turns:
                     self._queues[collection] = queue
 
 
-class Lane(Turns):
+class LongCallLane(Slots):
     def __init__(self) -> None:
         super().__init__(lambda: 1)
         self._changed = threading.Condition()
@@ -93,5 +93,5 @@ class Lane(Turns):
 
 
 # One for the process, since an assembler and an indexer may share its interpreter.
-lane = Lane()
-os.register_at_fork(after_in_child=lambda: Lane.__init__(lane))
+long_calls = LongCallLane()
+os.register_at_fork(after_in_child=lambda: LongCallLane.__init__(long_calls))

@@ -16,13 +16,15 @@ from google.protobuf import descriptor_pool
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 
-from sheaf import limits
-from sheaf.arguments import MAX_REQUEST_BYTES, check_enums
-from sheaf.errors import Reason, SheafError, set_status
-from sheaf.rpc import methods, shedding
-from sheaf.rpc.access import DELEGATION_HEADER, Caller, Keys, is_for_services
-from sheaf.rpc.calls import REQUEST_ID, Call, current_call, current_caller, stop_if_abandoned
-from sheaf.rpc.gate import Gate
+from sheaf.cancellation import current_task, raise_if_cancelled
+from sheaf.contract import limits
+from sheaf.contract.arguments import MAX_REQUEST_BYTES, check_enums
+from sheaf.errors import Reason, SheafError
+from sheaf.rpc import backpressure, method_policy
+from sheaf.rpc.admission import AdmissionControl
+from sheaf.rpc.auth import DELEGATION_HEADER, Caller, Keys, is_for_services
+from sheaf.rpc.call_context import REQUEST_ID, Call, current_call, current_caller
+from sheaf.rpc.status import set_status
 from sheaf.telemetry import metrics, traces
 
 _log = logging.getLogger(__name__)
@@ -41,17 +43,22 @@ class _SameThread(ThreadPoolExecutor):
         return done
 
 
-def handlers_of(servicers: Mapping[str, object], keys: Keys, gate: Gate) -> Iterator[Handler]:
+def handlers_of(
+    servicers: Mapping[str, object], keys: Keys, admission: AdmissionControl
+) -> Iterator[Handler]:
     """`servicers` are given by the full names of their services."""
     for name, servicer in servicers.items():
         for method in descriptor_pool.Default().FindServiceByName(name).methods:
-            yield Handler(method, getattr(servicer, method.name), keys, gate)
+            yield Handler(method, getattr(servicer, method.name), keys, admission)
 
 
 class Routes(grpc.GenericRpcHandler):
     def __init__(self, handlers: Iterable[Handler]) -> None:
         self._by_path = {
-            prefix + handler.path: handler for handler in handlers for prefix in ("/", methods.DELEGATED)
+            prefix + path: handler
+            for handler in handlers
+            for path in handler.paths
+            for prefix in ("/", method_policy.DELEGATED)
         }
 
     def service(self, details: grpc.HandlerCallDetails) -> grpc.RpcMethodHandler[Any, Any] | None:
@@ -62,16 +69,19 @@ class Routes(grpc.GenericRpcHandler):
 class Handler:
     """`answer` takes the request and returns the reply, or an iterator of them."""
 
-    def __init__(self, method: Any, answer: Callable[[Any], Any], keys: Keys, gate: Gate) -> None:
-        self._method, self._answer, self._keys, self._gate = method, answer, keys, gate
-        self._name, self.path = method.name, methods.method_path(method)[1:]
+    def __init__(
+        self, method: Any, answer: Callable[[Any], Any], keys: Keys, admission: AdmissionControl
+    ) -> None:
+        self._method, self._answer, self._keys, self._admission = method, answer, keys, admission
+        self._name = method.name
+        self.paths = [path[1:] for path in method_policy.served_paths(method)]
         self._request_type = GetMessageClass(method.input_type)
         self._is_for_services = is_for_services(method.containing_service)
         self._serving, self._shedding = self._server(), self._shedder()
 
     def for_next_call(self) -> grpc.RpcMethodHandler[Any, Any]:
-        spared = self._name not in methods.SHED_ALONG or self._gate.shed_upstream.spares_next()
-        return self._serving if spared and self._gate.has_room else self._shedding
+        spared = self._name not in method_policy.SHED_ALONG or self._admission.shed_upstream.spares_next()
+        return self._serving if spared and self._admission.has_capacity else self._shedding
 
     def _server(self) -> grpc.RpcMethodHandler[Any, Any]:
         if self._method.server_streaming:
@@ -95,22 +105,23 @@ class Handler:
         call = Call(
             context, request_id if _USABLE_ID.fullmatch(request_id) else f"{_ids.getrandbits(64):016x}"
         )
-        call.span = traces.open_span(self.path, headers, call.request_id)
+        call.span = traces.open_span(self.paths[0], headers, call.request_id)
         current_call.set(call)
+        current_task.set(call)
         failure: SheafError | None = SheafError("CANCELLED", "", code=grpc.StatusCode.CANCELLED)
         try:
             request = self._admitted(call, payload, headers)
-            assert call.ticket
-            if shedding.HEADER in headers and current_caller().is_service:
-                self._gate.shed_upstream.follow(str(headers[shedding.HEADER]))
+            assert call.permit
+            if backpressure.HEADER in headers and current_caller().is_service:
+                self._admission.shed_upstream.follow(str(headers[backpressure.HEADER]))
             if self._method.server_streaming:
                 for reply in self._answer(request):
                     replied = replied or time.perf_counter()
-                    call.ticket.give_turn()
-                    with self._gate.awaiting_reader(call.ticket, context.cancel):
+                    call.permit.release_slot()
+                    with self._admission.awaiting_reader(call.permit, context.cancel):
                         yield reply.SerializeToString()
-                    call.ticket.take_turn()
-                    stop_if_abandoned()
+                    call.permit.acquire_slot()
+                    raise_if_cancelled()
             else:
                 yield self._answer(request).SerializeToString()
             failure = None
@@ -122,8 +133,8 @@ class Handler:
                 Reason.INTERNAL, f"Sheaf failed; look for {call.request_id} in the server's log"
             )
         finally:
-            if call.ticket:
-                call.ticket.leave()
+            if call.permit:
+                call.permit.leave()
             self._finish(call, failure, (replied or time.perf_counter()) - started)
             # Its traceback holds this frame, and that cycle would keep the request in memory.
             del failure
@@ -134,8 +145,8 @@ class Handler:
             call.caller = Caller.from_header(str(headers[DELEGATION_HEADER])).within(call.caller)
         call.caller.check_service(self._method.containing_service)
         if payload is None:
-            raise self._gate.refuse()
-        call.ticket = self._gate.admit()
+            raise self._admission.refuse()
+        call.permit = self._admission.admit()
         if len(payload) > MAX_REQUEST_BYTES:
             raise SheafError(Reason.LIMIT_EXCEEDED, "the request is larger than 32 MiB; send several")
         if not self._is_for_services:
@@ -148,9 +159,9 @@ class Handler:
         check_enums(request)
         call.caller.check(request)
         call.context.add_callback(call.cancel_onward)
-        call.ticket.assign(methods.collection_of(request), methods.writes(request))
-        call.ticket.take_turn()
-        stop_if_abandoned()
+        call.permit.assign(method_policy.collection_of(request), method_policy.writes(request))
+        call.permit.acquire_slot()
+        raise_if_cancelled()
         return request
 
     def _finish(self, call: Call, failure: SheafError | None, seconds: float) -> None:
@@ -162,7 +173,7 @@ class Handler:
         code, reason = (failure.code, failure.reason) if failure else (grpc.StatusCode.OK, "")
         if self._name == "Ping" and not failure:
             return
-        role = self._gate.role
+        role = self._admission.role
         metrics.REQUESTS.record(1, role, self._name, code.name)
         metrics.REQUEST_SECONDS.record(seconds, role, self._name)
         if call.span:

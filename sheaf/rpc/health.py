@@ -12,7 +12,7 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from sheaf.errors import Reason, cannot_listen
-from sheaf.rpc.gate import Gate
+from sheaf.rpc.admission import AdmissionControl
 from sheaf.telemetry import metrics
 
 _log = logging.getLogger(__name__)
@@ -23,9 +23,11 @@ _CHECK_SECONDS = 0.5
 class Health:
     """`liveness` says whether a restart would help. Every other name says whether to send calls here."""
 
-    def __init__(self, gate: Gate, services: Sequence[str], check: Callable[[], object]) -> None:
+    def __init__(
+        self, admission: AdmissionControl, services: Sequence[str], check: Callable[[], object]
+    ) -> None:
         self.servicer = health.HealthServicer()
-        self._gate, self._check, self._names = gate, check, ["", READINESS, *services]
+        self._admission, self._check, self._names = admission, check, ["", READINESS, *services]
         self._lock = threading.Lock()
         self._draining = threading.Event()
         self._ready: bool | None = None
@@ -53,15 +55,15 @@ class Health:
     def _publish(self, ready: bool, reason: str) -> None:
         with self._lock:
             ready = ready and not self._draining.is_set()
-            self.servicer.set(LIVENESS, _status(not self._gate.is_stuck))
-            metrics.READY.record(ready, self._gate.role)
+            self.servicer.set(LIVENESS, _status(not self._admission.is_stuck))
+            metrics.READY.record(ready, self._admission.role)
             if ready != self._ready:
                 self._ready = ready
                 for name in self._names:
                     self.servicer.set(name, _status(ready))
                 _log.info(
                     "ready" if ready else "not ready",
-                    extra={"fields": {"role": self._gate.role, "reason": reason}},
+                    extra={"fields": {"role": self._admission.role, "reason": reason}},
                 )
 
 

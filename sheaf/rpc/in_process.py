@@ -16,11 +16,11 @@ from typing import Any
 
 import grpc
 
-from sheaf import forking
+from sheaf import fork_guard
 from sheaf.errors import Reason, SheafError
-from sheaf.rpc import methods
-from sheaf.rpc.access import Keys
-from sheaf.rpc.gate import Gate
+from sheaf.rpc import method_policy
+from sheaf.rpc.admission import AdmissionControl
+from sheaf.rpc.auth import Keys
 from sheaf.rpc.handlers import Handler, handlers_of
 
 _SPARE_THREADS = 8
@@ -30,19 +30,20 @@ class InProcessServer:
     """It is its own channel. A stream does not wait for its reader, so callers ask for one batch at a time."""
 
     def __init__(self, role: str, servicers: Mapping[str, object], max_calls: int) -> None:
-        self._handlers = {h.path: h for h in handlers_of(servicers, Keys(), Gate(role, max_calls))}
+        handlers = handlers_of(servicers, Keys(), AdmissionControl(role, max_calls))
+        self._handlers = {path: handler for handler in handlers for path in handler.paths}
         # On the caller's own thread, Ctrl-C could stop a write between any two lines.
         self._threads = ThreadPoolExecutor(max_calls + _SPARE_THREADS, thread_name_prefix=role)
 
     def unary_stream(
         self, path: str, serialize: Callable[[Any], bytes], parse: Callable[[bytes], Any]
     ) -> Callable[..., _Call]:
-        handler = self._handlers[path.removeprefix(methods.DELEGATED).removeprefix("/")]
+        handler = self._handlers[path.removeprefix(method_policy.DELEGATED).removeprefix("/")]
 
         def start(request: Any, *, timeout: float | None, metadata: list[tuple[str, str]]) -> _Call:
             call = _Call(parse, timeout, metadata)
             try:
-                self._threads.submit(forking.onward_context().run, call.serve, handler, serialize(request))
+                self._threads.submit(fork_guard.onward_context().run, call.serve, handler, serialize(request))
             except RuntimeError:
                 raise SheafError(Reason.UNAVAILABLE, "this client is closed; open another") from None
             return call
@@ -108,7 +109,7 @@ class _Call:
     def serve(self, handler: Handler, payload: bytes) -> None:
         context: Any = self
         try:
-            with forking.postponed(), closing(handler.replies(payload, context)) as replies:
+            with fork_guard.postponed(), closing(handler.replies(payload, context)) as replies:
                 for reply in replies:
                     self._replies.put(reply)
         except Exception as error:

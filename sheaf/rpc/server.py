@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 import grpc
 
-from sheaf.arguments import MAX_REQUEST_BYTES
+from sheaf.contract.arguments import MAX_REQUEST_BYTES
 from sheaf.errors import cannot_listen
-from sheaf.rpc.access import Keys
-from sheaf.rpc.gate import Gate
+from sheaf.rpc.admission import AdmissionControl
+from sheaf.rpc.auth import Keys
 from sheaf.rpc.handlers import Routes, handlers_of
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _EXPLAINED_BYTES = 8 << 20
 
 
 @dataclass(frozen=True, slots=True)
-class Exposure:
+class Listener:
     """How a server is offered on the network."""
 
     address: str
@@ -47,25 +47,25 @@ class Server:
         servicers: Mapping[str, object],
         *,
         socket: str = "",
-        exposure: Exposure | None = None,
+        listener: Listener | None = None,
         max_calls: int = 64,
         check: Callable[[], object] = lambda: None,
     ) -> None:
         self.address = self.socket = socket
         self.health: Health | None = None
-        self.keys = exposure.keys if exposure else Keys()
-        gate = Gate(role, max_calls)
-        threads = max_calls + gate.max_unread + _SPARE_THREADS
+        self.keys = listener.keys if listener else Keys()
+        admission = AdmissionControl(role, max_calls)
+        threads = max_calls + admission.max_unread + _SPARE_THREADS
         self._threads = ThreadPoolExecutor(threads, thread_name_prefix=role)
-        self._server = grpc.server(self._threads, options=_options(exposure), maximum_concurrent_rpcs=threads)
-        self._server.add_generic_rpc_handlers([Routes(handlers_of(servicers, self.keys, gate))])
+        self._server = grpc.server(self._threads, options=_options(listener), maximum_concurrent_rpcs=threads)
+        self._server.add_generic_rpc_handlers([Routes(handlers_of(servicers, self.keys, admission))])
         if socket:
             self._listen(socket, None)
-        if exposure:
+        if listener:
             self.address = (
-                f"{exposure.address.rpartition(':')[0]}:{self._listen(exposure.address, exposure.tls)}"
+                f"{listener.address.rpartition(':')[0]}:{self._listen(listener.address, listener.tls)}"
             )
-            self._add_discovery(gate, [name for name in servicers if ".internal." not in name], check)
+            self._add_discovery(admission, [name for name in servicers if ".internal." not in name], check)
         self._server.start()
 
     def stop(self, grace_seconds: float = 0) -> None:
@@ -85,27 +85,29 @@ class Server:
         except RuntimeError:
             raise cannot_listen(address) from None
 
-    def _add_discovery(self, gate: Gate, names: list[str], check: Callable[[], object]) -> None:
+    def _add_discovery(
+        self, admission: AdmissionControl, names: list[str], check: Callable[[], object]
+    ) -> None:
         from grpc_health.v1 import health, health_pb2_grpc
         from grpc_reflection.v1alpha import reflection
 
         from sheaf.rpc.health import Health
 
-        self.health = Health(gate, names, check)
+        self.health = Health(admission, names, check)
         health_pb2_grpc.add_HealthServicer_to_server(self.health.servicer, self._server)
         reflection.enable_server_reflection(
             [*names, health.SERVICE_NAME, reflection.SERVICE_NAME], self._server
         )
 
 
-def _options(exposure: Exposure | None) -> list[tuple[str, int]]:
+def _options(listener: Listener | None) -> list[tuple[str, int]]:
     options = [
-        ("grpc.so_reuseport", int(bool(exposure and exposure.shares_port))),
+        ("grpc.so_reuseport", int(bool(listener and listener.shares_port))),
         ("grpc.max_receive_message_length", MAX_REQUEST_BYTES + _EXPLAINED_BYTES),
         # A delegated call's header lists its key's collections.
         ("grpc.max_metadata_size", 1 << 20),
         ("grpc.http2.min_ping_interval_without_data_ms", 5000),
     ]
-    if exposure and exposure.max_connection_seconds:
-        options.append(("grpc.max_connection_age_ms", 1000 * exposure.max_connection_seconds))
+    if listener and listener.max_connection_seconds:
+        options.append(("grpc.max_connection_age_ms", 1000 * listener.max_connection_seconds))
     return options

@@ -12,7 +12,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sheaf.rpc.calls import current_call
+from sheaf.cancellation import current_task
 
 _HELD_LINES = 10_000
 _FLUSH_SECONDS = 0.1
@@ -35,8 +35,8 @@ class JsonLog(logging.Handler):
             "message": record.getMessage(),
             **getattr(record, "fields", {}),
         }
-        if call := current_call.get():
-            line["request_id"] = call.request_id
+        if task := current_task.get():
+            line["request_id"] = task.request_id
         if record.exc_info and (error := record.exc_info[1]):
             # An exception's message may quote the text that it was about, so only its place is kept.
             frames = traceback.extract_tb(error.__traceback__)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sheaf_app.folder.scanning import Scanner
+from sheaf_app.folder.scanner import Scanner
 from tests.support.folders import listing, mirror_of
 from tests.support.harness import reason_of
 from tests.support.processes import Command, write_folder

@@ -7,7 +7,7 @@ from itertools import product
 
 import pytest
 
-from sheaf_app.folder.scanning import Scanner
+from sheaf_app.folder.scanner import Scanner
 from tests.support.processes import write_folder
 
 FOLDERS = ["", "docs/", "docs/sub/", "sub/", "sub/docs/", "sub/a/b/", "B x/"]

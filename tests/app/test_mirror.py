@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sheaf import v1
-from sheaf_app.folder import mirror as mirroring
+from sheaf_app.folder import sync as mirroring
 from tests.support.folders import issues_of, listing, mirror_of, text_of, warnings_of
 from tests.support.harness import reason_of
 from tests.support.measures import content_of

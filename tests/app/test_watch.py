@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from sheaf import SheafError
-from sheaf_app.folder.watching import watch
+from sheaf_app.folder.watcher import watch
 from tests.support.folders import listing, mirror_of
 from tests.support.processes import Command, eventually, finished, write_folder
 

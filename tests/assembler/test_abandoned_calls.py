@@ -6,9 +6,9 @@ import grpc
 import pytest
 
 from sheaf import SheafError, v1
+from sheaf.cancellation import raise_if_cancelled
 from sheaf.internal.v1 import evidence_pb2
-from sheaf.rpc.calls import stop_if_abandoned
-from sheaf.rpc.server import Exposure, Server
+from sheaf.rpc.server import Listener, Server
 from sheaf.v1.assembler_pb2_grpc import AssemblerServiceStub
 from tests.support.processes import eventually
 from tests.support.texts import notes
@@ -30,7 +30,7 @@ class EndlessGathering:
         self.began.set()
         try:
             while not self.released.wait(0.01):
-                stop_if_abandoned()
+                raise_if_cancelled()
         except SheafError:
             self.abandoned.set()
         raise SheafError("UNAVAILABLE", "no result")
@@ -40,7 +40,7 @@ class EndlessGathering:
 def stalled(start, tmp_path):
     indexer = EndlessGathering()
     service = evidence_pb2.DESCRIPTOR.services_by_name["EvidenceService"]
-    server = Server("indexer", {service.full_name: indexer}, exposure=Exposure("127.0.0.1:0"))
+    server = Server("indexer", {service.full_name: indexer}, listener=Listener("127.0.0.1:0"))
     with (
         start(tmp_path, indexer=server.address) as sheaf,
         grpc.insecure_channel(sheaf.address("assembler")) as channel,

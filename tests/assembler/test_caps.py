@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sheaf import SheafError, v1
-from sheaf_assembler.counting import TOKENIZERS, counter
+from sheaf_assembler.budget.tokenizers import TOKENIZERS, counter
 from tests.support.harness import error_of
 from tests.support.measures import chars, json_of, lines_of, paths_of
 from tests.support.texts import awkward_documents, notes

@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from sheaf import v1
-from sheaf_assembler.sessions import compacting
+from sheaf_assembler.sessions.summary import compaction
 from tests.support.conversations import Session, chat, event
 from tests.support.processes import eventually
 
@@ -132,7 +132,7 @@ def test_a_call_that_runs_out_of_time_for_summaries_keeps_what_it_did(sheaf, mon
     session = Session(sheaf, chat(200))
     whole = session.summaries(summary_method=v1.SUMMARY_METHOD_SMART)
     session = Session(sheaf, chat(200), id="hurried")
-    monkeypatch.setattr(compacting, "_CALL_SECONDS", 0)
-    monkeypatch.setattr(compacting.Compactor, "_queue", lambda *_: None)
+    monkeypatch.setattr(compaction, "_CALL_SECONDS", 0)
+    monkeypatch.setattr(compaction.Compactor, "_queue", lambda *_: None)
     views = [session.summaries(summary_method=v1.SUMMARY_METHOD_SMART) for _ in range(8)]
     assert views[0] != whole == views[-1]

@@ -3,8 +3,9 @@
 import pytest
 from google.protobuf.descriptor import FieldDescriptor
 
-from sheaf import limits, v1
-from sheaf.rpc import methods
+from sheaf import v1
+from sheaf.contract import limits
+from sheaf.rpc import method_policy
 from tests.support.harness import error_of, reason_of
 
 
@@ -16,7 +17,9 @@ def fields_under(message):
 
 
 def test_no_list_or_string_of_the_contract_lacks_a_limit():
-    requests = [method.input_type for service in methods.public_services() for method in service.methods]
+    requests = [
+        method.input_type for service in method_policy.public_services() for method in service.methods
+    ]
     fields = {field for request in requests for field in fields_under(request)}
     lists = [field for field in fields if field.is_repeated]
     strings = [f for f in fields if f.type in (FieldDescriptor.TYPE_STRING, FieldDescriptor.TYPE_BYTES)]

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sheaf import v1
-from sheaf_indexer.browsing import literal, searching
+from sheaf_indexer.browse import grep, literal_match
 from tests.support.folders import pages
 from tests.support.harness import reason_of
 from tests.support.measures import chars, json_of, lines_of
@@ -89,7 +89,7 @@ def test_a_scan_stops_at_ten_thousand_results(sheaf):
 
 
 def test_a_scan_that_reads_its_fill_goes_on_from_a_cursor(sheaf, monkeypatch):
-    monkeypatch.setattr(searching, "MAX_SCANNED_BYTES", 250)
+    monkeypatch.setattr(grep, "MAX_SCANNED_BYTES", 250)
     sheaf.write({f"{n}.md": "x" * 100 + "?" * (n % 3 == 2) for n in range(9)})
     replies = pages(sheaf, "SearchText", query="?")
     assert [match.path for reply in replies for match in reply.matches] == ["2.md", "5.md", "8.md"]
@@ -97,7 +97,7 @@ def test_a_scan_that_reads_its_fill_goes_on_from_a_cursor(sheaf, monkeypatch):
 
 
 def test_the_index_spares_documents_that_cannot_match(sheaf, monkeypatch):
-    monkeypatch.setattr(searching, "MAX_SCANNED_BYTES", 250)
+    monkeypatch.setattr(grep, "MAX_SCANNED_BYTES", 250)
     sheaf.write({f"{n}.md": "heron " * 30 for n in range(9)} | {"z.md": "one grey otter swims"})
     reply = sheaf.call("SearchText", query="ey otter sw")
     assert ([match.path for match in reply.matches], reply.scan.complete) == (["z.md"], True)
@@ -111,10 +111,10 @@ def test_a_search_warns_of_files_read_by_a_guess(sheaf):
 
 @pytest.mark.parametrize("documents", [1, 300])
 def test_paging_reads_each_match_a_few_times_and_not_once_a_page(sheaf, monkeypatch, documents):
-    monkeypatch.setattr(literal, "_WINDOW_BYTES", 1000)
-    found, occurrences = [], literal.occurrences
+    monkeypatch.setattr(literal_match, "_WINDOW_BYTES", 1000)
+    found, occurrences = [], literal_match.occurrences
     monkeypatch.setattr(
-        literal, "occurrences", lambda *both: [found.append(at) or at for at in occurrences(*both)]
+        literal_match, "occurrences", lambda *both: [found.append(at) or at for at in occurrences(*both)]
     )
     sheaf.write({f"{n}.md": "An otter swims by the mill.\n" * (3000 // documents) for n in range(documents)})
     assert len(set(places(sheaf, "otter", max_results=100, max_chars=50_000))) == 3000
@@ -134,7 +134,7 @@ def test_matches_across_the_scans_windows_are_found_once(sheaf, monkeypatch, que
     text = "".join(chance.choices(["a", "aaa", "회의", normalize("NFD", "회의"), "ß", "🧭", "\n"], k=600))
     sheaf.write({"a.txt": text})
     whole = places(sheaf, query, max_results=7)
-    monkeypatch.setattr(literal, "_WINDOW_BYTES", 1)
+    monkeypatch.setattr(literal_match, "_WINDOW_BYTES", 1)
     assert places(sheaf, query, max_results=7) == whole != []
 
 
@@ -143,9 +143,11 @@ def test_a_page_far_into_a_long_line_reads_little_of_it(sheaf, monkeypatch, befo
     line, decoded, hits = (
         "".join(f"otter {n} 🧭 수달. " + "Reeds. " * 20 for n in range(200)),
         [],
-        literal._hits,
+        literal_match._hits,
     )
-    monkeypatch.setattr(literal, "_hits", lambda text, *rest: hits(decoded.append(len(text)) or text, *rest))
+    monkeypatch.setattr(
+        literal_match, "_hits", lambda text, *rest: hits(decoded.append(len(text)) or text, *rest)
+    )
     sheaf.write({"a.md": before + line})
     matches = [m for reply in pages(sheaf, "SearchText", query="수달", max_results=3) for m in reply.matches]
     assert [(match.line, match.column, match.text) for match in matches] == [

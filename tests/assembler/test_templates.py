@@ -5,7 +5,7 @@ import re
 import pytest
 
 from sheaf import v1
-from sheaf_assembler.counting import counter
+from sheaf_assembler.budget.tokenizers import counter
 from tests.support.conversations import TEMPLATES, Session, calling, chat, event, result
 
 FORGERY = (

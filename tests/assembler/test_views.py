@@ -8,7 +8,7 @@ import pytest
 
 from sheaf import SheafError, v1
 from sheaf.internal.v1 import GatherSessionRequest, GatherSessionResponse
-from sheaf_assembler.counting import TOKENIZERS, counter
+from sheaf_assembler.budget.tokenizers import TOKENIZERS, counter
 from tests.support.conversations import (
     TEMPLATES,
     Session,

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from sheaf_indexer.index.opensearch import cluster
+from sheaf_indexer.index.opensearch import transport
 from tests.backends.proxy import Proxy, refusal
 from tests.support.certificates import Authority
 from tests.support.harness import error_of, reason_of
@@ -52,7 +52,7 @@ def test_429_is_waited_out(proxied, proxy, fragment):
 
 
 def test_429_without_end_gives_unavailable(proxied, proxy, monkeypatch):
-    monkeypatch.setattr(cluster, "_BACK_OFF_SECONDS", (0.01, 0.01))
+    monkeypatch.setattr(transport, "_BACK_OFF_SECONDS", (0.01, 0.01))
     proxy.always("_bulk", refusal(429, "rejected_execution_exception"))
     error = error_of(proxied.write, THREE)
     assert (error.reason, "429" in error.message) == ("UNAVAILABLE", True)

@@ -94,12 +94,12 @@ def test_what_a_hung_node_does_on_waking_undoes_nothing(indexes, opensearch, dir
     direct.write(notes(3))
     with Proxy(opensearch) as proxy:
         other = join(opensearch_url=proxy.url)
-        (shelf,) = direct.services.library.followed()
+        (namespace,) = direct.services.engine.tracked()
         # A marker from another history of the store has the shelf cleared and filled again.
         (name,) = indexes()
-        marker = f"/{name}/_doc/{shelf.collection:012x}-0?version={2**62}&version_type=external"
+        marker = f"/{name}/_doc/{namespace.collection:012x}-0?version={2**62}&version_type=external"
         opensearch.request("PUT", marker, {"size": 0})
-        other.services.library.catch_up(shelf)
+        other.services.engine.catch_up(namespace)
         assert any(b"delete" in request.body or "delete" in request.path for request in proxy.requests)
         for request in list(proxy.requests):
             if request.verb == "POST" and b'"index"' not in request.body:

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from sheaf import v1
-from sheaf.rpc import fairness, gate
+from sheaf.rpc import admission, fairness
 from tests.backends.proxy import meanwhile
 from tests.support.conversations import Session, event
 from tests.support.folders import listing
@@ -67,7 +67,7 @@ def test_path_order_outlives_documents_that_only_the_index_knows_yet(proxied, pr
 
 def test_writers_that_queue_for_a_shelf_let_the_first_one_finish(proxied, proxy, monkeypatch):
     monkeypatch.setattr(fairness, "_LONGEST_WAIT_SECONDS", 40)
-    paths = [f"{number}.md" for number in range(gate._TURNS + 2)]
+    paths = [f"{number}.md" for number in range(admission._SLOTS + 2)]
     meanwhile(proxy, "_bulk", lambda: eventually(lambda: len(listing(proxied)) == len(paths)))
 
     def write(path):

@@ -7,7 +7,7 @@ from threading import Barrier
 import pytest
 
 from sheaf import v1
-from sheaf.rpc.link import Link
+from sheaf.rpc.channel import Channel
 from tests.backends.proxy import meanwhile, refusal
 from tests.support.conversations import Session, event
 from tests.support.harness import Harness, reason_of
@@ -45,8 +45,8 @@ def test_a_call_outlives_the_shards_that_a_reindex_closes_under_it(proxied, prox
     proxy.on(fragment, closed_by_a_reindex)
     proxied.write({"b.md": "otter"})
     # Without the client's retries, which would hide a failure.
-    with closing(Link(proxied.address("indexer"), "indexer", retries=False)) as link:
-        found = link.call(v1.FindCandidatesRequest(query="otter"), v1.FindCandidatesResponse)
+    with closing(Channel(proxied.address("indexer"), "indexer", retries=False)) as channel:
+        found = channel.call(v1.FindCandidatesRequest(query="otter"), v1.FindCandidatesResponse)
     assert [candidate.path for candidate in found.candidates] == ["a.md", "b.md"]
     assert proxy.is_spent
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from sheaf import v1
-from sheaf.arguments import MAX_DOCUMENT_BYTES
-from sheaf.query import parse_query
-from sheaf_indexer.index.opensearch import documents, searching, sweeping
-from sheaf_indexer.selection import Selection
+from sheaf.contract.arguments import MAX_DOCUMENT_BYTES
+from sheaf.text.query import parse_query
+from sheaf_indexer.index.opensearch import cleanup, mapping, searcher
+from sheaf_indexer.model.filter import FacetFilter
 from tests.backends.proxy import meanwhile, refusal
 from tests.support.harness import reason_of
 from tests.support.measures import paths_of
@@ -40,8 +40,8 @@ def count(opensearch, indexes):
 @pytest.fixture
 def small_parts(monkeypatch):
     """So that ordinary notes are divided as only the largest documents are."""
-    monkeypatch.setattr(documents, "_DOCUMENT_BYTES", 3000)
-    monkeypatch.setattr(documents, "_PART_BYTES", 1500)
+    monkeypatch.setattr(mapping, "_DOCUMENT_BYTES", 3000)
+    monkeypatch.setattr(mapping, "_PART_BYTES", 1500)
 
 
 def assert_alike(sheaf, whoosh, queries, **fields):
@@ -86,7 +86,7 @@ def test_one_passage_may_be_larger_than_a_request(direct, join):
 
 
 def test_terms_that_a_passage_has_no_room_for_are_found_as_literal_text(small_parts, direct, monkeypatch):
-    monkeypatch.setattr(documents, "_VALUE_CHARS", 500)
+    monkeypatch.setattr(mapping, "_VALUE_CHARS", 500)
     words = [f"w{number}" for number in range(1000)]
     direct.write({"a.md": f"---\nkind: {' '.join(words)}\n---\notter"})
     assert direct.find("w0") == ["a.md"]
@@ -139,32 +139,32 @@ def test_parts_that_a_failed_write_left_do_not_count(small_parts, count, proxied
     assert reason_of(proxied.write, {"a.md": prose(1, "quokka", 12)}) == "UNAVAILABLE"
     assert count("quokka") > 1
     assert_alike(direct, join(), ["quokka"])
-    direct.services.library.index.expunge(*direct.services.library.followed())
+    direct.services.engine.index.expunge(*direct.services.engine.tracked())
     assert count("quokka") == 1
 
 
 def test_a_deleted_collection_leaves_no_parts(small_parts, indexes, direct, opensearch, monkeypatch):
-    monkeypatch.setattr(sweeping, "_PAGE", 7)
+    monkeypatch.setattr(cleanup, "_PAGE", 7)
     direct.write(notes(10, paragraphs=12))
-    (shelf,) = direct.services.library.followed()
+    (namespace,) = direct.services.engine.tracked()
     direct.call("DeleteCollection")
-    direct.services.library.index.discard(shelf)
+    direct.services.engine.index.discard(namespace)
     assert opensearch.request("GET", "/sheaf-*/_count")["count"] == 0
 
 
 def test_a_phrase_may_match_more_entries_than_a_request_can_name(direct):
     direct.write(notes(6))
-    (shelf,) = direct.services.library.followed()
-    view, terms = direct.services.library.catch_up(shelf), parse_query("otter").terms
-    expected = view.search(terms, Selection()).best(10)[0]
+    (namespace,) = direct.services.engine.tracked()
+    view, terms = direct.services.engine.catch_up(namespace), parse_query("otter").terms
+    expected = view.search(terms, FacetFilter()).best(10)[0]
     absent = np.arange(10**15, 10**15 + 700_000)
-    matches = view.search(terms, Selection(), np.concatenate([expected[3:], absent, expected[:3]]))
+    matches = view.search(terms, FacetFilter(), np.concatenate([expected[3:], absent, expected[:3]]))
     assert matches.best(4)[0].tolist() == expected[:4].tolist()
     assert matches.total == 6
 
 
 def test_a_walk_over_several_lists_of_ids_is_that_of_whoosh(direct, join, monkeypatch):
-    monkeypatch.setattr(searching, "_IDS_AT_ONCE", 3)
+    monkeypatch.setattr(searcher, "_IDS_AT_ONCE", 3)
     direct.write(dict.fromkeys(["z.md", "y.md"], "the otter") | notes(9))
     for order in (v1.ORDER_RELEVANCE, v1.ORDER_PATH):
         found, expected = (paths_of(s.walk('"the otter"', order=order, max_docs=2)) for s in (direct, join()))

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from sheaf_indexer.index.opensearch import documents, sweeping
+from sheaf_indexer.index.opensearch import cleanup, mapping
 from tests.backends.proxy import meanwhile, refusal
 from tests.support.harness import Harness, reason_of
 
@@ -24,19 +24,22 @@ def bury(sheaf, monkeypatch, paths, age):
     """With no `age`, the tombstones are undated, as version 0.1.0 wrote them."""
     date = b',"time":%d' % ((time.time() - age) * 1e6) if age else b""
     sheaf.write(dict.fromkeys(paths, "otter"))
+
+    def source(namespace):
+        return b'{"shelf":"%b-gone"%b}' % (mapping.namespace_name(namespace).encode(), date)
+
     with monkeypatch.context() as patch:
-        source = lambda shelf: b'{"shelf":"%b-gone"%b}' % (documents.shelf_name(shelf).encode(), date)  # noqa: E731
-        patch.setattr(documents, "tombstone", source)
+        patch.setattr(mapping, "tombstone", source)
         sheaf.write(dict.fromkeys(paths))
 
 
 def expunge(sheaf):
-    library = sheaf.services.library
-    library.index.expunge(next(iter(library.followed())))
+    engine = sheaf.services.engine
+    engine.index.expunge(next(iter(engine.tracked())))
 
 
 def test_only_the_shelfs_tombstones_of_over_a_day_go(tombstones, direct, monkeypatch):
-    monkeypatch.setattr(sweeping, "_PAGE", 2)
+    monkeypatch.setattr(cleanup, "_PAGE", 2)
     direct.write({"kept.md": "otter", "now.md": "otter"})
     direct.write({"now.md": None})
     bury(direct, monkeypatch, ["young.md"], DAY - 3600)
@@ -52,7 +55,7 @@ def test_an_undated_tombstone_gets_its_day(tombstones, direct, monkeypatch):
     bury(direct, monkeypatch, ["a.md"], None)
     expunge(direct)
     assert tombstones() == 1
-    monkeypatch.setattr(sweeping, "_TOMBSTONE_SECONDS", 0)
+    monkeypatch.setattr(cleanup, "_TOMBSTONE_SECONDS", 0)
     expunge(direct)
     assert tombstones() == 0
 

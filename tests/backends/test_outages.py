@@ -9,7 +9,7 @@ from itertools import count
 import pytest
 
 from sheaf import SheafError, v1
-from sheaf.rpc.link import Link
+from sheaf.rpc.channel import Channel
 from tests.support.conversations import Session, event
 from tests.support.harness import reason_of
 from tests.support.measures import paths_of
@@ -29,7 +29,7 @@ def test_a_server_that_restarts_gives_unavailable_and_then_all_that_it_had(index
             assert reason_of(direct.find, "otter") == "UNAVAILABLE"
             assert reason_of(direct.after, first) == "UNAVAILABLE"
             assert reason_of(direct.write, {"late.md": "heron"}) == "UNAVAILABLE"
-            assert reason_of(direct.services.library.check) == "UNAVAILABLE"
+            assert reason_of(direct.services.engine.check) == "UNAVAILABLE"
         finally:
             starting = pool.submit(server.start)
 
@@ -57,8 +57,8 @@ class Fleet(ExitStack):
         self.processes = {}
         indexers = self._pair(folder, "indexer", *options)
         assemblers = self._pair(folder, "assembler", *options, "--indexer", indexers)
-        self.indexer = self.enter_context(closing(Link(indexers, "indexer")))
-        self.assembler = self.enter_context(closing(Link(assemblers, "assembler")))
+        self.indexer = self.enter_context(closing(Channel(indexers, "indexer")))
+        self.assembler = self.enter_context(closing(Channel(assemblers, "assembler")))
 
     def _pair(self, folder, role, *options):
         self.processes[role] = [

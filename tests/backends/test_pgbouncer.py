@@ -6,9 +6,9 @@ from contextlib import ExitStack, closing
 import psycopg
 import pytest
 
-from sheaf_indexer.store.postgres import PostgresDatabase
-from sheaf_indexer.store.pruning import prune
-from sheaf_indexer.upkeep.erasing import erase
+from sheaf_indexer.maintenance.erasure import erase
+from sheaf_indexer.store.retention import prune
+from sheaf_indexer.store.sql.postgres import PostgresDatabase
 from tests.support.conversations import Session, chat
 from tests.support.folders import listing
 from tests.support.pgbouncer_server import PgBouncerServer
@@ -50,9 +50,9 @@ def test_indexers_share_a_pool_with_other_clients_and_leave_nothing_in_it(pooled
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(work, range(24)))
     pair[1].write({"0.md": None})
-    library = pair[0].services.library
-    prune(library.database)
-    assert eventually(lambda: erase(library, set())[0])
+    engine = pair[0].services.engine
+    prune(engine.database)
+    assert eventually(lambda: erase(engine, set())[0])
     assert len(pair[0].find("heron", limit=100)) == 23
     assert in_every_session(pooled_url, STATE) == before
 

@@ -8,7 +8,8 @@ import pytest
 
 import sheaf_app
 from sheaf import v1
-from sheaf_indexer.store import collections, postgres
+from sheaf_indexer.store import collections
+from sheaf_indexer.store.sql import postgres
 from tests.support.conversations import Session, calling, chat, event, result
 from tests.support.folders import listing, text_of
 from tests.support.harness import Harness, error_of

@@ -4,8 +4,8 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from sheaf_indexer.store import postgres as store
-from sheaf_indexer.store.postgres import PostgresDatabase
+from sheaf_indexer.store.sql import postgres as store
+from sheaf_indexer.store.sql.postgres import PostgresDatabase
 from tests.backends.relay import Relay
 from tests.support.folders import listing
 from tests.support.harness import Harness, error_of

@@ -8,7 +8,7 @@ import pytest
 
 import sheaf_app
 from sheaf import AsyncClient, AsyncSession, Client, Session, SheafError, v1
-from sheaf.arguments import MAX_DOCUMENT_BYTES
+from sheaf.contract.arguments import MAX_DOCUMENT_BYTES
 from tests.support.harness import error_of, reason_of
 from tests.support.measures import content_of, paths_of
 from tests.support.probes import writes_held

@@ -12,7 +12,7 @@ from tests.support.processes import finished, write_folder
 OPENING = """
 import asyncio, multiprocessing, os, signal, sys, threading, warnings
 import sheaf_app
-from sheaf import AsyncClient, SheafError, forking
+from sheaf import AsyncClient, SheafError, fork_guard
 
 warnings.simplefilter("ignore", DeprecationWarning)
 notes = sheaf_app.open("notes", watch=True)
@@ -73,7 +73,7 @@ def test_a_child_opens_the_same_store_and_awaits_calls(run):
 
 def test_what_children_of_a_busy_parent_write_is_kept(run):
     script = """
-        forking._LONGEST_WAIT_SECONDS = 10
+        fork_guard._LONGEST_WAIT_SECONDS = 10
         stop = threading.Event()
         def chatter(name):
             while not stop.is_set():
@@ -97,7 +97,7 @@ def test_a_fork_does_not_wait_for_an_index_to_be_rewritten(run):
         from sheaf_indexer.index.whoosh_index import _ShelfIndex
         rewriting, forked, expunge = threading.Event(), threading.Event(), _ShelfIndex.expunge
         _ShelfIndex.expunge = lambda index: (rewriting.set(), forked.wait(), expunge(index))
-        forking._LONGEST_WAIT_SECONDS = 10
+        fork_guard._LONGEST_WAIT_SECONDS = 10
         notes.write({"b.md": "An otter.", "c.md": "A heron."})
         notes.delete("c.md")
         rewriting.wait()
@@ -132,8 +132,8 @@ def test_a_child_of_a_fork_that_could_not_wait_is_told_why(run):
                 otters()
             except SheafError as error:
                 print(error.reason, "forked" in error.message)
-        forking._LONGEST_WAIT_SECONDS = 0.1
-        with forking.postponed():
+        fork_guard._LONGEST_WAIT_SECONDS = 0.1
+        with fork_guard.postponed():
             pid = os.fork()
         if not pid:
             sys.exit(refused())

@@ -7,7 +7,7 @@ import pytest
 
 from sheaf import Client, Session, v1
 from sheaf.client import options
-from sheaf.enums import enum_words
+from sheaf.contract.enums import enum_words
 
 MESSAGES = {
     Client.collect: v1.CollectContextRequest,

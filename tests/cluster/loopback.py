@@ -14,7 +14,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from prometheus_client.parser import text_string_to_metric_families
 
 from sheaf import v1
-from sheaf.rpc.link import Link
+from sheaf.rpc.channel import Channel
 from tests.cluster.tools import free_ports, listens, program
 from tests.support.processes import IS_ROOT, as_user, eventually, write_folder
 
@@ -69,10 +69,10 @@ class Loopback(ExitStack):
     def address(self, name, port=None):
         return f"127.0.0.1:{self.ports[name, port or PORTS[name]]}"
 
-    def link(self, role, **options):
-        link = Link(self.address(role), role, **options)
-        self.callback(link.close)
-        return link
+    def channel(self, role, **options):
+        channel = Channel(self.address(role), role, **options)
+        self.callback(channel.close)
+        return channel
 
     def passes(self, name, probe):
         """As the kubelet does it: a new connection, with no TLS and no key."""
@@ -85,13 +85,13 @@ class Loopback(ExitStack):
 
     def write(self, **options):
         writes = [v1.DocumentWrite(path="keys.md", content=FACT.encode())]
-        self.link("indexer", **options).call(
+        self.channel("indexer", **options).call(
             v1.WriteDocumentsRequest(writes=writes), v1.WriteDocumentsResponse
         )
 
     def collect(self, **options):
         request = v1.CollectContextRequest(topic="how do we rotate keys?")
-        return str(list(self.link("assembler", **options).stream(request, v1.CollectContextResponse)))
+        return str(list(self.channel("assembler", **options).stream(request, v1.CollectContextResponse)))
 
     def samples(self, name):
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))

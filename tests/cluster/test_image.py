@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from sheaf.errors import Reason
-from sheaf_app.serving import check_exposure
+from sheaf_app.runtime.server import check_listen_address
 from sheaf_app.settings import Settings
 from tests.cluster.containers import from_compose
 from tests.cluster.loopback import FACT, PORTS
@@ -29,7 +29,7 @@ def test_the_images_own_settings_do_not_serve_without_keys(image, monkeypatch):
     for variable, value in image.environment.items():
         monkeypatch.setenv(variable, value)
     assert image.command == ["serve"]
-    assert "give --api-keys-file" in error_of(check_exposure, Settings.load(), has_keys=False).message
+    assert "give --api-keys-file" in error_of(check_listen_address, Settings.load(), has_keys=False).message
 
 
 def test_compose_needs_its_secrets_and_then_collects(deploy, image, tmp_path):

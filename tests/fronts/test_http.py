@@ -10,7 +10,7 @@ import pytest
 from google.protobuf.json_format import ParseDict
 
 from sheaf import v1
-from sheaf.rpc.methods import public_services
+from sheaf.rpc.method_policy import public_services
 from tests.fronts.keys import READER, WRITER, bearer, key_options
 from tests.support.certificates import Authority
 from tests.support.measures import json_of

@@ -3,8 +3,9 @@
 import pytest
 
 from sheaf import v1
-from sheaf_indexer.browsing.anchors import Anchors
-from sheaf_indexer.parsing.document import Outline, parse
+from sheaf_indexer.browse.anchors import Anchors
+from sheaf_indexer.extract.pipeline import parse
+from sheaf_indexer.model.document import Outline
 
 SITE = {
     "README.md": "",
@@ -124,8 +125,8 @@ def test_brackets_in_the_text_of_a_link_make_no_wikilink(sheaf, text, found):
 
 
 def test_an_attribute_list_is_no_part_of_a_title():
-    assert parse("a.md", b"# Plan { #plan-b .wide }").head.title == "Plan"
-    assert parse("a.md", b"# The set {a, b}").head.title == "The set {a, b}"
+    assert parse("a.md", b"# Plan { #plan-b .wide }").metadata.title == "Plan"
+    assert parse("a.md", b"# The set {a, b}").metadata.title == "The set {a, b}"
 
 
 def test_an_outline_from_the_first_parser_still_serves():

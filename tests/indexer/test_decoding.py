@@ -4,8 +4,8 @@ import hashlib
 import pytest
 
 from sheaf import v1
-from sheaf_indexer.parsing.decoding import Decoded, decode
-from sheaf_indexer.parsing.document import parse
+from sheaf.text.encoding import Decoded, decode
+from sheaf_indexer.extract.pipeline import parse
 from tests.support.folders import listing, text_of, warnings_of
 
 KOREAN = "창고 정리를 이번 주 금요일까지 끝낸다"
@@ -50,8 +50,8 @@ def test_a_coloured_log_in_a_code_page_is_read_with_a_warning():
 
 def test_a_known_encoding_is_not_guessed_again():
     content = "Zgłoś błąd w ciągu dziewięćdziesięciu dni.".encode("cp1250")
-    assert parse("a.md", content).head.encoding == "cp1250"
-    head = parse("a.md", content, "cp1252").head
+    assert parse("a.md", content).metadata.encoding == "cp1250"
+    head = parse("a.md", content, "cp1252").metadata
     assert (head.encoding, head.summary) == ("cp1252", content.decode("cp1252"))
 
 
@@ -144,4 +144,4 @@ def test_other_text_files_have_no_markup(sheaf, name):
 )
 def test_a_given_encoding_is_used_as_it_is(content, encoding, title):
     parsed = parse("a.md", content, encoding)
-    assert (parsed.head.title, parsed.head.encoding, parsed.warnings) == (title, encoding, [])
+    assert (parsed.metadata.title, parsed.metadata.encoding, parsed.warnings) == (title, encoding, [])

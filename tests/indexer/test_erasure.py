@@ -82,7 +82,7 @@ def test_deleted_text_leaves_the_files_of_a_busy_server(start, tmp_path, fill):
 def test_erasure_follows_a_read_that_outlasted_the_deletion(start, tmp_path):
     with start(tmp_path) as sheaf:
         delete = a_collection(sheaf)
-        with sheaf.services.library.database.read() as transaction:
+        with sheaf.services.engine.database.read() as transaction:
             assert transaction.run("SELECT 1 FROM contents")
             delete()
             assert holding(tmp_path, SECRET)

@@ -3,7 +3,7 @@ import tracemalloc
 import pytest
 
 from sheaf import v1
-from sheaf_indexer.parsing.document import parse
+from sheaf_indexer.extract.pipeline import parse
 from tests.support.folders import text_of, warnings_of
 
 MIB = 1 << 20

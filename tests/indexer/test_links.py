@@ -105,7 +105,7 @@ def test_links_among_many_namesakes_resolve_as_in_a_new_collection(fresh, seed):
         )
 
     def resolved(harness):
-        with harness.services.library.database.read() as transaction:
+        with harness.services.engine.database.read() as transaction:
             return sorted(
                 transaction.run(
                     "SELECT s.path, l.target, l.wiki, t.path FROM links l JOIN collections c ON c.id = l.collection"

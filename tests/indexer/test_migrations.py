@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from sheaf import Client
-from sheaf_indexer.service import STORE_FILE, _open_database
+from sheaf_indexer.bootstrap import STORE_FILE, _open_database
 from sheaf_indexer.store import migrations, schema
 from tests.release.contents import assert_is_whole
 from tests.release.recorded import copy_tables, old_data_dir
@@ -16,7 +16,7 @@ from tests.support.processes import finished
 
 MIGRATE = """
 import os, pathlib, sys
-from sheaf_indexer.service import _open_database
+from sheaf_indexer.bootstrap import _open_database
 from sheaf_indexer.store import migrations
 
 def die(*_):
@@ -118,7 +118,7 @@ def test_of_processes_that_start_together_one_migrates(old):
 def test_a_process_stops_writing_once_a_newer_one_has_migrated(start, tmp_path):
     with start(tmp_path) as sheaf:
         sheaf.write({"a.md": "An otter."})
-        with sheaf.services.library.database.write() as transaction:
+        with sheaf.services.engine.database.write() as transaction:
             transaction.run("UPDATE meta SET value = ? WHERE name = 'format_version'", b"99")
         error = error_of(sheaf.write, {"b.md": "A heron."})
         assert (error.reason, "version 99" in error.message) == ("STORE_UNUSABLE", True)

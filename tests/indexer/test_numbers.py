@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from sheaf_indexer.index import hashed_postings
+from sheaf_indexer.index.local import hashed_postings
 from tests.support.files import holding
 from tests.support.processes import eventually
 

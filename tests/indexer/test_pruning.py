@@ -5,7 +5,7 @@ import time
 import pytest
 
 from sheaf import v1
-from sheaf_indexer.store import change_log, pruning
+from sheaf_indexer.store import change_log, retention
 from tests.support.harness import reason_of
 from tests.support.measures import paths_of
 
@@ -22,12 +22,12 @@ def sheaf(start, tmp_path, monkeypatch):
 def prune(sheaf, days_later=0):
     with pytest.MonkeyPatch.context() as patch:
         later = time.time() + days_later * 86_400
-        patch.setattr(pruning, "time", type("Later", (), {"time": lambda: later}))
-        pruning.prune(sheaf.services.library.database)
+        patch.setattr(retention, "time", type("Later", (), {"time": lambda: later}))
+        retention.prune(sheaf.services.engine.database)
 
 
 def rows(sheaf, table):
-    with sheaf.services.library.database.read() as transaction:
+    with sheaf.services.engine.database.read() as transaction:
         return transaction.run(f"SELECT COUNT(*) FROM {table}")[0][0]
 
 

@@ -38,16 +38,16 @@ FIRSTS = {
 
 
 @pytest.fixture(scope="module")
-def library(fresh):
+def engine(fresh):
     sheaf = fresh()
     sheaf.write(DOCUMENTS)
     return sheaf
 
 
 @pytest.mark.parametrize(("path", "query"), [(path, query) for path in FIRSTS for query in FIRSTS[path]])
-def test_the_right_note_comes_first(library, path, query):
-    assert library.find(query)[0] == path
-    document = library.batch(query).documents[0]
+def test_the_right_note_comes_first(engine, path, query):
+    assert engine.find(query)[0] == path
+    document = engine.batch(query).documents[0]
     assert (document.path, document.passages[0].text) == (path, DOCUMENTS[path])
 
 
@@ -64,24 +64,24 @@ def test_the_right_note_comes_first(library, path, query):
         ("?!", []),
     ],
 )
-def test_a_quoted_phrase_must_occur(library, query, found):
-    assert library.find(query) == found
+def test_a_quoted_phrase_must_occur(engine, query, found):
+    assert engine.find(query) == found
 
 
 @given(st.data())
-def test_any_run_of_a_notes_words_is_found_as_a_phrase(library, data):
+def test_any_run_of_a_notes_words_is_found_as_a_phrase(engine, data):
     path = data.draw(st.sampled_from(list(DOCUMENTS)))
     words = DOCUMENTS[path].split()
     start = data.draw(st.integers(0, len(words) - 1))
-    assert path in library.find('"' + " ".join(words[start : start + data.draw(st.integers(1, 4))]) + '"')
+    assert path in engine.find('"' + " ".join(words[start : start + data.draw(st.integers(1, 4))]) + '"')
 
 
 @given(st.text(st.characters(codec="utf-8") | st.sampled_from('"*?:()[]\\ \u0301\u200b'), max_size=30))
-def test_no_text_around_a_word_breaks_a_query(library, noise):
+def test_no_text_around_a_word_breaks_a_query(engine, noise):
     query = f"vitamin {noise}"
-    found = library.find(query)
+    found = engine.find(query)
     assert "b.md" in found or noise.count('"') > 1
-    assert paths_of(library.walk(query)) == found
+    assert paths_of(engine.walk(query)) == found
 
 
 def test_ties_go_by_path_and_a_limit_keeps_the_total(sheaf):

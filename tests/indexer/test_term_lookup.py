@@ -1,16 +1,16 @@
 """Terms are found through a directory beside Whoosh's files, and kept in a bounded cache."""
 
-from sheaf_indexer.index import term_cache, term_directory, whoosh_format
-from sheaf_indexer.index.protocol import Entry, Stub
-from sheaf_indexer.index.segment import Segment, drafts
-from sheaf_indexer.index.term_cache import TermCache
+from sheaf_indexer.index.local import term_cache, term_dictionary, whoosh_codec
+from sheaf_indexer.index.local.segment import Segment, build_pending
+from sheaf_indexer.index.local.term_cache import TermCache
+from sheaf_indexer.index.protocol import Entry, EntryKey
 
 MEGABYTE = 1 << 20
 
 
 def segment_of(passages):
-    ((_, draft),) = drafts([Entry(b"", passages, [])])
-    return Segment.of(draft, [Stub(1, b"a.md", 0, b"")])
+    ((_, pending),) = build_pending([Entry(b"", passages, [])])
+    return Segment.of(pending, [EntryKey(1, b"a.md", 0, b"")])
 
 
 def test_postings_join_across_segments_whose_ids_differ_in_width():
@@ -18,8 +18,8 @@ def test_postings_join_across_segments_whose_ids_differ_in_width():
     blocks = list(zip([0, 2, 3, 70_004], map(segment_of, segments), strict=True))
 
     def postings(term):
-        key = term_directory.key_of(term)
-        ids, frequencies = whoosh_format.joined_postings((base, s.postings(key)) for base, s in blocks)
+        key = term_dictionary.key_of(term)
+        ids, frequencies = whoosh_codec.joined_postings((base, s.postings(key)) for base, s in blocks)
         return dict(zip(ids.tolist(), frequencies.tolist(), strict=True))
 
     assert postings("wren") == {0: 2, 70_003: 1, 70_005: 3}

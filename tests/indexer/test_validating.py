@@ -1,7 +1,7 @@
 import pytest
 
 from sheaf import v1
-from sheaf_indexer.browsing import validating
+from sheaf_indexer.browse import validation
 from tests.support.folders import issues_of, pages
 from tests.support.harness import reason_of
 
@@ -61,8 +61,8 @@ def test_every_page_repeats_the_verdict_of_the_whole_run(sheaf):
 
 @pytest.mark.parametrize("count", [250, 777])
 def test_pages_give_each_issue_once_from_one_run(sheaf, count, monkeypatch):
-    runs, whole_run = [], validating._whole_run
-    monkeypatch.setattr(validating, "_whole_run", lambda *given: runs.append(1) or whole_run(*given))
+    runs, whole_run = [], validation._whole_run
+    monkeypatch.setattr(validation, "_whole_run", lambda *given: runs.append(1) or whole_run(*given))
     sheaf.write({"a.md": "[[gone]]\n" * count})
     assert [line for _, line, _ in issues_of(sheaf, page_size=70)] == list(range(1, count + 1))
     assert len(runs) == 1
@@ -86,7 +86,7 @@ def test_a_memory_note_is_stale_once_a_source_changes(sheaf):
 
 def test_a_long_run_gives_way_within_one_document(sheaf, monkeypatch):
     steps = []
-    monkeypatch.setattr(validating, "give_way", lambda: steps.append(1))
+    monkeypatch.setattr(validation, "checkpoint", lambda: steps.append(1))
     sheaf.write({"a.md": "[[a]]\n" * 50})
     assert sheaf.call("Validate").ok
     assert len(steps) >= 50

@@ -12,7 +12,7 @@ QUERY = "otter willow survey"
 pytestmark = pytest.mark.whoosh_files
 
 
-def shelf_of(data_dir):
+def namespace_of(data_dir):
     (folder,) = [path for path in (data_dir / "index").iterdir() if path.is_dir()]
     return folder
 
@@ -22,9 +22,9 @@ def test_stock_whoosh_reads_the_postings_after_merges_and_deletions(start, tmp_p
         for number in range(1, 21):
             sheaf.write({f"{number}.txt": "wren " * number + "수달 " * (number % 2)})
         sheaf.write({"3.txt": None, "4.txt": "lark"})
-    assert len(list(shelf_of(tmp_path).glob("*.pst"))) < 19, "no merge took place"
+    assert len(list(namespace_of(tmp_path).glob("*.pst"))) < 19, "no merge took place"
     kept = [number for number in range(1, 21) if number not in (3, 4)]
-    with whoosh_index.open_dir(str(shelf_of(tmp_path))).searcher() as searcher:
+    with whoosh_index.open_dir(str(namespace_of(tmp_path))).searcher() as searcher:
 
         def frequencies(term):
             postings, found = searcher.reader().postings("body", term), {}
@@ -47,11 +47,11 @@ def flip_a_bit(file):
 
 
 DAMAGE = {
-    "deleted": lambda shelf: shutil.rmtree(shelf.parent),
-    "without its terms": lambda shelf: next(shelf.glob("*.trm")).unlink(),
-    "truncated": lambda shelf: [file.write_bytes(b"") for file in shelf.iterdir()],
-    "wrong in a posting": lambda shelf: flip_a_bit(next(shelf.glob("*.pst"))),
-    "wrong in its manifest": lambda shelf: flip_a_bit(shelf / "manifest"),
+    "deleted": lambda namespace: shutil.rmtree(namespace.parent),
+    "without its terms": lambda namespace: next(namespace.glob("*.trm")).unlink(),
+    "truncated": lambda namespace: [file.write_bytes(b"") for file in namespace.iterdir()],
+    "wrong in a posting": lambda namespace: flip_a_bit(next(namespace.glob("*.pst"))),
+    "wrong in its manifest": lambda namespace: flip_a_bit(namespace / "manifest"),
 }
 
 
@@ -60,10 +60,10 @@ def test_an_index_is_rebuilt_when_it_is(start, tmp_path, damage):
     with start(tmp_path) as sheaf:
         sheaf.write(notes(10))
         before = sheaf.ranking(QUERY)
-    DAMAGE[damage](shelf_of(tmp_path))
+    DAMAGE[damage](namespace_of(tmp_path))
     with start(tmp_path) as sheaf:
         assert sheaf.ranking(QUERY) == before
-    assert whoosh_index.open_dir(str(shelf_of(tmp_path))).doc_count() >= 10
+    assert whoosh_index.open_dir(str(namespace_of(tmp_path))).doc_count() >= 10
 
 
 @pytest.mark.parametrize("damage", ["deleted", "truncated"])
@@ -71,7 +71,7 @@ def test_a_running_indexer_outlives_its_files(start, tmp_path, damage):
     with start(tmp_path) as sheaf:
         # Small segments are held in memory, where damage would not show.
         sheaf.write({f"{n}.txt": " ".join(f"w{n}x{i}" for i in range(300)) + " otter" for n in range(10)})
-        DAMAGE[damage](shelf_of(tmp_path))
+        DAMAGE[damage](namespace_of(tmp_path))
         sheaf.write({"new.txt": "otter"})
         assert len(sheaf.find("otter")) == 11
     with start(tmp_path) as sheaf:

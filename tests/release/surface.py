@@ -9,8 +9,8 @@ import sheaf
 import sheaf_app
 from sheaf import v1
 from sheaf_app.cli.main import build_parser
-from sheaf_app.fronts.http import http_app
-from sheaf_app.fronts.mcp_tools import TOOLS, input_schema
+from sheaf_app.gateways.http import http_app
+from sheaf_app.gateways.mcp.tools import TOOLS, input_schema
 from sheaf_app.settings import Settings
 
 

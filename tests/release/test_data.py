@@ -3,7 +3,7 @@
 import pytest
 
 import sheaf_app
-from sheaf.memory_notes.note import Note
+from sheaf.contract.memory_note.note import Note
 from tests.release.contents import assert_is_whole
 from tests.release.recorded import RELEASE, REPLIES, old_backup, old_data_dir
 from tests.release.recording import LEGACY, SECRET

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sheaf_app.serving import served
+from sheaf_app.runtime.server import served
 from sheaf_app.settings import Settings
 from tests.support.harness import error_of
 

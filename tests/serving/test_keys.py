@@ -13,7 +13,7 @@ import sheaf.internal.v1
 from benchmarks.load.client import Client
 from benchmarks.load.stage import SHORT, Stage
 from sheaf import SheafError, v1
-from sheaf.rpc.link import Link
+from sheaf.rpc.channel import Channel
 from tests.support.harness import error_of, reason_of
 from tests.support.probes import is_serving
 from tests.support.texts import notes
@@ -68,9 +68,9 @@ def guarded():
 
 def holder(stage, key):
     links = [
-        Link(stage.addresses[role], role, api_key=key, retries=False) for role in ("indexer", "assembler")
+        Channel(stage.addresses[role], role, api_key=key, retries=False) for role in ("indexer", "assembler")
     ]
-    return Client(*(stage.enter_context(closing(link)) for link in links))
+    return Client(*(stage.enter_context(closing(channel)) for channel in links))
 
 
 def outcome(client, method):
@@ -81,9 +81,11 @@ def outcome(client, method):
         "sheaf.v1.AssemblerService",
         "sheaf.v1.SessionService",
     )
-    link = client.assembler if on_assembler else client.indexer
+    channel = client.assembler if on_assembler else client.indexer
     try:
-        list(link.stream(request, reply_type)) if method.server_streaming else link.call(request, reply_type)
+        list(channel.stream(request, reply_type)) if method.server_streaming else channel.call(
+            request, reply_type
+        )
     except SheafError as error:
         return error.reason
     return "OK"

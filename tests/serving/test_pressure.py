@@ -8,10 +8,10 @@ import grpc
 import pytest
 
 from sheaf import Client, SheafError, v1
-from sheaf.errors import from_rpc_error
 from sheaf.internal import v1 as internal
-from sheaf.rpc.calls import seconds_left
-from sheaf.rpc.server import Exposure, Server
+from sheaf.rpc.call_context import seconds_left
+from sheaf.rpc.server import Listener, Server
+from sheaf.rpc.status import from_rpc_error
 from sheaf.v1.assembler_pb2_grpc import AssemblerServiceStub
 from tests.support.harness import error_of, reason_of
 from tests.support.measures import paths_of
@@ -47,7 +47,7 @@ def test_a_deadline_reaches_the_indexer(stage):
 
         PutNote = GetNote
 
-    indexer = Server("indexer", {"sheaf.internal.v1.NoteService": Notes()}, exposure=Exposure("127.0.0.1:0"))
+    indexer = Server("indexer", {"sheaf.internal.v1.NoteService": Notes()}, listener=Listener("127.0.0.1:0"))
     stage.callback(indexer.stop)
     assembler = stage.client(stage.serve("assembler", "--indexer", indexer.address)).assembler
     for timeout in (1000, None):
@@ -81,8 +81,8 @@ def test_the_python_client_waits_to_write_at_a_full_server(stage):
 
 def test_writes_of_documents_are_shed_while_the_assembler_sheds(stage):
     indexer = stage.serve("indexer")
-    link = ("--indexer", indexer.addresses["indexer"])
-    assembler = stage.serve("assembler", *link, "--max-calls", 1, "--metrics-port", 0)
+    upstream = ("--indexer", indexer.addresses["indexer"])
+    assembler = stage.serve("assembler", *upstream, "--max-calls", 1, "--metrics-port", 0)
     client, numbers, taken = stage.client(indexer, assembler), count(), set()
 
     def shed_writes():

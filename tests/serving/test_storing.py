@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from sheaf import v1
-from sheaf_indexer.service import STORE_FILE
+from sheaf_indexer.bootstrap import STORE_FILE
 from tests.support.harness import reason_of
 from tests.support.processes import Command
 from tests.support.texts import notes

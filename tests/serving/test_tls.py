@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from benchmarks.load.client import Client
-from sheaf.rpc.link import Link
+from sheaf.rpc.channel import Channel
 from sheaf.rpc.tls import Tls
 from tests.support.certificates import Authority
 from tests.support.harness import reason_of
@@ -23,8 +23,8 @@ def options_of(identity):
 
 def client_of(stage, addresses, authority=None, identity=("", ""), name=""):
     tls = authority and Tls(*map(str, identity), ca=str(authority.certificate), server_name=name)
-    links = [Link(addresses[role], role, tls=tls, retries=False) for role in ("indexer", "assembler")]
-    return Client(*(stage.enter_context(closing(link)) for link in links))
+    links = [Channel(addresses[role], role, tls=tls, retries=False) for role in ("indexer", "assembler")]
+    return Client(*(stage.enter_context(closing(channel)) for channel in links))
 
 
 def assert_refused(client):
@@ -54,8 +54,8 @@ def test_mutual_tls_holds_at_both_ports_and_between_them(stage, authority, tmp_p
     assert_refused(client_of(stage, addresses, authority))
     assert_refused(client_of(stage, addresses, authority, other.client()))
 
-    link = ("--indexer", addresses["indexer"], "--tls-ca", authority.certificate)
-    stranger = stage.serve("assembler", *link, *options_of(other.server()), "--health-port", 0)
+    channel = ("--indexer", addresses["indexer"], "--tls-ca", authority.certificate)
+    stranger = stage.serve("assembler", *channel, *options_of(other.server()), "--health-port", 0)
     assert not is_serving(stranger.addresses["health"])
 
 

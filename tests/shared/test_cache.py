@@ -4,7 +4,8 @@ import signal
 
 import pytest
 
-from sheaf.cache import LocalCache, open_cache
+from sheaf.cache.factory import open_cache
+from sheaf.cache.local import LocalCache
 from tests.support.harness import error_of
 from tests.support.installed_servers import free_port
 from tests.support.processes import eventually

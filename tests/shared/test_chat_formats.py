@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sheaf.chat_formats import events_from, to_anthropic, to_openai
+from sheaf.client.chat_formats import events_from, to_anthropic, to_openai
 from tests.support.conversations import assert_chat_apis_accept, calling, event, result
 from tests.support.harness import reason_of
 

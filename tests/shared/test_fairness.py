@@ -5,8 +5,8 @@ import threading
 import pytest
 
 from sheaf.rpc import fairness
-from sheaf.rpc.gate import Gate, Ticket
-from sheaf_indexer.preparing import Preparers
+from sheaf.rpc.admission import AdmissionControl, Permit
+from sheaf_indexer.ingest.parse_pool import ParsePool
 from tests.support.conversations import chat
 from tests.support.harness import reason_of
 from tests.support.processes import eventually
@@ -18,73 +18,73 @@ def patient(monkeypatch):
 
 
 def test_a_flood_delays_another_collection_by_one_place():
-    turns, served, threads = fairness.Turns(lambda: 1), [], []
+    slots, served, threads = fairness.Slots(lambda: 1), [], []
 
     def call(collection):
-        turns.take(collection)
+        slots.take(collection)
         served.append(collection)
-        turns.give_back()
+        slots.give_back()
 
-    turns.take("flood")
+    slots.take("flood")
     for collection in [*["flood"] * 5, "other"]:
         threads.append(threading.Thread(target=call, args=(collection,)))
         threads[-1].start()
-        eventually(lambda: sum(map(len, list(turns._queues.values()))) == len(threads))
-    turns.give_back()
+        eventually(lambda: sum(map(len, list(slots._queues.values()))) == len(threads))
+    slots.give_back()
     for thread in threads:
         thread.join()
     assert served == ["flood", "other", *["flood"] * 4]
 
 
-def admitted(gate, collection):
-    ticket = gate.admit()
+def admitted(admission, collection):
+    permit = admission.admit()
     try:
-        ticket.assign(collection, writes=False)
+        permit.assign(collection, writes=False)
     except Exception:
-        ticket.leave()
+        permit.leave()
         raise
-    return ticket
+    return permit
 
 
 def test_a_collection_fills_a_server_only_while_it_is_alone():
-    gate = Gate("indexer", 8)
-    for ticket in [admitted(gate, "flood") for _ in range(8)]:
-        ticket.leave()
-    admitted(gate, "other").leave()
+    admission = AdmissionControl("indexer", 8)
+    for permit in [admitted(admission, "flood") for _ in range(8)]:
+        permit.leave()
+    admitted(admission, "other").leave()
     for _ in range(6):
-        admitted(gate, "flood")
-    assert reason_of(admitted, gate, "flood") == "OVERLOADED"
-    assert admitted(gate, "other").collection == "other"
+        admitted(admission, "flood")
+    assert reason_of(admitted, admission, "flood") == "OVERLOADED"
+    assert admitted(admission, "other").collection == "other"
 
 
 def test_long_work_rests_until_another_collections_short_call_has_ended(monkeypatch):
     monkeypatch.setattr(fairness, "_LONGEST_REST_SECONDS", 60)
-    lane = fairness.Lane()
-    lane.count_short_call("scans", 1)
-    lane.count_short_call("other", 1)
-    resting = threading.Thread(target=lane.rest, args=("scans", 60))
+    long_calls = fairness.LongCallLane()
+    long_calls.count_short_call("scans", 1)
+    long_calls.count_short_call("other", 1)
+    resting = threading.Thread(target=long_calls.rest, args=("scans", 60))
     resting.start()
     resting.join(0.1)
     assert resting.is_alive()
-    lane.count_short_call("other", -1)
+    long_calls.count_short_call("other", -1)
     resting.join(30)
     assert not resting.is_alive()
 
 
 def test_a_collections_calls_divide_one_allowance_on_a_shared_server():
-    gate = Gate("indexer", 16)
+    admission = AdmissionControl("indexer", 16)
     for _ in range(4):
-        admitted(gate, "flood")
-    alone = gate.allowance("flood")
-    admitted(gate, "other")
-    assert alone > gate.allowance("other") == 4 * gate.allowance("flood")
+        admitted(admission, "flood")
+    alone = admission.allowance("flood")
+    admitted(admission, "other")
+    assert alone > admission.allowance("other") == 4 * admission.allowance("flood")
 
 
 @pytest.fixture
 def steps(monkeypatch):
     """The role and the collection of each call that offers to give way."""
     offers = []
-    monkeypatch.setattr(Ticket, "give_way", lambda it: offers.append((it.gate.role, it.collection)))
+    monkeypatch.setattr(Permit, "checkpoint", lambda it: offers.append((it.admission.role, it.collection)))
     return offers
 
 
@@ -119,9 +119,9 @@ def test_a_call_with_only_a_token_counts_as_its_collections(sheaf, steps):
 
 @pytest.mark.parametrize("shared", [False, True])
 def test_a_write_of_some_size_is_parsed_in_a_worker_on_a_shared_server(sheaf, monkeypatch, shared):
-    sent, in_a_worker = [], Preparers._in_a_worker
-    monkeypatch.setattr(Gate, "is_shared", shared)
-    monkeypatch.setattr(Preparers, "_in_a_worker", lambda *args: sent.append(args) or in_a_worker(*args))
+    sent, in_a_worker = [], ParsePool._in_a_worker
+    monkeypatch.setattr(AdmissionControl, "is_shared", shared)
+    monkeypatch.setattr(ParsePool, "_in_a_worker", lambda *args: sent.append(args) or in_a_worker(*args))
     sheaf.write({"a.md": "An otter swims.\n\n" * 3000})
     assert len(sent) == shared
     assert sheaf.call("SearchText", query="otter").page.total == 3000

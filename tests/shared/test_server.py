@@ -9,7 +9,7 @@ from google.rpc import error_details_pb2, status_pb2
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
-from sheaf.rpc.server import Exposure, Server
+from sheaf.rpc.server import Listener, Server
 from tests.support.harness import error_of
 
 
@@ -40,7 +40,7 @@ def test_an_error_carries_standard_details(sheaf, payload, reason):
 def test_a_second_server_does_not_share_the_port(sheaf):
     assert (
         "the port is taken"
-        in error_of(Server, "indexer", {}, exposure=Exposure(sheaf.address("indexer"))).message
+        in error_of(Server, "indexer", {}, listener=Listener(sheaf.address("indexer"))).message
     )
 
 

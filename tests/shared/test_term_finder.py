@@ -6,9 +6,10 @@ from google.protobuf.json_format import MessageToDict
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sheaf import analyzer, v1
-from sheaf.term_finder import TermFinder
-from sheaf.text import json_form
+from sheaf import v1
+from sheaf.contract.json_form import json_form
+from sheaf.text import analyzer
+from sheaf.text.term_matcher import TermMatcher
 
 WORDS = (
     "try tries dying skies lying probability probable feasibly happily generously hoping hopping agreed is as "
@@ -22,7 +23,7 @@ texts = st.lists(st.sampled_from([*WORDS.split(), " ", " ", "\n", ", ", "-", "ã€
 @given(texts, texts)
 def test_a_finder_sees_the_terms_that_the_analyzer_sees(query, text):
     terms = list(dict.fromkeys(analyzer.terms(query) + analyzer.terms(text)[::2]))
-    found = TermFinder(terms).find(text)
+    found = TermMatcher(terms).find(text)
     assert {term for n, term in enumerate(terms) if found >> n & 1} == set(terms) & set(analyzer.terms(text))
 
 

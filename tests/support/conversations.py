@@ -5,7 +5,7 @@ import random
 import re
 
 from sheaf import v1
-from sheaf.chat_formats import to_anthropic, to_openai
+from sheaf.client.chat_formats import to_anthropic, to_openai
 
 TEMPLATES = [v1.TEMPLATE_PLAIN, v1.TEMPLATE_CHATML, v1.TEMPLATE_LLAMA, v1.TEMPLATE_POLYGLOT]
 _ENGLISH = "river bank stone willow current morning survey count track shallow winter reed mill".split()  # noqa: SIM905

@@ -1,8 +1,8 @@
 """Mirrors a folder into a harness's collection, and lists what a collection holds."""
 
 from sheaf import v1
-from sheaf_app.folder.mirror import Mirror
-from sheaf_app.folder.scanning import Scanner
+from sheaf_app.folder.scanner import Scanner
+from sheaf_app.folder.sync import Mirror
 
 
 def mirror_of(sheaf, folder, include=(), exclude=(), **options):

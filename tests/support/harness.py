@@ -3,7 +3,7 @@
 import pytest
 
 from sheaf import SheafError, v1
-from sheaf_app.launching import Services
+from sheaf_app.runtime.services import Services
 from sheaf_app.settings import Settings
 
 
@@ -45,8 +45,8 @@ class Harness:
         """Any unary RPC of the public contract, by name."""
         request = getattr(v1, f"{method}Request")(**{"collection": self.collection, **fields})
         on_indexer = method in v1.indexer_pb2.DESCRIPTOR.services_by_name["IndexerService"].methods_by_name
-        link = self.services.indexer if on_indexer else self.services.assembler
-        return link.call(request, getattr(v1, f"{method}Response"))
+        channel = self.services.indexer if on_indexer else self.services.assembler
+        return channel.call(request, getattr(v1, f"{method}Response"))
 
     def write(self, documents, **fields):
         """`documents` maps paths to text or bytes, or to None for a deletion."""

@@ -8,7 +8,7 @@ import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from prometheus_client.parser import text_string_to_metric_families
 
-from sheaf_indexer.service import STORE_FILE
+from sheaf_indexer.bootstrap import STORE_FILE
 from tests.support.processes import PATIENCE_SECONDS, eventually
 
 

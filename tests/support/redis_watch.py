@@ -5,8 +5,8 @@ from contextlib import ExitStack, closing
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
-from sheaf import redis_cache, redis_clients
-from sheaf.cache import open_cache
+from sheaf.cache import redis, redis_clients
+from sheaf.cache.factory import open_cache
 from sheaf.telemetry import metrics
 
 
@@ -24,7 +24,7 @@ class Watch(ExitStack):
         for kind, metric in ((Gauge, metrics.REDIS_DOWN), (Counter, metrics.REDIS_ERRORS)):
             live = kind(metric.name, metric.help, metric.labels, registry=self._registry)
             monkeypatch.setattr(metric, "live", live)
-        monkeypatch.setattr(redis_cache, "_CALM_SECONDS", 0)
+        monkeypatch.setattr(redis, "_CALM_SECONDS", 0)
         # So that a loaded machine does not pass for an outage.
         monkeypatch.setattr(redis_clients, "_TIMEOUTS", dict.fromkeys(redis_clients._TIMEOUTS, 3))
 
@@ -40,6 +40,4 @@ class Watch(ExitStack):
 
     @property
     def warnings(self):
-        return [
-            r.getMessage() for r in self._caplog.records if r.name == redis_cache.__name__ and r.levelno > 20
-        ]
+        return [r.getMessage() for r in self._caplog.records if r.name == redis.__name__ and r.levelno > 20]

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from google.protobuf.message import Message
 
 from sheaf_app.cli import options, terminal
-from sheaf_app.launching import Services
+from sheaf_app.runtime.services import Services
 
 Request = TypeVar("Request", bound=Message)
 Reply = TypeVar("Reply", bound=Message)

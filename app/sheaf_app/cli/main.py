@@ -11,7 +11,7 @@ from typing import NoReturn
 
 
 def build_parser() -> argparse.ArgumentParser:
-    from sheaf_app.cli import browsing, collecting, indexing, serving, sessions, storing
+    from sheaf_app.cli.commands import admin, browse, collect, index, serve, session
     from sheaf_app.cli.context import Registry
 
     parser = argparse.ArgumentParser(
@@ -21,7 +21,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = Registry(parser)
-    for module in (indexing, collecting, browsing, sessions, serving, storing):
+    for module in (index, collect, browse, session, serve, admin):
         module.register(commands)
     return parser
 
@@ -36,9 +36,10 @@ class _Version(argparse.Action):
 
 def run(argv: Sequence[str] | None = None) -> int:
     from sheaf.errors import SheafError
-    from sheaf_app.cli import indexing, options, terminal
+    from sheaf_app.cli import options, terminal
+    from sheaf_app.cli.commands import index
     from sheaf_app.cli.context import Context
-    from sheaf_app.launching import Services
+    from sheaf_app.runtime.services import Services
 
     arguments = build_parser().parse_args(argv)
     try:
@@ -48,7 +49,7 @@ def run(argv: Sequence[str] | None = None) -> int:
         with start(settings, embedded=arguments.command == "index") as services:
             context = Context(arguments, services, settings.collection)
             if getattr(arguments, "from_folder", None) is not None and arguments.command != "mcp":
-                indexing.sync_first(context)
+                index.sync_first(context)
             status: int = arguments.run(context) or 0
             sys.stdout.flush()
             return status

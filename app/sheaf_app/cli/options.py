@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
-from sheaf.comments import comment
-from sheaf.enums import enum_words
-from sheaf.plain_data import is_map, is_time, utc_time
+from sheaf.contract.enums import enum_words
+from sheaf.contract.field_docs import comment
+from sheaf.contract.lenient_json import is_map, is_time, utc_time
 from sheaf_app.settings import Settings, switch
 
 Request = TypeVar("Request", bound=Message)

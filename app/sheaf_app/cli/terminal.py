@@ -9,7 +9,8 @@ from typing import TextIO
 
 from google.protobuf.message import Message
 
-from sheaf.text import escape_controls, json_form
+from sheaf.contract.json_form import json_form
+from sheaf.text.strings import escape_controls
 
 BOLD, DIM = "1", "2"
 

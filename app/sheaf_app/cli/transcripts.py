@@ -7,10 +7,10 @@ import json
 from typing import Any
 
 from sheaf import v1
-from sheaf.chat_formats import events_from
+from sheaf.client.chat_formats import events_from
+from sheaf.contract import event_checks
 from sheaf.errors import Reason, SheafError
-from sheaf_assembler.sessions import checks
-from sheaf_indexer.parsing.decoding import decode
+from sheaf.text.encoding import decode
 
 
 def read_transcript(content: bytes) -> list[v1.Event]:
@@ -23,7 +23,7 @@ def read_transcript(content: bytes) -> list[v1.Event]:
             for event in events_from(message):
                 history.update(event.SerializeToString(deterministic=True))
                 event.event_id = event.event_id or f"import-{history.hexdigest()[:24]}"
-                checks.event(event, "the message")
+                event_checks.event(event, "the message")
                 events.append(event)
         except SheafError as error:
             raise SheafError(error.reason, f"message {number}: {error.message}") from None

@@ -7,15 +7,16 @@ import secrets
 from pathlib import Path
 
 from sheaf import v1
-from sheaf.arguments import MAX_DOCUMENT_BYTES, checked_path
+from sheaf.contract.arguments import MAX_DOCUMENT_BYTES, checked_path
 from sheaf.errors import Reason, SheafError
-from sheaf.rpc.link import Link
-from sheaf_indexer.parsing.document import is_markdown, is_memory_note
+from sheaf.rpc.channel import Channel
+from sheaf_indexer.extract.pipeline import is_memory_note
+from sheaf_indexer.model.document import is_markdown
 
 _ATTEMPTS = 5
 
 
-def copy_note(assembler: Link, collection: str, root: Path, written: v1.MemoryWrite) -> None:
+def copy_note(assembler: Channel, collection: str, root: Path, written: v1.MemoryWrite) -> None:
     """Turns `written` into a failure if the copy cannot be made."""
     if written.status != v1.WRITE_STATUS_WRITTEN:
         return
@@ -50,12 +51,12 @@ def _write(root: Path, path: str, text: str) -> None:
     ):
         raise SheafError(Reason.NOT_A_MEMORY_NOTE, "another file is there")
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".sheaf-{secrets.token_hex(6)}")
+    partial = target.with_name(f".sheaf-{secrets.token_hex(6)}")
     try:
-        with draft.open("xb") as file:
+        with partial.open("xb") as file:
             file.write(text.encode())
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        partial.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        partial.unlink(missing_ok=True)

@@ -5,25 +5,25 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from sheaf import v1
-from sheaf.internal.v1 import Source
-from sheaf.sentences import Kind
-from sheaf.text import to_json
-from sheaf_assembler import labels
-from sheaf_assembler.budget import Budget
-from sheaf_assembler.collect.units import Unit, spans_of
+from sheaf.internal.v1 import EvidenceDocument
+from sheaf.text.sentences import Kind
+from sheaf.text.strings import to_json
+from sheaf_assembler.budget.caps import Budget
+from sheaf_assembler.evidence import citations
+from sheaf_assembler.evidence.sentences import Unit, spans_of
 
 HASH_CHARS = 12
 _TAGS_SHOWN = 12
 
 
-def doc_hash(source: Source) -> str:
+def doc_hash(source: EvidenceDocument) -> str:
     return source.sha256.hex()[:HASH_CHARS]
 
 
 class PromptFormat:
     overhead_share = 0.21
 
-    def __init__(self, sources: Sequence[Source], budget: Budget) -> None:
+    def __init__(self, sources: Sequence[EvidenceDocument], budget: Budget) -> None:
         self._sources, self._budget = sources, budget
         self.label_chars = 24 + len(sources[0].path) if sources else 0
 
@@ -32,7 +32,7 @@ class PromptFormat:
 
     def label(self, unit: Unit) -> float:
         line = unit.excerpt.start_line
-        text = labels.label(
+        text = citations.label(
             self._sources[unit.source].path, line, line + (unit.kind != Kind.PROSE), unit.excerpt.heading
         )
         return self._budget.share(f"{text}\n\n\n")
@@ -52,12 +52,11 @@ class PromptFormat:
                     span.text[0] == "#" and span.heading in span.text[:200]
                 )
                 shown = span.heading if headings and not repeated else ""
-                parts.append(
-                    f"{labels.label(source.path, span.start_line, span.end_line, shown)}\n{labels.defused(span.text)}"
-                )
+                label = citations.label(source.path, span.start_line, span.end_line, shown)
+                parts.append(f"{label}\n{citations.escaped(span.text)}")
                 heading = span.heading
             if not units:
-                parts.append(labels.label(source.path, 1, 1))
+                parts.append(citations.label(source.path, 1, 1))
         return "\n\n".join(parts)
 
 
@@ -65,7 +64,7 @@ class StructuredFormat:
     label_chars = 110
     overhead_share = 0.38
 
-    def __init__(self, sources: Sequence[Source], budget: Budget) -> None:
+    def __init__(self, sources: Sequence[EvidenceDocument], budget: Budget) -> None:
         self._sources, self._budget = sources, budget
 
     def document(self, source: int) -> float:
@@ -89,7 +88,7 @@ class StructuredFormat:
     def joins(self, unit: Unit) -> bool:
         return not unit.opens_section
 
-    def render(self, source: Source, units: list[Unit], *, names: bool = True) -> v1.Document:
+    def render(self, source: EvidenceDocument, units: list[Unit], *, names: bool = True) -> v1.Document:
         """Without `names`, the title, tags and headings give way to the text."""
         document = v1.Document(
             path=source.path, doc_hash=doc_hash(source), backlinks_count=source.backlinks_count

@@ -7,10 +7,11 @@ from itertools import chain, zip_longest
 from typing import Any
 
 from sheaf import v1
+from sheaf.contract.json_form import json_form
+from sheaf.contract.memory_note.overview import gaps, ranked_facts, summary, unread
 from sheaf.internal.v1 import Finding, Findings
-from sheaf.memory_notes.overview import gaps, ranked_facts, summary, unread
-from sheaf.text import json_form, to_json
-from sheaf_assembler.budget import Budget
+from sheaf.text.strings import to_json
+from sheaf_assembler.budget.caps import Budget
 
 # A field of the packet, and a value for it as it stands in JSON.
 Entry = tuple[str, Any]
@@ -37,13 +38,13 @@ def batch_entries(topic: str, findings: Findings, batch: v1.Batch) -> list[Entry
 
 
 def fitted(wanted: Sequence[Entry], confidence: float, budget: Budget, share: float) -> v1.MemoryPacket:
-    room = share - budget.share(f'"memory_packet":{{"confidence":{confidence}}}')
+    remaining = share - budget.share(f'"memory_packet":{{"confidence":{confidence}}}')
     taken: list[Entry] = []
     opened: set[str] = set()
     for field, value in wanted:
-        price = budget.share(to_json(value) + ("," if field in opened else f'"{field}":[],'))
-        if price <= room:
-            room -= price
+        cost = budget.share(to_json(value) + ("," if field in opened else f'"{field}":[],'))
+        if cost <= remaining:
+            remaining -= cost
             taken.append((field, value))
             opened.add(field)
     while True:

@@ -18,7 +18,7 @@ from benchmarks.load.stage import Stage
 from benchmarks.load.traffic import back_to_back
 from sheaf import SheafError
 from sheaf.errors import Reason
-from sheaf_indexer.service import STORE_FILE
+from sheaf_indexer.bootstrap import STORE_FILE
 from tests.support.processes import eventually
 
 _DISK_MEGABYTES = 96

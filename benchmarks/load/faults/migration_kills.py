@@ -12,7 +12,7 @@ from pathlib import Path
 import sheaf
 from benchmarks.load.service import Service
 from benchmarks.load.stage import Stage
-from sheaf_indexer.store import token_settings
+from sheaf_indexer.store import saved_requests
 from tests.release.contents import assert_is_whole
 from tests.release.recorded import old_data_dir
 
@@ -72,7 +72,7 @@ def _has_every_request(data_dir: Path) -> bool:
     with _store(data_dir) as store:
         rows = dict(store.execute("SELECT digest, settings FROM token_settings"))
     return all(
-        token_settings.ciphered(digest, rows.get(token_settings.row_key(digest), b"")) == request
+        saved_requests.ciphered(digest, rows.get(saved_requests.row_key(digest), b"")) == request
         for digest, request in _SAVED_REQUESTS.items()
     )
 

@@ -14,8 +14,9 @@ from benchmarks.speed.timing import (
 )
 from benchmarks.speed.workbench import Workbench
 from sheaf import v1
-from sheaf.text import char_count, json_form
-from sheaf_indexer.parsing.decoding import decode
+from sheaf.contract.json_form import json_form
+from sheaf.text.encoding import decode
+from sheaf.text.strings import char_count
 
 
 def _structured_sizes(reply: v1.CollectContextResponse) -> tuple[int, int]:

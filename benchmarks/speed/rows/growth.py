@@ -22,7 +22,7 @@ from benchmarks.speed.timing import (
 )
 from benchmarks.speed.workbench import Lifetime, Workbench
 from sheaf import v1
-from sheaf.rpc.link import Link
+from sheaf.rpc.channel import Channel
 
 _MEMORY_LIMIT_MEGABYTES = 500
 _WALK_REPEATS = 30
@@ -58,7 +58,7 @@ def tenfold(bench: Workbench) -> Iterator[Result]:
         )
 
 
-def _tokens_of_walk(assembler: Link, file_count: int) -> list[str]:
+def _tokens_of_walk(assembler: Channel, file_count: int) -> list[str]:
     """The token that starts each batch."""
     tokens, paths = [""], []
     for reply in assembler.stream(v1.CollectContextRequest(scope=v1.SCOPE_ALL), v1.CollectContextResponse):
@@ -104,7 +104,8 @@ def _batches_per_second(bench: Workbench, cores: int) -> float:
             os.sched_setaffinity(0, allowed)
         # Each client has a connection of its own, since a connection stays with one worker.
         links = [
-            stack.enter_context(closing(Link(served.assembler_address, "assembler"))) for _ in range(_CLIENTS)
+            stack.enter_context(closing(Channel(served.assembler_address, "assembler")))
+            for _ in range(_CLIENTS)
         ]
         clients = stack.enter_context(ThreadPoolExecutor(_CLIENTS))
 

@@ -12,7 +12,7 @@ from benchmarks.recall.prompting import session_of
 from benchmarks.speed.results import Result, Target
 from benchmarks.speed.timing import milliseconds_each, percentile
 from benchmarks.speed.workbench import Workbench
-from sheaf_indexer.parsing.decoding import decode
+from sheaf.text.encoding import decode
 
 _SHORT, _LONG = 1000, 10_000
 _MAX_TOKENS = 2000

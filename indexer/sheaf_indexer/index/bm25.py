@@ -15,8 +15,8 @@ WHOLE_SHARE = 0.2
 WHOLE_K1 = 2.0
 
 
-def rarity(having: int, total: int) -> float:
-    return math.log(1 + (total - having + 0.5) / (having + 0.5))
+def idf(doc_freq: int, doc_count: int) -> float:
+    return math.log(1 + (doc_count - doc_freq + 0.5) / (doc_freq + 0.5))
 
 
 def norms(lengths: NDArray[np.float32], mean_length: float, k1: float = K1) -> NDArray[np.float32]:
@@ -27,3 +27,6 @@ def saturated(
     frequencies: NDArray[np.float32], norms: NDArray[np.float32], k1: float = K1
 ) -> NDArray[np.float32]:
     return frequencies * np.float32(k1 + 1) / (frequencies + norms)
+
+
+MAX_FREQUENCY = 255

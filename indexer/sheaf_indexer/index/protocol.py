@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sheaf.errors import Reason, SheafError
-from sheaf.query import QueryTerm
-from sheaf_indexer.selection import Selection
+from sheaf.text.query import QueryTerm
+from sheaf_indexer.model.filter import FacetFilter
 
 Ids = NDArray[np.int64]
 Scores = NDArray[np.float32]
@@ -19,12 +19,12 @@ Result = TypeVar("Result")
 _STARTS = 3
 
 
-class ShelfKey(NamedTuple):
+class Namespace(NamedTuple):
     collection: int
-    shelf: int
+    kind: int
 
 
-class Stub(NamedTuple):
+class EntryKey(NamedTuple):
     """An entry without its text."""
 
     id: int
@@ -45,7 +45,7 @@ class Entry(NamedTuple):
     unranked: str = ""
 
 
-class Feed(Protocol):
+class ChangeFeed(Protocol):
     """One consistent view of a shelf in the store."""
 
     @property
@@ -54,14 +54,14 @@ class Feed(Protocol):
     def had(self, revision: int) -> bool:
         """False for a revision that has been pruned, or is of another history, as after a store is put back."""
 
-    def changes(self, since: int) -> tuple[list[int], list[Stub]]:
+    def changes(self, since: int) -> tuple[list[int], list[EntryKey]]:
         """The ids of all entries that changed or went, and the stubs of those that exist."""
 
-    def entries(self, stubs: Sequence[Stub]) -> Iterator[Entry]: ...
+    def entries(self, entry_keys: Sequence[EntryKey]) -> Iterator[Entry]: ...
 
 
-OpenFeed = Callable[[ShelfKey], AbstractContextManager[Feed]]
-ListShelves = Callable[[], Sequence[ShelfKey]]
+OpenFeed = Callable[[Namespace], AbstractContextManager[ChangeFeed]]
+ListNamespaces = Callable[[], Sequence[Namespace]]
 
 
 class Matches(Protocol):
@@ -69,7 +69,7 @@ class Matches(Protocol):
     def total(self) -> int: ...
 
     @property
-    def rarities(self) -> Sequence[tuple[float, bool]]:
+    def idfs(self) -> Sequence[tuple[float, bool]]:
         """For each term, its inverse document frequency and whether any entry has it."""
 
     def best(self, limit: int) -> tuple[Ids, Scores]:
@@ -84,48 +84,48 @@ class Matches(Protocol):
         """For each entry, the scores of its passages and of its text as a whole."""
 
 
-class View(Protocol):
+class Searcher(Protocol):
     @property
     def revision(self) -> int: ...
 
     def search(
         self,
         terms: Sequence[QueryTerm],
-        selection: Selection,
+        facet_filter: FacetFilter,
         only: Ids | None = None,
         *,
         alone: bool = False,
     ) -> Matches:
         """With `alone`, the selection is ranked as if nothing else were in the index."""
 
-    def containing(self, terms: Iterable[str], selection: Selection) -> Ids:
+    def containing(self, terms: Iterable[str], facet_filter: FacetFilter) -> Ids:
         """The selected entries that have every one of `terms`, in key order."""
 
 
 class Index(Protocol):
-    def current(self, shelf: ShelfKey, revision: int) -> View | None:
+    def current(self, namespace: Namespace, revision: int) -> Searcher | None:
         """A view at `revision` or later, if one is at hand without waiting."""
 
-    def catch_up(self, shelf: ShelfKey) -> View:
+    def catch_up(self, namespace: Namespace) -> Searcher:
         """A view that holds all that the store had when this was called."""
 
     @property
-    def draft(self) -> Callable[[Sequence[Entry]], Any]:
+    def prebuild(self) -> Callable[[Sequence[Entry]], Any]:
         """Does ahead of a write what work it can, so that no read waits for it. It may run in another process."""
 
-    def expecting(self, drafted: Any) -> AbstractContextManager[None]:
+    def expecting(self, prebuilt: Any) -> AbstractContextManager[None]:
         """Keeps a draft at hand while its entries are committed and caught up with."""
 
-    def expunge(self, shelf: ShelfKey) -> None:
+    def expunge(self, namespace: Namespace) -> None:
         """Catches up, and removes the terms of deleted entries from the disk. Raises if it must be tried again."""
 
-    def rebuild(self, stored: ListShelves) -> None:
+    def rebuild(self, stored: ListNamespaces) -> None:
         """Builds the whole index anew from the store, whose shelves may come and go meanwhile."""
 
     def check(self) -> None:
         """Raises if the index cannot answer."""
 
-    def discard(self, shelf: ShelfKey) -> None:
+    def discard(self, namespace: Namespace) -> None:
         """Throws a shelf's index away. It is rebuilt if it is asked for again."""
 
     def close(self) -> None: ...
@@ -135,7 +135,7 @@ class IndexDamagedError(Exception):
     """The view cannot be trusted. The next `catch_up` rebuilds it."""
 
 
-def starting_over(work: Callable[[], Result]) -> Result:
+def retry_if_damaged(work: Callable[[], Result]) -> Result:
     """Repeats `work` when the index is lost or replaced under it."""
     for _ in range(_STARTS):
         try:

@@ -6,15 +6,15 @@ import secrets
 from dataclasses import dataclass
 from enum import IntEnum
 
-from sheaf.arguments import collection_name
+from sheaf.contract.arguments import collection_name
 from sheaf.errors import Reason, SheafError, quoted
 from sheaf_indexer.store import erasures, schema
-from sheaf_indexer.store.database import Row, Transaction
+from sheaf_indexer.store.sql.protocol import Row, Transaction
 
 _COLUMNS = "id, name, folder, document_count, documents_revision, events_revision, notes_revision"
 
 
-class Shelf(IntEnum):
+class EntryKind(IntEnum):
     """A kind of entry. Each has its own revision and index, so chat does not empty the document cache."""
 
     DOCUMENTS = 0
@@ -35,13 +35,13 @@ class Collection:
     def identity(self) -> bytes:
         return self.id.to_bytes(6)
 
-    def revision(self, shelf: Shelf = Shelf.DOCUMENTS, number: int | None = None) -> str:
-        return f"{self.id:012x}-{self.revisions[shelf] if number is None else number:x}"
+    def revision(self, kind: EntryKind = EntryKind.DOCUMENTS, number: int | None = None) -> str:
+        return f"{self.id:012x}-{self.revisions[kind] if number is None else number:x}"
 
-    def next_revision(self, shelf: Shelf) -> int:
+    def next_revision(self, kind: EntryKind) -> int:
         """A new entry also takes this as its id."""
-        self.revisions[shelf] += 1
-        return self.revisions[shelf]
+        self.revisions[kind] += 1
+        return self.revisions[kind]
 
 
 def _from_row(row: Row) -> Collection:
@@ -120,4 +120,4 @@ def delete(transaction: Transaction, collection: Collection) -> None:
     for table in schema.COLLECTION_TABLES:
         transaction.run(f"DELETE FROM {table} WHERE collection = ?", collection.id)
     transaction.run("DELETE FROM collections WHERE id = ?", collection.id)
-    erasures.request(transaction, collection.id, Shelf)
+    erasures.request(transaction, collection.id, EntryKind)

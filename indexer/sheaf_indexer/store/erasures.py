@@ -6,22 +6,22 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sheaf_indexer.store.database import Transaction
+from sheaf_indexer.store.sql.protocol import Transaction
 
 
 class Erasure(NamedTuple):
     collection: int
-    shelf: int
+    kind: int
     # In microseconds. It is only compared for equality, so clocks may differ.
     time: int
     collection_exists: bool
 
 
-def request(transaction: Transaction, collection: int, shelves: Iterable[int]) -> None:
+def request(transaction: Transaction, collection: int, kinds: Iterable[int]) -> None:
     """Goes in the transaction that deletes, so that a crash cannot lose it."""
     transaction.run_many(
         "INSERT INTO erasures VALUES (?, ?, ?) ON CONFLICT (collection, shelf) DO UPDATE SET time = excluded.time",
-        [(collection, int(shelf), time.time_ns() // 1000) for shelf in shelves],
+        [(collection, int(kind), time.time_ns() // 1000) for kind in kinds],
     )
 
 
@@ -29,7 +29,7 @@ def every(transaction: Transaction) -> list[Erasure]:
     rows = transaction.run(
         "SELECT collection, shelf, time, id IS NOT NULL FROM erasures LEFT JOIN collections ON id = collection"
     )
-    return [Erasure(collection, shelf, when, bool(exists)) for collection, shelf, when, exists in rows]
+    return [Erasure(collection, kind, when, bool(exists)) for collection, kind, when, exists in rows]
 
 
 def forget(transaction: Transaction, done: Iterable[Erasure]) -> None:

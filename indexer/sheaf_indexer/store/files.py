@@ -7,16 +7,14 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
 from unicodedata import normalize
 
 from sheaf.errors import Reason, SheafError, quoted
-from sheaf.text import to_json
-from sheaf_indexer.parsing.decoding import decode_as
-from sheaf_indexer.parsing.document import PARSER_VERSION, Head, Outline, Parsed
-from sheaf_indexer.parsing.layout import Layout
-from sheaf_indexer.selection import Selection, document_facets
-from sheaf_indexer.store.database import Row, Transaction, run_in
+from sheaf.text.strings import to_json
+from sheaf_indexer.model.document import PARSER_VERSION, Body, DocumentMetadata, Outline, Parsed, body_of
+from sheaf_indexer.model.filter import FacetFilter, document_facets
+from sheaf_indexer.model.passage_table import PassageTable
+from sheaf_indexer.store.sql.protocol import Row, Transaction, run_in
 
 
 class State(IntEnum):
@@ -34,14 +32,14 @@ class File:
     stamp: str = ""
     modify_time: int = 0
     sha256: bytes = b""
-    stored_head: bytes = b""
+    stored_metadata: bytes = b""
     stored_warnings: bytes = b""
     # The version of the parser that last read it.
     parser: int = PARSER_VERSION
 
     @property
-    def head(self) -> Head:
-        return Head.from_bytes(self.stored_head)
+    def metadata(self) -> DocumentMetadata:
+        return DocumentMetadata.from_bytes(self.stored_metadata)
 
     @property
     def warnings(self) -> list[tuple[str, str]]:
@@ -50,11 +48,6 @@ class File:
     @warnings.setter
     def warnings(self, warnings: list[tuple[str, str]]) -> None:
         self.stored_warnings = to_json(warnings).encode() if warnings else b""
-
-
-class Body(NamedTuple):
-    utf8: bytes
-    layout: Layout
 
 
 _COLUMNS = "id, path, state, stamp, modify_time, sha256, head, warnings, parser"
@@ -124,13 +117,13 @@ def delete_gone(transaction: Transaction, collection: int, before: int) -> None:
     transaction.run(f"DELETE {_GONE_BEFORE}", collection, before)
 
 
-def _selected(collection: int, selection: Selection, state: State) -> tuple[str, list[object]]:
+def _selected(collection: int, facet_filter: FacetFilter, state: State) -> tuple[str, list[object]]:
     sql = "FROM files WHERE collection = ? AND state = ?"
     values: list[object] = [collection, int(state)]
-    for facet in selection.facets:
+    for facet in facet_filter.facets:
         sql += " AND id IN (SELECT file FROM facets WHERE collection = ? AND facet = ?)"
         values += [collection, facet]
-    for comparison, time in ((">=", selection.after), ("<", selection.before)):
+    for comparison, time in ((">=", facet_filter.after), ("<", facet_filter.before)):
         if time is not None:
             sql += f" AND modify_time {comparison} ?"
             values.append(time)
@@ -138,19 +131,19 @@ def _selected(collection: int, selection: Selection, state: State) -> tuple[str,
 
 
 def count(
-    transaction: Transaction, collection: int, selection: Selection, state: State = State.DOCUMENT
+    transaction: Transaction, collection: int, facet_filter: FacetFilter, state: State = State.DOCUMENT
 ) -> int:
-    sql, values = _selected(collection, selection, state)
+    sql, values = _selected(collection, facet_filter, state)
     return int(transaction.run(f"SELECT COUNT(*) {sql}", *values)[0][0])
 
 
 def with_warnings(
-    transaction: Transaction, collection: int, selection: Selection, start: bytes = b""
+    transaction: Transaction, collection: int, facet_filter: FacetFilter, start: bytes = b""
 ) -> Iterator[File]:
     """The documents that have warnings and the files that were skipped, by path, from `start` on."""
 
     def rows(state: State, start: bytes) -> Iterator[Row]:
-        sql, values = _selected(collection, selection, state)
+        sql, values = _selected(collection, facet_filter, state)
         sql = f"SELECT {_COLUMNS} {sql} AND length(warnings) > 0 AND path >= ? ORDER BY path LIMIT ?"
         while True:
             yield from (found := transaction.run(sql, *values, start, _WARNED_AT_ONCE))
@@ -162,19 +155,21 @@ def with_warnings(
     return map(_from_row, heapq.merge(*both, key=lambda row: row[1]))
 
 
-def selected(transaction: Transaction, collection: int, selection: Selection, ids: list[int]) -> set[int]:
-    sql, values = _selected(collection, selection, State.DOCUMENT)
+def selected(
+    transaction: Transaction, collection: int, facet_filter: FacetFilter, ids: list[int]
+) -> set[int]:
+    sql, values = _selected(collection, facet_filter, State.DOCUMENT)
     return {row[0] for row in run_in(transaction, f"SELECT id {sql} AND id IN (...)", *values, among=ids)}
 
 
 def ids_in_path_order(
     transaction: Transaction,
     collection: int,
-    selection: Selection,
+    facet_filter: FacetFilter,
     after: bytes = b"",
     limit: int = 2**31 - 1,
 ) -> list[int]:
-    sql, values = _selected(collection, selection, State.DOCUMENT)
+    sql, values = _selected(collection, facet_filter, State.DOCUMENT)
     rows = transaction.run(f"SELECT id {sql} AND path > ? ORDER BY path LIMIT ?", *values, after, limit)
     return [row[0] for row in rows]
 
@@ -190,15 +185,14 @@ def path_of(transaction: Transaction, collection: int, id: int) -> bytes:
     )
 
 
-def body_of(content: bytes, encoding: str, layout: Layout) -> Body:
-    return Body(content if encoding == "utf-8" else decode_as(content, encoding).encode(), layout)
-
-
 def bodies(transaction: Transaction, collection: int, wanted: Iterable[File]) -> dict[int, Body]:
-    encodings = {file.id: file.head.encoding for file in wanted}
+    encodings = {file.id: file.metadata.encoding for file in wanted}
     sql = "SELECT file, layout, content FROM contents WHERE collection = ? AND file IN (...)"
     rows = run_in(transaction, sql, collection, among=encodings)
-    return {id: body_of(data, encodings[id], Layout.from_bytes(layout)) for id, layout, data in rows}
+    return {
+        id: body_of(data, encodings[id], PassageTable.from_bytes(passage_table))
+        for id, passage_table, data in rows
+    }
 
 
 def stored_parse(transaction: Transaction, collection: int, id: int) -> tuple[bytes, tuple[bytes, ...]]:
@@ -212,7 +206,7 @@ def stored_parse(transaction: Transaction, collection: int, id: int) -> tuple[by
 
 
 def parse_as_stored(parsed: Parsed) -> tuple[bytes, ...]:
-    return parsed.layout.to_bytes(), parsed.outline.to_bytes(), to_json(parsed.fields).encode()
+    return parsed.passage_table.to_bytes(), parsed.outline.to_bytes(), to_json(parsed.fields).encode()
 
 
 def outline(transaction: Transaction, collection: int, id: int) -> Outline:
@@ -234,7 +228,7 @@ def save(transaction: Transaction, collection: int, changed: Iterable[File]) -> 
             (
                 *(collection, file.id, file.path.encode(), normalize("NFC", file.path).encode()),
                 *(int(file.state), file.stamp.encode(), file.modify_time),
-                *(file.sha256, file.stored_head, file.stored_warnings, file.parser),
+                *(file.sha256, file.stored_metadata, file.stored_warnings, file.parser),
             )
             for file in changed
         ],
@@ -252,11 +246,11 @@ def replace_contents(
     for file, data, parsed in changed:
         key = (collection, file.id)
         if parsed:
-            layout, *outlined = parse_as_stored(parsed)
-            contents.append((*key, layout, data))
+            passage_table, *outlined = parse_as_stored(parsed)
+            contents.append((*key, passage_table, data))
             outline_rows.append((*key, *outlined))
         if file.state != State.GONE:
-            tags, values = (parsed.head.tags, parsed.fields) if parsed else ([], {})
+            tags, values = (parsed.metadata.tags, parsed.fields) if parsed else ([], {})
             facets += [(*key, facet) for facet in document_facets(file.path, tags, values)]
     transaction.run_many("INSERT INTO contents VALUES (?, ?, ?, ?)", contents)
     transaction.run_many("INSERT INTO outlines VALUES (?, ?, ?, ?)", outline_rows)

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from sheaf_indexer import link_resolution
-from sheaf_indexer.link_resolution import Named, Namesakes
-from sheaf_indexer.parsing.document import Parsed
-from sheaf_indexer.store.database import Row, Transaction, run_in
+from sheaf_indexer.model import link_targets
+from sheaf_indexer.model.document import Parsed
+from sheaf_indexer.model.link_targets import Named, Namesakes
 from sheaf_indexer.store.files import File, State
+from sheaf_indexer.store.sql.protocol import Row, Transaction, run_in
 
 _Name = tuple[int, bytes, int]
 # How many namesakes make it worth a query to leave most of their links alone.
@@ -79,9 +79,13 @@ class _Resolver:
         for file, name, by_alias in arrived:
             if name in linked:
                 namesakes, path = self._namesakes[name], self._paths[file]
-                if by_alias or len(namesakes) < _CROWD or namesakes.leads(name.decode(errors="ignore"), path):
+                if (
+                    by_alias
+                    or len(namesakes) < _CROWD
+                    or namesakes.is_default(name.decode(errors="ignore"), path)
+                ):
                     everywhere.add(name)
-                scopes[name] |= link_resolution.file_scopes(path)
+                scopes[name] |= link_targets.file_scopes(path)
         yield from self._run_in(f"{_SELECT} AND name IN (...)", among=everywhere)
         for name in linked - everywhere:
             yield from self._run_in(
@@ -124,15 +128,15 @@ def _stored(name: str) -> bytes:
 def _names(file: File, parsed: Parsed | None) -> list[_Name]:
     if file.state == State.GONE:
         return []
-    aliases = parsed.head.aliases if parsed else []
-    return [(file.id, _stored(name), 0) for name in link_resolution.file_names(file.path)] + [
-        (file.id, _stored(link_resolution.alias_name(alias)), 1) for alias in aliases
+    aliases = parsed.metadata.aliases if parsed else []
+    return [(file.id, _stored(name), 0) for name in link_targets.file_names(file.path)] + [
+        (file.id, _stored(link_targets.alias_name(alias)), 1) for alias in aliases
     ]
 
 
 def _links(file: File, parsed: Parsed) -> list[_Link]:
     targets = {
-        (link_resolution.split_destination(link.destination, link.wiki)[0], link.wiki): None
+        (link_targets.split_destination(link.destination, link.wiki)[0], link.wiki): None
         for link in parsed.outline.links
         if link.destination[:1] != "#"
     }
@@ -142,8 +146,8 @@ def _links(file: File, parsed: Parsed) -> list[_Link]:
             number,
             target.encode(),
             int(wiki),
-            _stored(link_resolution.target_name(file.path, target)),
-            _stored(link_resolution.link_scope(file.path, target)),
+            _stored(link_targets.target_name(file.path, target)),
+            _stored(link_targets.link_scope(file.path, target)),
         )
         for number, (target, wiki) in enumerate(targets)
         if target

@@ -12,9 +12,9 @@ import logging
 import time
 from collections.abc import Callable
 
-from sheaf_indexer.store import collections, erasures, notes, schema, token_settings
-from sheaf_indexer.store.collections import Shelf
-from sheaf_indexer.store.database import Database, Transaction
+from sheaf_indexer.store import collections, erasures, notes, saved_requests, schema
+from sheaf_indexer.store.collections import EntryKind
+from sheaf_indexer.store.sql.protocol import Database, Transaction
 
 _log = logging.getLogger(__name__)
 
@@ -59,11 +59,11 @@ def _from_1(transaction: Transaction) -> None:
     for collection, note, sources in transaction.run("SELECT collection, id, sources FROM notes"):
         rows = [(collection, path.encode(), note) for path in json.loads(sources)]
         transaction.run_many("INSERT INTO note_sources VALUES (?, ?, ?)", rows)
-    for (digest,) in transaction.run("SELECT digest FROM token_settings"):
-        ((settings,),) = transaction.run("SELECT settings FROM token_settings WHERE digest = ?", digest)
-        sealed = (token_settings.row_key(digest), token_settings.ciphered(digest, settings))
+    for (request_hash,) in transaction.run("SELECT digest FROM token_settings"):
+        ((settings,),) = transaction.run("SELECT settings FROM token_settings WHERE digest = ?", request_hash)
+        sealed = (saved_requests.row_key(request_hash), saved_requests.ciphered(request_hash, settings))
         transaction.run(
-            "UPDATE token_settings SET digest = ?, settings = ? WHERE digest = ?", *sealed, digest
+            "UPDATE token_settings SET digest = ?, settings = ? WHERE digest = ?", *sealed, request_hash
         )
 
 
@@ -75,5 +75,5 @@ def _finish_deletions(transaction: Transaction) -> None:
     """Erases what an earlier release left of deleted text. It uses today's tables, so it follows the last step."""
     for collection in collections.after(transaction):
         rows = transaction.run("SELECT DISTINCT path FROM note_sources WHERE collection = ?", collection.id)
-        notes.follow_sources(transaction, collection, [path.decode() for (path,) in rows])
-        erasures.request(transaction, collection.id, Shelf)
+        notes.update_for_sources(transaction, collection, [path.decode() for (path,) in rows])
+        erasures.request(transaction, collection.id, EntryKind)

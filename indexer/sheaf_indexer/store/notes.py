@@ -9,12 +9,12 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from sheaf import v1
+from sheaf.contract.memory_note import note as note_format
 from sheaf.errors import SheafError
-from sheaf.memory_notes import note as note_format
-from sheaf.text import to_json
+from sheaf.text.strings import to_json
 from sheaf_indexer.store import change_log, files
-from sheaf_indexer.store.collections import Collection, Shelf
-from sheaf_indexer.store.database import Row, Transaction, run_in
+from sheaf_indexer.store.collections import Collection, EntryKind
+from sheaf_indexer.store.sql.protocol import Row, Transaction, run_in
 
 _SELECT = "SELECT id, path, version, sources, text FROM notes WHERE collection = ?"
 
@@ -66,18 +66,18 @@ def put(
     old = at(transaction, collection.id, path)
     if (old.version if old else 0) != replaces:
         return False
-    id = old.id if old else collection.next_revision(Shelf.NOTES)
+    id = old.id if old else collection.next_revision(EntryKind.NOTES)
     note = Note(id, normalize("NFC", path), replaces + 1, sources, text)
     # A source may have changed or gone since the walk read it.
     hashes = source_hashes(transaction, collection.id, note)
     if any(note_format.freshness(read, hashes.get(p)) != v1.FRESHNESS_FRESH for p, read in sources.items()):
         note = _marked(note, hashes)
     _save(transaction, collection.id, note, old.sources if old else {})
-    change_log.commit(transaction, collection, Shelf.NOTES, [id])
+    change_log.commit(transaction, collection, EntryKind.NOTES, [id])
     return True
 
 
-def follow_sources(transaction: Transaction, collection: Collection, paths: Iterable[str]) -> None:
+def update_for_sources(transaction: Transaction, collection: Collection, paths: Iterable[str]) -> None:
     """Rewrites the notes that rest on `paths`, so that none quotes a deleted document or hides a change."""
     sql = "SELECT note FROM note_sources WHERE collection = ? AND path IN (...)"
     ids = {id for (id,) in run_in(transaction, sql, collection.id, among=(path.encode() for path in paths))}
@@ -89,7 +89,7 @@ def follow_sources(transaction: Transaction, collection: Collection, paths: Iter
             _save(transaction, collection.id, note._replace(version=old.version + 1), old.sources)
             rewritten.append(id)
     if rewritten:
-        change_log.commit(transaction, collection, Shelf.NOTES, rewritten)
+        change_log.commit(transaction, collection, EntryKind.NOTES, rewritten)
 
 
 def _marked(note: Note, hashes: dict[str, bytes]) -> Note:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import secrets
 
 from sheaf.errors import Reason, SheafError
-from sheaf_indexer.store.database import Transaction
+from sheaf_indexer.store.sql.protocol import Transaction
 
 FORMAT_VERSION = 2
 

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sheaf import v1
-from sheaf.arguments import DEFAULT_COLLECTION, collection_name
+from sheaf.contract.arguments import DEFAULT_COLLECTION, collection_name
+from sheaf.contract.events import LANES, Lane
 from sheaf.errors import Reason, SheafError, quoted
-from sheaf.events import LANES, Lane
-from sheaf.internal.v1 import CountedEvent, Digest, ScanLogRequest, SessionState
+from sheaf.internal.v1 import CountedEvent, ScanLogRequest, SessionState, SummaryTree
 from sheaf_indexer.store import change_log, collections, erasures
-from sheaf_indexer.store.collections import Collection, Shelf
-from sheaf_indexer.store.database import Transaction, run_in
+from sheaf_indexer.store.collections import Collection, EntryKind
+from sheaf_indexer.store.sql.protocol import Transaction, run_in
 
 _OF_SESSION = "collection = ? AND session = ?"
 _END = 2**62
@@ -41,7 +41,7 @@ class Listed(NamedTuple):
     id: int
     session: int
     sequence: int
-    head: int
+    parent: int
     role: str
     tokens: int
     size: int
@@ -104,7 +104,7 @@ def append(
     session = find(transaction, collection.id, name)
     if session is None:
         state = SessionState(identity=collections.new_id())
-        session = Session(collection.id, collection.next_revision(Shelf.EVENTS), name, state)
+        session = Session(collection.id, collection.next_revision(EntryKind.EVENTS), name, state)
     state, now = session.state, time.time_ns() // 1000
     sql = f"SELECT event_id, sequence, fingerprint FROM events WHERE {_OF_SESSION} AND event_id IN (...)"
     given_ids = {counted.event.event_id.encode() for counted in events if counted.event.event_id}
@@ -130,17 +130,17 @@ def append(
             event.create_time.FromMicroseconds(now)
         if event.role == "user":
             state.turns, state.newest_turn = state.turns + 1, event.sequence
-        head = (
+        parent = (
             calls.get(event.tool_call_id.encode(), event.sequence) if event.role == "tool" else event.sequence
         )
         calls |= {call.id.encode(): event.sequence for call in event.tool_calls}
-        payload, id = event.SerializeToString(), collection.next_revision(Shelf.EVENTS)
+        payload, id = event.SerializeToString(), collection.next_revision(EntryKind.EVENTS)
         state.stored_bytes += len(payload)
         for tokenizer, tokens in counted.tokens.items():
             state.tokens[tokenizer] += tokens
         described = (int(LANES[event.role]), event.role, event.wake_id.encode(), event_id, fingerprint)
         rows.append(
-            (*session.key, event.sequence, id, head, *described, min(counted.tokens.values()), len(payload))
+            (*session.key, event.sequence, id, parent, *described, min(counted.tokens.values()), len(payload))
         )
         payloads.append((collection.id, id, payload))
         sequences.append(event.sequence)
@@ -153,7 +153,7 @@ def append(
         [(*session.key, *call) for call in calls.items()],
     )
     save(transaction, session)
-    change_log.commit(transaction, collection, Shelf.EVENTS, [id for _, id, _ in payloads])
+    change_log.commit(transaction, collection, EntryKind.EVENTS, [id for _, id, _ in payloads])
     return session, sequences
 
 
@@ -172,8 +172,8 @@ def delete(transaction: Transaction, collection: Collection, session: Session) -
     for table in ("events", "tool_calls", "digests"):
         transaction.run(f"DELETE FROM {table} WHERE {_OF_SESSION}", *session.key)
     transaction.run("DELETE FROM sessions WHERE collection = ? AND id = ?", *session.key)
-    change_log.commit(transaction, collection, Shelf.EVENTS, ids)
-    erasures.request(transaction, collection.id, [Shelf.EVENTS])
+    change_log.commit(transaction, collection, EntryKind.EVENTS, ids)
+    erasures.request(transaction, collection.id, [EntryKind.EVENTS])
 
 
 def scan(transaction: Transaction, session: Session, request: ScanLogRequest) -> tuple[list[Listed], int]:
@@ -212,7 +212,7 @@ def oldest(transaction: Transaction, session: Session, lane: Lane) -> list[Liste
 
 
 def listed_by(transaction: Transaction, session: Session, column: str, values: Iterable[int]) -> list[Listed]:
-    """`column` is `sequence` or `head`."""
+    """`column` is `sequence` or `parent`."""
     sql = f"{_LISTED} WHERE {_OF_SESSION} AND {column} IN (...)"
     return [Listed(*row) for row in run_in(transaction, sql, *session.key, among=values)]
 
@@ -229,23 +229,25 @@ def events(transaction: Transaction, collection: int, ids: Iterable[int]) -> dic
     }
 
 
-def digest(transaction: Transaction, session: Session, method: int) -> Digest:
+def summary_tree(transaction: Transaction, session: Session, method: int) -> SummaryTree:
     rows = transaction.run(
         f"SELECT digest FROM digests WHERE {_OF_SESSION} AND method = ?", *session.key, method
     )
-    return Digest.FromString(rows[0][0] if rows else b"")
+    return SummaryTree.FromString(rows[0][0] if rows else b"")
 
 
-def fullest_digest(transaction: Transaction, session: Session) -> tuple[int, Digest]:
+def fullest_summary_tree(transaction: Transaction, session: Session) -> tuple[int, SummaryTree]:
     """The method and the digest that cover the most events."""
     sql = f"SELECT method, digest FROM digests WHERE {_OF_SESSION} ORDER BY covered DESC, method LIMIT 1"
     method, data = next(iter(transaction.run(sql, *session.key)), (0, b""))
-    return method, Digest.FromString(data)
+    return method, SummaryTree.FromString(data)
 
 
-def put_digest(transaction: Transaction, session: Session, method: int, digest: Digest) -> None:
+def put_summary_tree(
+    transaction: Transaction, session: Session, method: int, summary_tree: SummaryTree
+) -> None:
     transaction.run(
         "INSERT INTO digests VALUES (?, ?, ?, ?, ?) ON CONFLICT (collection, session, method) DO UPDATE"
         " SET covered = excluded.covered, digest = excluded.digest WHERE digests.covered < excluded.covered",
-        *(*session.key, method, digest.parts[-1].last_sequence, digest.SerializeToString()),
+        *(*session.key, method, summary_tree.parts[-1].last_sequence, summary_tree.SerializeToString()),
     )

@@ -25,29 +25,29 @@ _sym_db = _symbol_database.Default()
 from sheaf.v1 import reading_pb2 as sheaf_dot_v1_dot_reading__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n sheaf/internal/v1/browsing.proto\x12\x11sheaf.internal.v1\x1a\x16sheaf/v1/reading.proto\"E\n\tTextPlace\x12\x0e\n\x06\x64igest\x18\x01 \x01(\x0c\x12\r\n\x05start\x18\x02 \x01(\x05\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x05\x12\x0c\n\x04line\x18\x04 \x01(\x05\"\x82\x01\n\x0fReadTextRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12.\n\x07request\x18\x02 \x01(\x0b\x32\x1d.sheaf.v1.ReadDocumentRequest\x12+\n\x05place\x18\x03 \x01(\x0b\x32\x1c.sheaf.internal.v1.TextPlace\"n\n\x10ReadTextResponse\x12-\n\x05reply\x18\x01 \x01(\x0b\x32\x1e.sheaf.v1.ReadDocumentResponse\x12+\n\x05place\x18\x02 \x01(\x0b\x32\x1c.sheaf.internal.v1.TextPlace\"\x83\x01\n\tListPlace\x12\x0c\n\x04seen\x18\x01 \x01(\x05\x12\n\n\x02id\x18\x02 \x01(\x03\x12\x0e\n\x06offset\x18\x03 \x01(\x05\x12\x0e\n\x06\x64igest\x18\x04 \x01(\x0c\x12\x13\n\x0b\x62yte_offset\x18\x05 \x01(\x05\x12\'\n\x05tally\x18\x06 \x01(\x0b\x32\x18.sheaf.internal.v1.Tally\"L\n\x05Tally\x12\r\n\x05total\x18\x01 \x01(\x05\x12\x10\n\x08\x63omplete\x18\x02 \x01(\x08\x12\x10\n\x08revision\x18\x03 \x01(\x03\x12\x10\n\x08recounts\x18\x04 \x01(\x05\"\x8c\x01\n\x08\x43overage\x12\x1c\n\x04scan\x18\x01 \x01(\x0b\x32\x0e.sheaf.v1.Scan\x12\x15\n\rwarning_count\x18\x02 \x01(\x05\x12%\n\x06hiding\x18\x03 \x03(\x0b\x32\x15.sheaf.v1.FileWarning\x12$\n\x05media\x18\x04 \x03(\x0b\x32\x15.sheaf.v1.FileWarning\"\x8a\x02\n\x10ListItemsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12+\n\x05place\x18\x02 \x01(\x0b\x32\x1c.sheaf.internal.v1.ListPlace\x12\r\n\x05limit\x18\x03 \x01(\x05\x12\x0f\n\x07visible\x18\x07 \x03(\t\x12-\n\x06search\x18\x04 \x01(\x0b\x32\x1b.sheaf.v1.SearchTextRequestH\x00\x12,\n\x06status\x18\x05 \x01(\x0b\x32\x1a.sheaf.v1.GetStatusRequestH\x00\x12-\n\x08validate\x18\x06 \x01(\x0b\x32\x19.sheaf.v1.ValidateRequestH\x00\x42\t\n\x07request\"\x85\x02\n\x11ListItemsResponse\x12,\n\x06places\x18\x01 \x03(\x0b\x32\x1c.sheaf.internal.v1.ListPlace\x12*\n\x04rest\x18\x02 \x01(\x0b\x32\x1c.sheaf.internal.v1.ListPlace\x12.\n\x06search\x18\x04 \x01(\x0b\x32\x1c.sheaf.v1.SearchTextResponseH\x00\x12-\n\x06status\x18\x05 \x01(\x0b\x32\x1b.sheaf.v1.GetStatusResponseH\x00\x12.\n\x08validate\x18\x06 \x01(\x0b\x32\x1a.sheaf.v1.ValidateResponseH\x00\x42\x07\n\x05reply2\xbe\x01\n\x0f\x42rowsingService\x12S\n\x08ReadText\x12\".sheaf.internal.v1.ReadTextRequest\x1a#.sheaf.internal.v1.ReadTextResponse\x12V\n\tListItems\x12#.sheaf.internal.v1.ListItemsRequest\x1a$.sheaf.internal.v1.ListItemsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n sheaf/internal/v1/browsing.proto\x12\x11sheaf.internal.v1\x1a\x16sheaf/v1/reading.proto\"M\n\x0cTextPosition\x12\x13\n\x0b\x66ingerprint\x18\x01 \x01(\x0c\x12\r\n\x05start\x18\x02 \x01(\x05\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x05\x12\x0c\n\x04line\x18\x04 \x01(\x05\"\x88\x01\n\x0fReadTextRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12.\n\x07request\x18\x02 \x01(\x0b\x32\x1d.sheaf.v1.ReadDocumentRequest\x12\x31\n\x08position\x18\x03 \x01(\x0b\x32\x1f.sheaf.internal.v1.TextPosition\"t\n\x10ReadTextResponse\x12-\n\x05reply\x18\x01 \x01(\x0b\x32\x1e.sheaf.v1.ReadDocumentResponse\x12\x31\n\x08position\x18\x02 \x01(\x0b\x32\x1f.sheaf.internal.v1.TextPosition\"\x8b\x01\n\x0cListPosition\x12\x0c\n\x04seen\x18\x01 \x01(\x05\x12\n\n\x02id\x18\x02 \x01(\x03\x12\x0e\n\x06offset\x18\x03 \x01(\x05\x12\x13\n\x0b\x66ingerprint\x18\x04 \x01(\x0c\x12\x13\n\x0b\x62yte_offset\x18\x05 \x01(\x05\x12\'\n\x05tally\x18\x06 \x01(\x0b\x32\x18.sheaf.internal.v1.Tally\"L\n\x05Tally\x12\r\n\x05total\x18\x01 \x01(\x05\x12\x10\n\x08\x63omplete\x18\x02 \x01(\x08\x12\x10\n\x08revision\x18\x03 \x01(\x03\x12\x10\n\x08recounts\x18\x04 \x01(\x05\"\x8c\x01\n\x08\x43overage\x12\x1c\n\x04scan\x18\x01 \x01(\x0b\x32\x0e.sheaf.v1.Scan\x12\x15\n\rwarning_count\x18\x02 \x01(\x05\x12%\n\x06hiding\x18\x03 \x03(\x0b\x32\x15.sheaf.v1.FileWarning\x12$\n\x05media\x18\x04 \x03(\x0b\x32\x15.sheaf.v1.FileWarning\"\x90\x02\n\x10ListItemsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x31\n\x08position\x18\x02 \x01(\x0b\x32\x1f.sheaf.internal.v1.ListPosition\x12\r\n\x05limit\x18\x03 \x01(\x05\x12\x0f\n\x07visible\x18\x07 \x03(\t\x12-\n\x06search\x18\x04 \x01(\x0b\x32\x1b.sheaf.v1.SearchTextRequestH\x00\x12,\n\x06status\x18\x05 \x01(\x0b\x32\x1a.sheaf.v1.GetStatusRequestH\x00\x12-\n\x08validate\x18\x06 \x01(\x0b\x32\x19.sheaf.v1.ValidateRequestH\x00\x42\t\n\x07request\"\x8e\x02\n\x11ListItemsResponse\x12\x32\n\tpositions\x18\x01 \x03(\x0b\x32\x1f.sheaf.internal.v1.ListPosition\x12-\n\x04rest\x18\x02 \x01(\x0b\x32\x1f.sheaf.internal.v1.ListPosition\x12.\n\x06search\x18\x04 \x01(\x0b\x32\x1c.sheaf.v1.SearchTextResponseH\x00\x12-\n\x06status\x18\x05 \x01(\x0b\x32\x1b.sheaf.v1.GetStatusResponseH\x00\x12.\n\x08validate\x18\x06 \x01(\x0b\x32\x1a.sheaf.v1.ValidateResponseH\x00\x42\x07\n\x05reply2\xbe\x01\n\x0f\x42rowsingService\x12S\n\x08ReadText\x12\".sheaf.internal.v1.ReadTextRequest\x1a#.sheaf.internal.v1.ReadTextResponse\x12V\n\tListItems\x12#.sheaf.internal.v1.ListItemsRequest\x1a$.sheaf.internal.v1.ListItemsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sheaf.internal.v1.browsing_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_TEXTPLACE']._serialized_start=79
-  _globals['_TEXTPLACE']._serialized_end=148
-  _globals['_READTEXTREQUEST']._serialized_start=151
-  _globals['_READTEXTREQUEST']._serialized_end=281
-  _globals['_READTEXTRESPONSE']._serialized_start=283
-  _globals['_READTEXTRESPONSE']._serialized_end=393
-  _globals['_LISTPLACE']._serialized_start=396
-  _globals['_LISTPLACE']._serialized_end=527
-  _globals['_TALLY']._serialized_start=529
-  _globals['_TALLY']._serialized_end=605
-  _globals['_COVERAGE']._serialized_start=608
-  _globals['_COVERAGE']._serialized_end=748
-  _globals['_LISTITEMSREQUEST']._serialized_start=751
-  _globals['_LISTITEMSREQUEST']._serialized_end=1017
-  _globals['_LISTITEMSRESPONSE']._serialized_start=1020
-  _globals['_LISTITEMSRESPONSE']._serialized_end=1281
-  _globals['_BROWSINGSERVICE']._serialized_start=1284
-  _globals['_BROWSINGSERVICE']._serialized_end=1474
+  _globals['_TEXTPOSITION']._serialized_start=79
+  _globals['_TEXTPOSITION']._serialized_end=156
+  _globals['_READTEXTREQUEST']._serialized_start=159
+  _globals['_READTEXTREQUEST']._serialized_end=295
+  _globals['_READTEXTRESPONSE']._serialized_start=297
+  _globals['_READTEXTRESPONSE']._serialized_end=413
+  _globals['_LISTPOSITION']._serialized_start=416
+  _globals['_LISTPOSITION']._serialized_end=555
+  _globals['_TALLY']._serialized_start=557
+  _globals['_TALLY']._serialized_end=633
+  _globals['_COVERAGE']._serialized_start=636
+  _globals['_COVERAGE']._serialized_end=776
+  _globals['_LISTITEMSREQUEST']._serialized_start=779
+  _globals['_LISTITEMSREQUEST']._serialized_end=1051
+  _globals['_LISTITEMSRESPONSE']._serialized_start=1054
+  _globals['_LISTITEMSRESPONSE']._serialized_end=1324
+  _globals['_BROWSINGSERVICE']._serialized_start=1327
+  _globals['_BROWSINGSERVICE']._serialized_end=1517
 # @@protoc_insertion_point(module_scope)

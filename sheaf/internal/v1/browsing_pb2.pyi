@@ -20,16 +20,16 @@ else:
 DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
-class TextPlace(_message.Message):
+class TextPosition(_message.Message):
     """A range of a text that is still to be read."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    DIGEST_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
     START_FIELD_NUMBER: _builtins.int
     END_FIELD_NUMBER: _builtins.int
     LINE_FIELD_NUMBER: _builtins.int
-    digest: _builtins.bytes
+    fingerprint: _builtins.bytes
     """The start of the text's SHA-256."""
     start: _builtins.int
     """Where the range starts, in bytes of UTF-8."""
@@ -40,18 +40,18 @@ class TextPlace(_message.Message):
     def __init__(
         self,
         *,
-        digest: _builtins.bytes = ...,
+        fingerprint: _builtins.bytes = ...,
         start: _builtins.int = ...,
         end: _builtins.int = ...,
         line: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "end", b"end", "line", b"line", "start", b"start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "fingerprint", b"fingerprint", "line", b"line", "start", b"start"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___TextPlace: _TypeAlias = TextPlace  # noqa: Y015
+Global___TextPosition: _TypeAlias = TextPosition  # noqa: Y015
 
 @_typing.final
 class ReadTextRequest(_message.Message):
@@ -61,7 +61,7 @@ class ReadTextRequest(_message.Message):
 
     COLLECTION_FIELD_NUMBER: _builtins.int
     REQUEST_FIELD_NUMBER: _builtins.int
-    PLACE_FIELD_NUMBER: _builtins.int
+    POSITION_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection."""
     @_builtins.property
@@ -69,7 +69,7 @@ class ReadTextRequest(_message.Message):
         """The caller's request, with its size filled in."""
 
     @_builtins.property
-    def place(self) -> Global___TextPlace:
+    def position(self) -> Global___TextPosition:
         """Where to go on from. Unset at the start."""
 
     def __init__(
@@ -77,11 +77,11 @@ class ReadTextRequest(_message.Message):
         *,
         collection: _builtins.str = ...,
         request: _reading_pb2.ReadDocumentRequest | None = ...,
-        place: Global___TextPlace | None = ...,
+        position: Global___TextPosition | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["place", b"place", "request", b"request"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["position", b"position", "request", b"request"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "place", b"place", "request", b"request"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "position", b"position", "request", b"request"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -94,31 +94,31 @@ class ReadTextResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     REPLY_FIELD_NUMBER: _builtins.int
-    PLACE_FIELD_NUMBER: _builtins.int
+    POSITION_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def reply(self) -> _reading_pb2.ReadDocumentResponse:
         """The reply, with more `content` than fits if there is more."""
 
     @_builtins.property
-    def place(self) -> Global___TextPlace:
+    def position(self) -> Global___TextPosition:
         """Where its `content` starts."""
 
     def __init__(
         self,
         *,
         reply: _reading_pb2.ReadDocumentResponse | None = ...,
-        place: Global___TextPlace | None = ...,
+        position: Global___TextPosition | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["place", b"place", "reply", b"reply"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["position", b"position", "reply", b"reply"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["place", b"place", "reply", b"reply"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["position", b"position", "reply", b"reply"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReadTextResponse: _TypeAlias = ReadTextResponse  # noqa: Y015
 
 @_typing.final
-class ListPlace(_message.Message):
+class ListPosition(_message.Message):
     """A place in a list."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -126,7 +126,7 @@ class ListPlace(_message.Message):
     SEEN_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
-    DIGEST_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
     BYTE_OFFSET_FIELD_NUMBER: _builtins.int
     TALLY_FIELD_NUMBER: _builtins.int
     seen: _builtins.int
@@ -135,7 +135,7 @@ class ListPlace(_message.Message):
     """The id of the file or other thing at which the list stands."""
     offset: _builtins.int
     """How far into that thing."""
-    digest: _builtins.bytes
+    fingerprint: _builtins.bytes
     """What must not have changed."""
     byte_offset: _builtins.int
     """In a search, in place of `offset`: how far into the document, in bytes of UTF-8."""
@@ -149,17 +149,17 @@ class ListPlace(_message.Message):
         seen: _builtins.int = ...,
         id: _builtins.int = ...,
         offset: _builtins.int = ...,
-        digest: _builtins.bytes = ...,
+        fingerprint: _builtins.bytes = ...,
         byte_offset: _builtins.int = ...,
         tally: Global___Tally | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["tally", b"tally"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["byte_offset", b"byte_offset", "digest", b"digest", "id", b"id", "offset", b"offset", "seen", b"seen", "tally", b"tally"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["byte_offset", b"byte_offset", "fingerprint", b"fingerprint", "id", b"id", "offset", b"offset", "seen", b"seen", "tally", b"tally"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___ListPlace: _TypeAlias = ListPlace  # noqa: Y015
+Global___ListPosition: _TypeAlias = ListPosition  # noqa: Y015
 
 @_typing.final
 class Tally(_message.Message):
@@ -242,7 +242,7 @@ class ListItemsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     COLLECTION_FIELD_NUMBER: _builtins.int
-    PLACE_FIELD_NUMBER: _builtins.int
+    POSITION_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     VISIBLE_FIELD_NUMBER: _builtins.int
     SEARCH_FIELD_NUMBER: _builtins.int
@@ -253,7 +253,7 @@ class ListItemsRequest(_message.Message):
     limit: _builtins.int
     """The most items to return."""
     @_builtins.property
-    def place(self) -> Global___ListPlace:
+    def position(self) -> Global___ListPosition:
         """Where to go on from. Unset at the start."""
 
     @_builtins.property
@@ -276,16 +276,16 @@ class ListItemsRequest(_message.Message):
         self,
         *,
         collection: _builtins.str = ...,
-        place: Global___ListPlace | None = ...,
+        position: Global___ListPosition | None = ...,
         limit: _builtins.int = ...,
         visible: _abc.Iterable[_builtins.str] | None = ...,
         search: _reading_pb2.SearchTextRequest | None = ...,
         status: _reading_pb2.GetStatusRequest | None = ...,
         validate: _reading_pb2.ValidateRequest | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["place", b"place", "request", b"request", "search", b"search", "status", b"status", "validate", b"validate"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["position", b"position", "request", b"request", "search", b"search", "status", b"status", "validate", b"validate"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "limit", b"limit", "place", b"place", "request", b"request", "search", b"search", "status", b"status", "validate", b"validate", "visible", b"visible"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "limit", b"limit", "position", b"position", "request", b"request", "search", b"search", "status", b"status", "validate", b"validate", "visible", b"visible"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_request: _TypeAlias = _typing.Literal["search", "status", "validate"]  # noqa: Y015
     _WhichOneofArgType_request: _TypeAlias = _typing.Literal["request", b"request"]  # noqa: Y015
@@ -299,17 +299,17 @@ class ListItemsResponse(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    PLACES_FIELD_NUMBER: _builtins.int
+    POSITIONS_FIELD_NUMBER: _builtins.int
     REST_FIELD_NUMBER: _builtins.int
     SEARCH_FIELD_NUMBER: _builtins.int
     STATUS_FIELD_NUMBER: _builtins.int
     VALIDATE_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def places(self) -> _containers.RepeatedCompositeFieldContainer[Global___ListPlace]:
+    def positions(self) -> _containers.RepeatedCompositeFieldContainer[Global___ListPosition]:
         """The place after each item."""
 
     @_builtins.property
-    def rest(self) -> Global___ListPlace:
+    def rest(self) -> Global___ListPosition:
         """Where the list goes on after all of them. Unset at its end."""
 
     @_builtins.property
@@ -327,15 +327,15 @@ class ListItemsResponse(_message.Message):
     def __init__(
         self,
         *,
-        places: _abc.Iterable[Global___ListPlace] | None = ...,
-        rest: Global___ListPlace | None = ...,
+        positions: _abc.Iterable[Global___ListPosition] | None = ...,
+        rest: Global___ListPosition | None = ...,
         search: _reading_pb2.SearchTextResponse | None = ...,
         status: _reading_pb2.GetStatusResponse | None = ...,
         validate: _reading_pb2.ValidateResponse | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["reply", b"reply", "rest", b"rest", "search", b"search", "status", b"status", "validate", b"validate"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["places", b"places", "reply", b"reply", "rest", b"rest", "search", b"search", "status", b"status", "validate", b"validate"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["positions", b"positions", "reply", b"reply", "rest", b"rest", "search", b"search", "status", b"status", "validate", b"validate"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_reply: _TypeAlias = _typing.Literal["search", "status", "validate"]  # noqa: Y015
     _WhichOneofArgType_reply: _TypeAlias = _typing.Literal["reply", b"reply"]  # noqa: Y015

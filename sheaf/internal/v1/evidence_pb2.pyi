@@ -26,12 +26,12 @@ class Position(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     CURSOR_FIELD_NUMBER: _builtins.int
-    DIGEST_FIELD_NUMBER: _builtins.int
+    RANKING_HASH_FIELD_NUMBER: _builtins.int
     AFTER_ID_FIELD_NUMBER: _builtins.int
     IDENTITY_FIELD_NUMBER: _builtins.int
     cursor: _builtins.int
     """How many places come before it."""
-    digest: _builtins.bytes
+    ranking_hash: _builtins.bytes
     """In relevance order: the digest of the frozen ranking."""
     after_id: _builtins.int
     """In path order: the id of the document before it. An id outlives its document."""
@@ -41,13 +41,13 @@ class Position(_message.Message):
         self,
         *,
         cursor: _builtins.int = ...,
-        digest: _builtins.bytes = ...,
+        ranking_hash: _builtins.bytes = ...,
         after_id: _builtins.int = ...,
         identity: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_id", b"after_id", "cursor", b"cursor", "digest", b"digest", "identity", b"identity"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_id", b"after_id", "cursor", b"cursor", "identity", b"identity", "ranking_hash", b"ranking_hash"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -151,7 +151,7 @@ class GatherResponse(_message.Message):
         """The position that was asked for, with its digest and identity."""
 
     @_builtins.property
-    def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___Source]:
+    def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___EvidenceDocument]:
         """The next documents, in order."""
 
     @_builtins.property
@@ -167,7 +167,7 @@ class GatherResponse(_message.Message):
         *,
         revision: _builtins.str = ...,
         position: Global___Position | None = ...,
-        sources: _abc.Iterable[Global___Source] | None = ...,
+        sources: _abc.Iterable[Global___EvidenceDocument] | None = ...,
         has_more: _builtins.bool = ...,
         end_cursor: _builtins.int = ...,
         matched_total: _builtins.int = ...,
@@ -195,7 +195,7 @@ class Term(_message.Message):
     WEIGHT_FIELD_NUMBER: _builtins.int
     WORD_FIELD_NUMBER: _builtins.int
     FOUND_FIELD_NUMBER: _builtins.int
-    STRICT_FIELD_NUMBER: _builtins.int
+    SELECTS_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The analyzer's term."""
     weight: _builtins.float
@@ -204,7 +204,7 @@ class Term(_message.Message):
     """The word of the query from which it comes."""
     found: _builtins.bool
     """Whether the collection holds it."""
-    strict: _builtins.bool
+    selects: _builtins.bool
     """Whether it makes a match alone."""
     def __init__(
         self,
@@ -213,18 +213,18 @@ class Term(_message.Message):
         weight: _builtins.float = ...,
         word: _builtins.str = ...,
         found: _builtins.bool = ...,
-        strict: _builtins.bool = ...,
+        selects: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["found", b"found", "strict", b"strict", "text", b"text", "weight", b"weight", "word", b"word"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["found", b"found", "selects", b"selects", "text", b"text", "weight", b"weight", "word", b"word"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Term: _TypeAlias = Term  # noqa: Y015
 
 @_typing.final
-class Source(_message.Message):
+class EvidenceDocument(_message.Message):
     """A document and its most promising text."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -303,7 +303,7 @@ class Source(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Source: _TypeAlias = Source  # noqa: Y015
+Global___EvidenceDocument: _TypeAlias = EvidenceDocument  # noqa: Y015
 
 @_typing.final
 class Excerpt(_message.Message):
@@ -439,11 +439,11 @@ class PutSettingsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     COLLECTION_FIELD_NUMBER: _builtins.int
-    DIGEST_FIELD_NUMBER: _builtins.int
+    REQUEST_HASH_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection."""
-    digest: _builtins.bytes
+    request_hash: _builtins.bytes
     """The hash that the token carries."""
     settings: _builtins.bytes
     """The settings."""
@@ -451,12 +451,12 @@ class PutSettingsRequest(_message.Message):
         self,
         *,
         collection: _builtins.str = ...,
-        digest: _builtins.bytes = ...,
+        request_hash: _builtins.bytes = ...,
         settings: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "digest", b"digest", "settings", b"settings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "request_hash", b"request_hash", "settings", b"settings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -485,17 +485,17 @@ class GetSettingsRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    DIGEST_FIELD_NUMBER: _builtins.int
-    digest: _builtins.bytes
+    REQUEST_HASH_FIELD_NUMBER: _builtins.int
+    request_hash: _builtins.bytes
     """The hash that the token carries."""
     def __init__(
         self,
         *,
-        digest: _builtins.bytes = ...,
+        request_hash: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_hash", b"request_hash"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

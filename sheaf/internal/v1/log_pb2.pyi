@@ -225,7 +225,7 @@ class ScanLogRequest(_message.Message):
     ROLES_FIELD_NUMBER: _builtins.int
     WAKE_ID_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
-    DIGEST_METHOD_FIELD_NUMBER: _builtins.int
+    TREE_METHOD_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection."""
     session_id: _builtins.str
@@ -240,7 +240,7 @@ class ScanLogRequest(_message.Message):
     """Only this run, if one is given."""
     limit: _builtins.int
     """The most events to return. Large ones make it fewer."""
-    digest_method: _session_pb2.SummaryMethod.ValueType
+    tree_method: _session_pb2.SummaryMethod.ValueType
     """Starts after what this method's digest covers, and returns the digest."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -257,11 +257,11 @@ class ScanLogRequest(_message.Message):
         roles: _abc.Iterable[_builtins.str] | None = ...,
         wake_id: _builtins.str = ...,
         limit: _builtins.int = ...,
-        digest_method: _session_pb2.SummaryMethod.ValueType = ...,
+        tree_method: _session_pb2.SummaryMethod.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "backwards", b"backwards", "before", b"before", "collection", b"collection", "digest_method", b"digest_method", "limit", b"limit", "roles", b"roles", "session_id", b"session_id", "wake_id", b"wake_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "backwards", b"backwards", "before", b"before", "collection", b"collection", "limit", b"limit", "roles", b"roles", "session_id", b"session_id", "tree_method", b"tree_method", "wake_id", b"wake_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -277,7 +277,7 @@ class ScanLogResponse(_message.Message):
     SESSION_FIELD_NUMBER: _builtins.int
     EVENTS_FIELD_NUMBER: _builtins.int
     TOTAL_FIELD_NUMBER: _builtins.int
-    DIGEST_FIELD_NUMBER: _builtins.int
+    SUMMARY_TREE_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     """The revision of the events."""
     total: _builtins.int
@@ -291,7 +291,7 @@ class ScanLogResponse(_message.Message):
         """The events."""
 
     @_builtins.property
-    def digest(self) -> Global___Digest:
+    def summary_tree(self) -> Global___SummaryTree:
         """The digest, on request."""
 
     def __init__(
@@ -301,11 +301,11 @@ class ScanLogResponse(_message.Message):
         session: Global___SessionState | None = ...,
         events: _abc.Iterable[_events_pb2.Event] | None = ...,
         total: _builtins.int = ...,
-        digest: Global___Digest | None = ...,
+        summary_tree: Global___SummaryTree | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "session", b"session"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["session", b"session", "summary_tree", b"summary_tree"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "events", b"events", "revision", b"revision", "session", b"session", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "revision", b"revision", "session", b"session", "summary_tree", b"summary_tree", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -364,16 +364,16 @@ class GatherSessionResponse(_message.Message):
     EVENTS_FIELD_NUMBER: _builtins.int
     TAIL_START_FIELD_NUMBER: _builtins.int
     COMPLETE_FIELD_NUMBER: _builtins.int
-    DIGEST_FIELD_NUMBER: _builtins.int
+    SUMMARY_TREE_FIELD_NUMBER: _builtins.int
     CANDIDATES_FIELD_NUMBER: _builtins.int
-    DIGEST_STANDS_IN_FIELD_NUMBER: _builtins.int
+    TREE_IS_SUBSTITUTE_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     """The revision of the events."""
     tail_start: _builtins.int
     """From this sequence on, every message of the conversation is there."""
     complete: _builtins.bool
     """Whether every event that counts is there."""
-    digest_stands_in: _builtins.bool
+    tree_is_substitute: _builtins.bool
     """Whether `digest` is another method's, because that of the settings' method is far behind."""
     @_builtins.property
     def session(self) -> Global___SessionState:
@@ -384,7 +384,7 @@ class GatherSessionResponse(_message.Message):
         """In order: the system messages, the state, the newest notes and turns, and what is worth recalling."""
 
     @_builtins.property
-    def digest(self) -> Global___Digest:
+    def summary_tree(self) -> Global___SummaryTree:
         """The digest for the settings' method."""
 
     @_builtins.property
@@ -399,13 +399,13 @@ class GatherSessionResponse(_message.Message):
         events: _abc.Iterable[Global___LoggedEvent] | None = ...,
         tail_start: _builtins.int = ...,
         complete: _builtins.bool = ...,
-        digest: Global___Digest | None = ...,
+        summary_tree: Global___SummaryTree | None = ...,
         candidates: _abc.Iterable[_retrieve_pb2.RetrievedCandidate] | None = ...,
-        digest_stands_in: _builtins.bool = ...,
+        tree_is_substitute: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "session", b"session"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["session", b"session", "summary_tree", b"summary_tree"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "complete", b"complete", "digest", b"digest", "digest_stands_in", b"digest_stands_in", "events", b"events", "revision", b"revision", "session", b"session", "tail_start", b"tail_start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "complete", b"complete", "events", b"events", "revision", b"revision", "session", b"session", "summary_tree", b"summary_tree", "tail_start", b"tail_start", "tree_is_substitute", b"tree_is_substitute"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -418,12 +418,12 @@ class LoggedEvent(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     EVENT_FIELD_NUMBER: _builtins.int
-    HEAD_FIELD_NUMBER: _builtins.int
-    ODDS_FIELD_NUMBER: _builtins.int
+    PARENT_FIELD_NUMBER: _builtins.int
+    LOGIT_FIELD_NUMBER: _builtins.int
     SNIPPET_FIELD_NUMBER: _builtins.int
-    head: _builtins.int
+    parent: _builtins.int
     """For a tool's result, the sequence of its call. Else its own."""
-    odds: _builtins.float
+    logit: _builtins.float
     """The log odds that it bears on the query, up to a constant. Unset if it is not worth recalling."""
     snippet: _builtins.str
     """For a long event, the part that matches the query best."""
@@ -435,35 +435,35 @@ class LoggedEvent(_message.Message):
         self,
         *,
         event: _events_pb2.Event | None = ...,
-        head: _builtins.int = ...,
-        odds: _builtins.float | None = ...,
+        parent: _builtins.int = ...,
+        logit: _builtins.float | None = ...,
         snippet: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_odds", b"_odds", "event", b"event", "odds", b"odds"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_logit", b"_logit", "event", b"event", "logit", b"logit"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_odds", b"_odds", "event", b"event", "head", b"head", "odds", b"odds", "snippet", b"snippet"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_logit", b"_logit", "event", b"event", "logit", b"logit", "parent", b"parent", "snippet", b"snippet"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__odds: _TypeAlias = _typing.Literal["odds"]  # noqa: Y015
-    _WhichOneofArgType__odds: _TypeAlias = _typing.Literal["_odds", b"_odds"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__odds) -> _WhichOneofReturnType__odds | None: ...
+    _WhichOneofReturnType__logit: _TypeAlias = _typing.Literal["logit"]  # noqa: Y015
+    _WhichOneofArgType__logit: _TypeAlias = _typing.Literal["_logit", b"_logit"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__logit) -> _WhichOneofReturnType__logit | None: ...
 
 Global___LoggedEvent: _TypeAlias = LoggedEvent  # noqa: Y015
 
 @_typing.final
-class Digest(_message.Message):
+class SummaryTree(_message.Message):
     """A session's summaries: a few, which cover its events from the first without gaps."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     PARTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___DigestPart]:
+    def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___SummaryNode]:
         """Oldest first."""
 
     def __init__(
         self,
         *,
-        parts: _abc.Iterable[Global___DigestPart] | None = ...,
+        parts: _abc.Iterable[Global___SummaryNode] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
@@ -471,10 +471,10 @@ class Digest(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Digest: _TypeAlias = Digest  # noqa: Y015
+Global___SummaryTree: _TypeAlias = SummaryTree  # noqa: Y015
 
 @_typing.final
-class DigestPart(_message.Message):
+class SummaryNode(_message.Message):
     """One summary, kept as its points so that merging never summarises a summary's text."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -533,7 +533,7 @@ class DigestPart(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___DigestPart: _TypeAlias = DigestPart  # noqa: Y015
+Global___SummaryNode: _TypeAlias = SummaryNode  # noqa: Y015
 
 @_typing.final
 class Point(_message.Message):
@@ -578,7 +578,7 @@ class Point(_message.Message):
 Global___Point: _TypeAlias = Point  # noqa: Y015
 
 @_typing.final
-class PutDigestRequest(_message.Message):
+class PutSummaryTreeRequest(_message.Message):
     """A digest to store."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -587,7 +587,7 @@ class PutDigestRequest(_message.Message):
     SESSION_ID_FIELD_NUMBER: _builtins.int
     IDENTITY_FIELD_NUMBER: _builtins.int
     METHOD_FIELD_NUMBER: _builtins.int
-    DIGEST_FIELD_NUMBER: _builtins.int
+    SUMMARY_TREE_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection."""
     session_id: _builtins.str
@@ -597,7 +597,7 @@ class PutDigestRequest(_message.Message):
     method: _session_pb2.SummaryMethod.ValueType
     """The method."""
     @_builtins.property
-    def digest(self) -> Global___Digest:
+    def summary_tree(self) -> Global___SummaryTree:
         """The digest."""
 
     def __init__(
@@ -607,18 +607,18 @@ class PutDigestRequest(_message.Message):
         session_id: _builtins.str = ...,
         identity: _builtins.int = ...,
         method: _session_pb2.SummaryMethod.ValueType = ...,
-        digest: Global___Digest | None = ...,
+        summary_tree: Global___SummaryTree | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["summary_tree", b"summary_tree"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "digest", b"digest", "identity", b"identity", "method", b"method", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "identity", b"identity", "method", b"method", "session_id", b"session_id", "summary_tree", b"summary_tree"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___PutDigestRequest: _TypeAlias = PutDigestRequest  # noqa: Y015
+Global___PutSummaryTreeRequest: _TypeAlias = PutSummaryTreeRequest  # noqa: Y015
 
 @_typing.final
-class PutDigestResponse(_message.Message):
+class PutSummaryTreeResponse(_message.Message):
     """Confirms a digest."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -632,10 +632,10 @@ class PutDigestResponse(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___PutDigestResponse: _TypeAlias = PutDigestResponse  # noqa: Y015
+Global___PutSummaryTreeResponse: _TypeAlias = PutSummaryTreeResponse  # noqa: Y015
 
 @_typing.final
-class ConfigureRequest(_message.Message):
+class UpdateLogRequest(_message.Message):
     """New settings."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -664,10 +664,10 @@ class ConfigureRequest(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___ConfigureRequest: _TypeAlias = ConfigureRequest  # noqa: Y015
+Global___UpdateLogRequest: _TypeAlias = UpdateLogRequest  # noqa: Y015
 
 @_typing.final
-class ConfigureResponse(_message.Message):
+class UpdateLogResponse(_message.Message):
     """A session after a change."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -688,7 +688,7 @@ class ConfigureResponse(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___ConfigureResponse: _TypeAlias = ConfigureResponse  # noqa: Y015
+Global___UpdateLogResponse: _TypeAlias = UpdateLogResponse  # noqa: Y015
 
 @_typing.final
 class ScanSessionsRequest(_message.Message):
@@ -745,7 +745,7 @@ class ScanSessionsResponse(_message.Message):
 Global___ScanSessionsResponse: _TypeAlias = ScanSessionsResponse  # noqa: Y015
 
 @_typing.final
-class ForgetRequest(_message.Message):
+class DeleteLogRequest(_message.Message):
     """Names the session to delete."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -768,10 +768,10 @@ class ForgetRequest(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___ForgetRequest: _TypeAlias = ForgetRequest  # noqa: Y015
+Global___DeleteLogRequest: _TypeAlias = DeleteLogRequest  # noqa: Y015
 
 @_typing.final
-class ForgetResponse(_message.Message):
+class DeleteLogResponse(_message.Message):
     """Confirms a deletion."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -785,10 +785,10 @@ class ForgetResponse(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___ForgetResponse: _TypeAlias = ForgetResponse  # noqa: Y015
+Global___DeleteLogResponse: _TypeAlias = DeleteLogResponse  # noqa: Y015
 
 @_typing.final
-class FindLeadsRequest(_message.Message):
+class FederatedSearchRequest(_message.Message):
     """A ranked search over everything."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -821,10 +821,10 @@ class FindLeadsRequest(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___FindLeadsRequest: _TypeAlias = FindLeadsRequest  # noqa: Y015
+Global___FederatedSearchRequest: _TypeAlias = FederatedSearchRequest  # noqa: Y015
 
 @_typing.final
-class FindLeadsResponse(_message.Message):
+class FederatedSearchResponse(_message.Message):
     """Its candidates."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -845,4 +845,4 @@ class FindLeadsResponse(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___FindLeadsResponse: _TypeAlias = FindLeadsResponse  # noqa: Y015
+Global___FederatedSearchResponse: _TypeAlias = FederatedSearchResponse  # noqa: Y015

@@ -50,30 +50,30 @@ class LogServiceStub:
                 request_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.GatherSessionRequest.SerializeToString,
                 response_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.GatherSessionResponse.FromString,
                 _registered_method=True)
-        self.PutDigest = channel.unary_unary(
-                '/sheaf.internal.v1.LogService/PutDigest',
-                request_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.PutDigestRequest.SerializeToString,
-                response_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.PutDigestResponse.FromString,
+        self.PutSummaryTree = channel.unary_unary(
+                '/sheaf.internal.v1.LogService/PutSummaryTree',
+                request_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.PutSummaryTreeRequest.SerializeToString,
+                response_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.PutSummaryTreeResponse.FromString,
                 _registered_method=True)
-        self.Configure = channel.unary_unary(
-                '/sheaf.internal.v1.LogService/Configure',
-                request_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.ConfigureRequest.SerializeToString,
-                response_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.ConfigureResponse.FromString,
+        self.UpdateLog = channel.unary_unary(
+                '/sheaf.internal.v1.LogService/UpdateLog',
+                request_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.UpdateLogRequest.SerializeToString,
+                response_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.UpdateLogResponse.FromString,
                 _registered_method=True)
         self.ScanSessions = channel.unary_unary(
                 '/sheaf.internal.v1.LogService/ScanSessions',
                 request_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.ScanSessionsRequest.SerializeToString,
                 response_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.ScanSessionsResponse.FromString,
                 _registered_method=True)
-        self.Forget = channel.unary_unary(
-                '/sheaf.internal.v1.LogService/Forget',
-                request_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.ForgetRequest.SerializeToString,
-                response_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.ForgetResponse.FromString,
+        self.DeleteLog = channel.unary_unary(
+                '/sheaf.internal.v1.LogService/DeleteLog',
+                request_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.DeleteLogRequest.SerializeToString,
+                response_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.DeleteLogResponse.FromString,
                 _registered_method=True)
-        self.FindLeads = channel.unary_unary(
-                '/sheaf.internal.v1.LogService/FindLeads',
-                request_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.FindLeadsRequest.SerializeToString,
-                response_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.FindLeadsResponse.FromString,
+        self.FederatedSearch = channel.unary_unary(
+                '/sheaf.internal.v1.LogService/FederatedSearch',
+                request_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.FederatedSearchRequest.SerializeToString,
+                response_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.FederatedSearchResponse.FromString,
                 _registered_method=True)
 
 
@@ -102,14 +102,14 @@ class LogServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def PutDigest(self, request, context):
+    def PutSummaryTree(self, request, context):
         """Stores a digest, unless the stored one covers as much.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def Configure(self, request, context):
+    def UpdateLog(self, request, context):
         """Changes the settings that are set.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -123,14 +123,14 @@ class LogServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def Forget(self, request, context):
+    def DeleteLog(self, request, context):
         """Deletes a session.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def FindLeads(self, request, context):
+    def FederatedSearch(self, request, context):
         """Ranks documents, events and notes together.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -155,30 +155,30 @@ def add_LogServiceServicer_to_server(servicer, server):
                     request_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.GatherSessionRequest.FromString,
                     response_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.GatherSessionResponse.SerializeToString,
             ),
-            'PutDigest': grpc.unary_unary_rpc_method_handler(
-                    servicer.PutDigest,
-                    request_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.PutDigestRequest.FromString,
-                    response_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.PutDigestResponse.SerializeToString,
+            'PutSummaryTree': grpc.unary_unary_rpc_method_handler(
+                    servicer.PutSummaryTree,
+                    request_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.PutSummaryTreeRequest.FromString,
+                    response_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.PutSummaryTreeResponse.SerializeToString,
             ),
-            'Configure': grpc.unary_unary_rpc_method_handler(
-                    servicer.Configure,
-                    request_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.ConfigureRequest.FromString,
-                    response_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.ConfigureResponse.SerializeToString,
+            'UpdateLog': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateLog,
+                    request_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.UpdateLogRequest.FromString,
+                    response_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.UpdateLogResponse.SerializeToString,
             ),
             'ScanSessions': grpc.unary_unary_rpc_method_handler(
                     servicer.ScanSessions,
                     request_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.ScanSessionsRequest.FromString,
                     response_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.ScanSessionsResponse.SerializeToString,
             ),
-            'Forget': grpc.unary_unary_rpc_method_handler(
-                    servicer.Forget,
-                    request_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.ForgetRequest.FromString,
-                    response_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.ForgetResponse.SerializeToString,
+            'DeleteLog': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteLog,
+                    request_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.DeleteLogRequest.FromString,
+                    response_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.DeleteLogResponse.SerializeToString,
             ),
-            'FindLeads': grpc.unary_unary_rpc_method_handler(
-                    servicer.FindLeads,
-                    request_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.FindLeadsRequest.FromString,
-                    response_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.FindLeadsResponse.SerializeToString,
+            'FederatedSearch': grpc.unary_unary_rpc_method_handler(
+                    servicer.FederatedSearch,
+                    request_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.FederatedSearchRequest.FromString,
+                    response_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.FederatedSearchResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -274,7 +274,7 @@ class LogService:
             _registered_method=True)
 
     @staticmethod
-    def PutDigest(request,
+    def PutSummaryTree(request,
             target,
             options=(),
             channel_credentials=None,
@@ -287,9 +287,9 @@ class LogService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/sheaf.internal.v1.LogService/PutDigest',
-            sheaf_dot_internal_dot_v1_dot_log__pb2.PutDigestRequest.SerializeToString,
-            sheaf_dot_internal_dot_v1_dot_log__pb2.PutDigestResponse.FromString,
+            '/sheaf.internal.v1.LogService/PutSummaryTree',
+            sheaf_dot_internal_dot_v1_dot_log__pb2.PutSummaryTreeRequest.SerializeToString,
+            sheaf_dot_internal_dot_v1_dot_log__pb2.PutSummaryTreeResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -301,7 +301,7 @@ class LogService:
             _registered_method=True)
 
     @staticmethod
-    def Configure(request,
+    def UpdateLog(request,
             target,
             options=(),
             channel_credentials=None,
@@ -314,9 +314,9 @@ class LogService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/sheaf.internal.v1.LogService/Configure',
-            sheaf_dot_internal_dot_v1_dot_log__pb2.ConfigureRequest.SerializeToString,
-            sheaf_dot_internal_dot_v1_dot_log__pb2.ConfigureResponse.FromString,
+            '/sheaf.internal.v1.LogService/UpdateLog',
+            sheaf_dot_internal_dot_v1_dot_log__pb2.UpdateLogRequest.SerializeToString,
+            sheaf_dot_internal_dot_v1_dot_log__pb2.UpdateLogResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -355,7 +355,7 @@ class LogService:
             _registered_method=True)
 
     @staticmethod
-    def Forget(request,
+    def DeleteLog(request,
             target,
             options=(),
             channel_credentials=None,
@@ -368,9 +368,9 @@ class LogService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/sheaf.internal.v1.LogService/Forget',
-            sheaf_dot_internal_dot_v1_dot_log__pb2.ForgetRequest.SerializeToString,
-            sheaf_dot_internal_dot_v1_dot_log__pb2.ForgetResponse.FromString,
+            '/sheaf.internal.v1.LogService/DeleteLog',
+            sheaf_dot_internal_dot_v1_dot_log__pb2.DeleteLogRequest.SerializeToString,
+            sheaf_dot_internal_dot_v1_dot_log__pb2.DeleteLogResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -382,7 +382,7 @@ class LogService:
             _registered_method=True)
 
     @staticmethod
-    def FindLeads(request,
+    def FederatedSearch(request,
             target,
             options=(),
             channel_credentials=None,
@@ -395,9 +395,9 @@ class LogService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/sheaf.internal.v1.LogService/FindLeads',
-            sheaf_dot_internal_dot_v1_dot_log__pb2.FindLeadsRequest.SerializeToString,
-            sheaf_dot_internal_dot_v1_dot_log__pb2.FindLeadsResponse.FromString,
+            '/sheaf.internal.v1.LogService/FederatedSearch',
+            sheaf_dot_internal_dot_v1_dot_log__pb2.FederatedSearchRequest.SerializeToString,
+            sheaf_dot_internal_dot_v1_dot_log__pb2.FederatedSearchResponse.FromString,
             options,
             channel_credentials,
             insecure,

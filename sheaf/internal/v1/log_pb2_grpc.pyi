@@ -39,15 +39,15 @@ class LogServiceStub:
     """Returns events in order, with the session's digest on request."""
     GatherSession: _grpc.UnaryUnaryMultiCallable[_log_pb2.GatherSessionRequest, _log_pb2.GatherSessionResponse]
     """Returns all that a view may show."""
-    PutDigest: _grpc.UnaryUnaryMultiCallable[_log_pb2.PutDigestRequest, _log_pb2.PutDigestResponse]
+    PutSummaryTree: _grpc.UnaryUnaryMultiCallable[_log_pb2.PutSummaryTreeRequest, _log_pb2.PutSummaryTreeResponse]
     """Stores a digest, unless the stored one covers as much."""
-    Configure: _grpc.UnaryUnaryMultiCallable[_log_pb2.ConfigureRequest, _log_pb2.ConfigureResponse]
+    UpdateLog: _grpc.UnaryUnaryMultiCallable[_log_pb2.UpdateLogRequest, _log_pb2.UpdateLogResponse]
     """Changes the settings that are set."""
     ScanSessions: _grpc.UnaryUnaryMultiCallable[_log_pb2.ScanSessionsRequest, _log_pb2.ScanSessionsResponse]
     """Lists sessions."""
-    Forget: _grpc.UnaryUnaryMultiCallable[_log_pb2.ForgetRequest, _log_pb2.ForgetResponse]
+    DeleteLog: _grpc.UnaryUnaryMultiCallable[_log_pb2.DeleteLogRequest, _log_pb2.DeleteLogResponse]
     """Deletes a session."""
-    FindLeads: _grpc.UnaryUnaryMultiCallable[_log_pb2.FindLeadsRequest, _log_pb2.FindLeadsResponse]
+    FederatedSearch: _grpc.UnaryUnaryMultiCallable[_log_pb2.FederatedSearchRequest, _log_pb2.FederatedSearchResponse]
     """Ranks documents, events and notes together."""
 
 @_typing.type_check_only
@@ -61,15 +61,15 @@ class LogServiceAsyncStub(LogServiceStub):
     """Returns events in order, with the session's digest on request."""
     GatherSession: _aio.UnaryUnaryMultiCallable[_log_pb2.GatherSessionRequest, _log_pb2.GatherSessionResponse]  # type: ignore[assignment]
     """Returns all that a view may show."""
-    PutDigest: _aio.UnaryUnaryMultiCallable[_log_pb2.PutDigestRequest, _log_pb2.PutDigestResponse]  # type: ignore[assignment]
+    PutSummaryTree: _aio.UnaryUnaryMultiCallable[_log_pb2.PutSummaryTreeRequest, _log_pb2.PutSummaryTreeResponse]  # type: ignore[assignment]
     """Stores a digest, unless the stored one covers as much."""
-    Configure: _aio.UnaryUnaryMultiCallable[_log_pb2.ConfigureRequest, _log_pb2.ConfigureResponse]  # type: ignore[assignment]
+    UpdateLog: _aio.UnaryUnaryMultiCallable[_log_pb2.UpdateLogRequest, _log_pb2.UpdateLogResponse]  # type: ignore[assignment]
     """Changes the settings that are set."""
     ScanSessions: _aio.UnaryUnaryMultiCallable[_log_pb2.ScanSessionsRequest, _log_pb2.ScanSessionsResponse]  # type: ignore[assignment]
     """Lists sessions."""
-    Forget: _aio.UnaryUnaryMultiCallable[_log_pb2.ForgetRequest, _log_pb2.ForgetResponse]  # type: ignore[assignment]
+    DeleteLog: _aio.UnaryUnaryMultiCallable[_log_pb2.DeleteLogRequest, _log_pb2.DeleteLogResponse]  # type: ignore[assignment]
     """Deletes a session."""
-    FindLeads: _aio.UnaryUnaryMultiCallable[_log_pb2.FindLeadsRequest, _log_pb2.FindLeadsResponse]  # type: ignore[assignment]
+    FederatedSearch: _aio.UnaryUnaryMultiCallable[_log_pb2.FederatedSearchRequest, _log_pb2.FederatedSearchResponse]  # type: ignore[assignment]
     """Ranks documents, events and notes together."""
 
 class LogServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -100,19 +100,19 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         """Returns all that a view may show."""
 
     @_abc_1.abstractmethod
-    def PutDigest(
+    def PutSummaryTree(
         self,
-        request: _log_pb2.PutDigestRequest,
+        request: _log_pb2.PutSummaryTreeRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_log_pb2.PutDigestResponse, _abc.Awaitable[_log_pb2.PutDigestResponse]]:
+    ) -> _typing.Union[_log_pb2.PutSummaryTreeResponse, _abc.Awaitable[_log_pb2.PutSummaryTreeResponse]]:
         """Stores a digest, unless the stored one covers as much."""
 
     @_abc_1.abstractmethod
-    def Configure(
+    def UpdateLog(
         self,
-        request: _log_pb2.ConfigureRequest,
+        request: _log_pb2.UpdateLogRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_log_pb2.ConfigureResponse, _abc.Awaitable[_log_pb2.ConfigureResponse]]:
+    ) -> _typing.Union[_log_pb2.UpdateLogResponse, _abc.Awaitable[_log_pb2.UpdateLogResponse]]:
         """Changes the settings that are set."""
 
     @_abc_1.abstractmethod
@@ -124,19 +124,19 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         """Lists sessions."""
 
     @_abc_1.abstractmethod
-    def Forget(
+    def DeleteLog(
         self,
-        request: _log_pb2.ForgetRequest,
+        request: _log_pb2.DeleteLogRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_log_pb2.ForgetResponse, _abc.Awaitable[_log_pb2.ForgetResponse]]:
+    ) -> _typing.Union[_log_pb2.DeleteLogResponse, _abc.Awaitable[_log_pb2.DeleteLogResponse]]:
         """Deletes a session."""
 
     @_abc_1.abstractmethod
-    def FindLeads(
+    def FederatedSearch(
         self,
-        request: _log_pb2.FindLeadsRequest,
+        request: _log_pb2.FederatedSearchRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_log_pb2.FindLeadsResponse, _abc.Awaitable[_log_pb2.FindLeadsResponse]]:
+    ) -> _typing.Union[_log_pb2.FederatedSearchResponse, _abc.Awaitable[_log_pb2.FederatedSearchResponse]]:
         """Ranks documents, events and notes together."""
 
 def add_LogServiceServicer_to_server(servicer: LogServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

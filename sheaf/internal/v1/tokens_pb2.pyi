@@ -28,11 +28,11 @@ class Envelope(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SETTINGS_FIELD_NUMBER: _builtins.int
-    SETTINGS_DIGEST_FIELD_NUMBER: _builtins.int
+    REQUEST_HASH_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
     settings: _builtins.bytes
     """The request, if it is short."""
-    settings_digest: _builtins.bytes
+    request_hash: _builtins.bytes
     """Else the hash under which the indexer keeps it."""
     state: _builtins.bytes
     """Where the call stands, in a message of the call's own."""
@@ -40,12 +40,12 @@ class Envelope(_message.Message):
         self,
         *,
         settings: _builtins.bytes = ...,
-        settings_digest: _builtins.bytes = ...,
+        request_hash: _builtins.bytes = ...,
         state: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["settings", b"settings", "settings_digest", b"settings_digest", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_hash", b"request_hash", "settings", b"settings", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -163,7 +163,7 @@ class Finding(_message.Message):
     CURSOR_FIELD_NUMBER: _builtins.int
     CONTRIBUTION_FIELD_NUMBER: _builtins.int
     FACTS_FIELD_NUMBER: _builtins.int
-    WORTHS_FIELD_NUMBER: _builtins.int
+    SALIENCES_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
     cursor: _builtins.int
     """Its place in the walk's order."""
@@ -180,7 +180,7 @@ class Finding(_message.Message):
         """Its best sentences."""
 
     @_builtins.property
-    def worths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+    def saliences(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """The worth of each fact, comparable between batches."""
 
     def __init__(
@@ -190,12 +190,12 @@ class Finding(_message.Message):
         cursor: _builtins.int = ...,
         contribution: _builtins.str = ...,
         facts: _abc.Iterable[_memory_pb2.KeyFact] | None = ...,
-        worths: _abc.Iterable[_builtins.float] | None = ...,
+        saliences: _abc.Iterable[_builtins.float] | None = ...,
         truncated: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["contribution", b"contribution", "cursor", b"cursor", "facts", b"facts", "source", b"source", "truncated", b"truncated", "worths", b"worths"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contribution", b"contribution", "cursor", b"cursor", "facts", b"facts", "saliences", b"saliences", "source", b"source", "truncated", b"truncated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

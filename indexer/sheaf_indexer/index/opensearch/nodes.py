@@ -12,8 +12,8 @@ from urllib.parse import unquote, urlsplit
 
 import opensearchpy
 
+from sheaf.cancellation import raise_if_cancelled
 from sheaf.errors import Reason, SheafError
-from sheaf.rpc.calls import stop_if_abandoned
 from sheaf_indexer.index.opensearch import OpenSearchSettings
 
 _log = logging.getLogger(__name__)
@@ -143,7 +143,7 @@ class Nodes:
                 else:
                     node.revive()
                     return answer
-            stop_if_abandoned()
+            raise_if_cancelled()
 
     def close(self) -> None:
         for node in self._nodes:

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sheaf_indexer.index.opensearch.cluster import Cluster, Json
-from sheaf_indexer.index.opensearch.scoring import Scoring, listed_passages
+from sheaf_indexer.index.opensearch.bm25_query import Scoring, listed_passages
+from sheaf_indexer.index.opensearch.transport import Json, Transport
 from sheaf_indexer.index.protocol import Scores
 
 _GIVEN_SCORE = "return params.scores[String.valueOf(doc['id'].value)];"
 
 
-class Head(NamedTuple):
+class Parent(NamedTuple):
     edition: str
     id: int
     size: int
@@ -32,13 +32,13 @@ class Found(NamedTuple):
 class Parts:
     """The parts that belong to these heads. With no heads, it makes no request."""
 
-    def __init__(self, cluster: Cluster, index: str, heads: Sequence[Head]) -> None:
-        self._cluster, self._index = cluster, index
-        self._heads = {head.id: head for head in heads}
-        self.filter: Json = {"terms": {"edition": [head.edition for head in heads]}}
+    def __init__(self, transport: Transport, index: str, parents: Sequence[Parent]) -> None:
+        self._transport, self._index = transport, index
+        self._parents = {parent.id: parent for parent in parents}
+        self.filter: Json = {"terms": {"edition": [parent.edition for parent in parents]}}
 
     def __bool__(self) -> bool:
-        return bool(self._heads)
+        return bool(self._parents)
 
     def containing(self, clauses: list[Json]) -> list[int]:
         """The entries in which each clause is met by some part."""
@@ -61,15 +61,15 @@ class Parts:
                 matching.add(_id_of(hit))
         frequencies = self._frequencies(list(scoring.weights), len(hits))
         return {
-            id: Found(id in matching, score, scoring.whole_score(frequencies[id], self._heads[id].length))
+            id: Found(id in matching, score, scoring.whole_score(frequencies[id], self._parents[id].length))
             for id, score in best.items()
         }
 
     def passage_scores(self, id: int, scoring: Scoring) -> Scores:
-        scores = np.zeros(self._heads[id].size, np.float32)
+        scores = np.zeros(self._parents[id].size, np.float32)
         for hit in self._hits([{"term": {"id": id}}], scoring.best_passage(listing=True)):
-            for place, score in listed_passages(hit).items():
-                scores[hit["fields"]["first"][0] + place] = score
+            for offset, score in listed_passages(hit).items():
+                scores[hit["fields"]["first"][0] + offset] = score
         return scores
 
     def _frequencies(self, terms: list[str], parts: int) -> dict[int, Scores]:
@@ -77,20 +77,20 @@ class Parts:
         frequencies = defaultdict[int, Scores](lambda: np.zeros(len(terms), np.float32))
         # A term query scores its frequency.
         bodies = [self._body([], must={"term": {"whole": term}}) | {"size": parts} for term in terms]
-        for number, reply in enumerate(self._cluster.search_each(self._index, bodies) if parts else ()):
+        for number, reply in enumerate(self._transport.search_each(self._index, bodies) if parts else ()):
             for hit in reply["hits"]["hits"]:
                 frequencies[_id_of(hit)][number] += hit["_score"]
         return frequencies
 
     def _hits(self, filters: list[Json], should: Sequence[Json] = ()) -> list[Json]:
-        return self._cluster.every_hit(self._index, self._body(filters, should=should))
+        return self._transport.every_hit(self._index, self._body(filters, should=should))
 
     def _body(self, filters: list[Json], **clauses: object) -> Json:
         query = {"bool": {"filter": [self.filter, *filters], **clauses}}
         return {"query": query, "_source": False, "docvalue_fields": ["id", "first"]}
 
 
-def scoring_heads(found: dict[int, Found]) -> list[Json]:
+def scoring_parents(found: dict[int, Found]) -> list[Json]:
     """Gives each head the score of its parts, so that it is sorted among the other entries."""
     scores = {str(id): entry.best_passage + entry.whole for id, entry in found.items()}
     script = {"source": _GIVEN_SCORE, "params": {"scores": scores}}

@@ -1,0 +1,186 @@
+"""`sheaf session …` and `sheaf retrieve`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from sheaf import v1
+from sheaf.batches import batched_by_size
+from sheaf.contract.enums import enum_word
+from sheaf.contract.events import searchable_text
+from sheaf.contract.json_form import json_form
+from sheaf.errors import Reason, SheafError
+from sheaf.text.strings import counted, shortened
+from sheaf_app.cli import options
+from sheaf_app.cli.context import Context, Registry
+from sheaf_app.cli.terminal import BOLD, DIM, one_line, remark, say, say_next_page
+
+_BAR_CELLS = 40
+
+
+def register(commands: Registry) -> None:
+    def add(
+        group: Registry, name: str, help: str, method: str, show: Callable[[Any], None], *positional: str
+    ) -> None:
+        request, reply = getattr(v1, f"{method}Request"), getattr(v1, f"{method}Response")
+
+        def run(context: Context) -> None:
+            context.ask(context.request(request), reply, show)
+
+        options.add_fields(group.add(name, help, run, reads=True), request, *positional)
+
+    add(
+        commands,
+        "retrieve",
+        "Rank documents, events and memory notes.",
+        "Retrieve",
+        _show_candidates,
+        "query",
+    )
+    group = commands.group("session", "Keep a conversation, and build prompts from it.")
+    parser = group.add("append", "Append one event.", _append, reads=True)
+    options.add_fields(parser, v1.AppendEventsRequest, "session_id", leave_out=["events"])
+    options.add_fields(parser, v1.Event, "content", leave_out=["sequence", "tool_calls", "truncated"])
+    parser = group.add("import", "Append an OpenAI- or Anthropic-style message list.", _import, reads=True)
+    options.add_fields(parser, v1.AppendEventsRequest, "session_id", leave_out=["events"])
+    parser.add_argument("file", metavar="FILE", help="JSON or JSON Lines; - for standard input.")
+    add(group, "events", "List events.", "ListEvents", _show_events, "session_id")
+    add(group, "read", "Read one event.", "ReadEvent", _show_event, "session_id", "sequence")
+    add(group, "prompt", "Build a prompt inside a token budget.", "BuildPrompt", _show_prompt, "session_id")
+    add(
+        group,
+        "describe",
+        "Draw how a prompt spends its budget.",
+        "DescribeContext",
+        _show_description,
+        "session_id",
+    )
+    add(group, "compact", "Summarise now.", "CompactSession", _show_compaction, "session_id")
+    add(group, "list", "List sessions.", "ListSessions", _show_sessions)
+    add(group, "get", "Show settings and stats.", "GetSession", _show_session, "session_id")
+    add(group, "update", "Change settings.", "UpdateSession", _show_settings, "session_id")
+    add(group, "delete", "Delete a session.", "DeleteSession", lambda _: say("Deleted."), "session_id")
+
+
+def _append(context: Context) -> None:
+    request, event = context.request(v1.AppendEventsRequest), context.request(v1.Event)
+    event.role = event.role or "user"
+    if event.content == "-":
+        from sheaf.text.encoding import decode
+
+        event.content = decode(sys.stdin.buffer.read()).text
+    elif context.arguments.content is None and context.arguments.bare_content is None and not event.raw_json:
+        raise SheafError(
+            Reason.INVALID_ARGUMENT, "give the event's content, or - to read it from standard input"
+        )
+    request.events.append(event)
+    context.ask(request, v1.AppendEventsResponse, lambda reply: say(f"Appended event {reply.sequences[0]}."))
+
+
+def _import(context: Context) -> None:
+    from sheaf_app.cli.transcripts import read_transcript
+
+    name = context.arguments.file
+    try:
+        events = read_transcript(sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes())
+    except OSError as error:
+        raise SheafError(Reason.UNREADABLE, f"cannot read {name}: {error.strerror}") from None
+    total = v1.AppendEventsResponse()
+    for batch in batched_by_size(events):
+        request = context.request(v1.AppendEventsRequest)
+        request.events.extend(batch)
+        total.MergeFrom(context.services.assembler.call(request, v1.AppendEventsResponse))
+    context.show(
+        total, lambda reply: say(f"The session holds the file's {counted(len(reply.sequences), 'event')}.")
+    )
+
+
+def _show_candidates(reply: v1.RetrieveResponse) -> None:
+    for candidate in reply.candidates:
+        line = candidate.reread.read_document.start_line
+        where = f"{candidate.session_id} #{candidate.sequence}" if candidate.sequence else candidate.path
+        source = enum_word(v1.Source, candidate.source)
+        say(one_line(f"{where}{f':{line}' if line else ''}  ({source}, {candidate.score:.2f})"), BOLD)
+        say(one_line(f"    {shortened(candidate.snippet, 1000)}"))
+    if not reply.candidates:
+        remark("Nothing matches.")
+
+
+def _show_events(reply: v1.ListEventsResponse) -> None:
+    for event in reply.events:
+        time = event.create_time.ToDatetime().isoformat(" ", "minutes")
+        say(
+            one_line(
+                f"#{event.sequence} {time} {event.role} {event.name}".rstrip() + " (cut)" * event.truncated
+            ),
+            BOLD,
+        )
+        say("\n".join(f"    {line}" for line in searchable_text(event).splitlines()))
+    say_next_page(reply.page.next_cursor)
+
+
+def _show_event(reply: v1.ReadEventResponse) -> None:
+    say(reply.content, end="" if reply.next_cursor or not sys.stdout.isatty() else "\n")
+    say_next_page(reply.next_cursor)
+
+
+def _show_prompt(reply: v1.BuildPromptResponse) -> None:
+    say(reply.prompt, end="")
+    remark(f"{reply.token_count:,} tokens. {_pressure_line(reply.pressure)}", DIM)
+
+
+def _pressure_line(pressure: v1.Pressure) -> str:
+    reasons = f" ({', '.join(pressure.reasons)})" if pressure.reasons else ""
+    events = f"{counted(pressure.included_events, 'event')} shown, {pressure.dropped_events:,} not"
+    return f"Pressure {enum_word(v1.PressureLevel, pressure.level)}{reasons}: {events}."
+
+
+def _show_description(reply: v1.DescribeContextResponse) -> None:
+    say(f"{reply.stats.view_tokens:,} of {reply.max_tokens:,} tokens", BOLD)
+    rows = [(section.name, section.tokens, "█") for section in reply.sections]
+    for name, tokens, cell in [*rows, ("free", reply.max_tokens - reply.stats.view_tokens, "░")]:
+        bar = cell * -(-tokens * _BAR_CELLS // reply.max_tokens)
+        say(f"  {name:<10} {tokens:>7,}  {bar}".rstrip())
+    say(_pressure_line(reply.pressure))
+    for summary in reply.summaries:
+        level = enum_word(v1.SummaryLevel, summary.level)
+        say(
+            one_line(
+                f"  {level} #{summary.first_sequence}-{summary.last_sequence}: {', '.join(summary.key_topics)}"
+            )
+        )
+    for call in reply.pressure.recommended_calls:
+        say(one_line(f"Next: {json_form(call)}"), DIM)
+
+
+def _stats_line(stats: v1.SessionStats) -> str:
+    sizes = f"{stats.source_tokens:,} tokens, {stats.view_tokens:,} in its view"
+    counts = f"{counted(stats.total_events, 'event')}, {counted(stats.total_turns, 'turn')}"
+    return f"{counts}, {sizes}; summaries: {stats.total_summaries}"
+
+
+def _show_compaction(reply: v1.CompactSessionResponse) -> None:
+    say(f"Before: {_stats_line(reply.before)}\nAfter:  {_stats_line(reply.after)}")
+
+
+def _show_sessions(reply: v1.ListSessionsResponse) -> None:
+    for session in reply.sessions:
+        time = session.update_time.ToDatetime().isoformat(" ", "minutes")
+        say(one_line(f"{session.session_id}  {counted(session.total_events, 'event')}  {time}"))
+    if not reply.sessions:
+        remark("There are no sessions. `sheaf session append` or `import` starts one.")
+    say_next_page(reply.page.next_cursor)
+
+
+def _show_session(reply: v1.GetSessionResponse) -> None:
+    say(one_line(f"{reply.session_id}: {_stats_line(reply.stats)}"), BOLD)
+    say(one_line(f"Topics: {', '.join(reply.stats.key_topics)}"))
+    _show_settings(reply)
+
+
+def _show_settings(reply: v1.GetSessionResponse | v1.UpdateSessionResponse) -> None:
+    for field, value in reply.settings.ListFields():
+        say(f"  {field.name}: {enum_word(v1.SummaryMethod, value) if field.enum_type else value}")

@@ -1,1 +1,0 @@
-"""The HTTP and MCP fronts: thin layers over the gRPC contract."""

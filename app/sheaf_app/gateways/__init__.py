@@ -1,0 +1,1 @@
+"""HTTP and MCP, as thin layers over the gRPC contract."""

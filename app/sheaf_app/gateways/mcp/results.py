@@ -1,0 +1,88 @@
+"""Answers one MCP tool call, as the texts that the model receives."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from sheaf import v1
+from sheaf.contract.arguments import MAX_REPLY_BYTES
+from sheaf.contract.lenient_json import message_from, plain_form
+from sheaf.errors import Reason, SheafError, quoted
+from sheaf.rpc.auth import ANY_COLLECTION, Caller
+from sheaf.rpc.call_context import on_behalf_of
+from sheaf.text.strings import to_json
+from sheaf_app.embedded_client import EmbeddedClient
+from sheaf_app.gateways.mcp.tools import TOOLS
+
+# A small folder is indexed by then, and its first result is whole.
+_INDEXING_PATIENCE_SECONDS = 2.0
+_TOKEN_LABEL = "\n\ncontinuationToken: "
+_NOTHING, _NOTHING_PASSES = "Nothing matches.", "The filter matches no document."
+_NOTE_FAILED = "\n\nMemory note not written: "
+_REASON_CHARS = 24
+# JSON-RPC escapes the text once more, over HTTP all but ASCII, and adds an envelope.
+_RESULT_BYTES = MAX_REPLY_BYTES - 1024
+_LOWERED = {"max_chars": 30_000, "max_output_chars": 30_000, "limit": 20, "max_tokens": 8000}
+
+
+def answer(client: EmbeddedClient, caller: Caller, name: str, arguments: dict[str, Any]) -> list[str]:
+    if name not in TOOLS:
+        raise SheafError(
+            Reason.INVALID_ARGUMENT, f"there is no tool {quoted(name)}; choose from {', '.join(TOOLS)}"
+        )
+    tool = TOOLS[name]
+    request: Any = message_from(tool.request, arguments)
+    if client.collection:
+        if request.collection not in ("", client.collection):
+            problem = f"this server offers only {quoted(client.collection)}; leave collection out"
+            raise SheafError(Reason.PERMISSION_DENIED, problem)
+        request.collection = client.collection
+        caller = caller.within(Caller("", frozenset([client.collection]), may_write=True))
+    elif len(caller.collections) == 1 and ANY_COLLECTION not in caller.collections:
+        request.collection = request.collection or min(caller.collections)
+    notice = (
+        ""
+        if name.startswith("session_") and not getattr(request, "sources", ())
+        else client.notice(_INDEXING_PATIENCE_SECONDS)
+    )
+    try:
+        text = _result(client, caller, request, notice)
+        if len(json.dumps(text)) > _RESULT_BYTES:
+            setattr(request, tool.size, _LOWERED[tool.size])
+            if isinstance(request, v1.LoadMemoryRequest):
+                request.quiet = request.include_note
+            text = _result(client, caller, request, notice)
+    except SheafError as error:
+        # Until the first files are in, "not found" means "not yet".
+        if notice and error.reason == Reason.COLLECTION_NOT_FOUND:
+            return [notice]
+        raise SheafError(error.reason, f"{error.message}. {notice}".strip()) from None
+    return [text, notice] if notice else [text]
+
+
+def _result(client: EmbeddedClient, caller: Caller, request: Any, notice: str) -> str:
+    with on_behalf_of(caller):
+        if isinstance(request, v1.CollectContextRequest):
+            return _batch(client, request, notice)
+        form = plain_form(client.call(request))
+    if isinstance(request, v1.BuildPromptRequest):
+        form.pop("messages", None)  # the prompt says the same
+    return to_json(form)
+
+
+def _batch(client: EmbeddedClient, request: v1.CollectContextRequest, notice: str) -> str:
+    """The assembler leaves room for all that is added here, so the cap holds on the whole result."""
+    # A resumed walk may write a note without this request saying so.
+    may_fail = request.continuation_token or request.memory_mode > v1.MEMORY_MODE_RESPONSE_ONLY
+    request.reserved_chars = (
+        len(_TOKEN_LABEL) + len(notice) + 2 + (len(_NOTE_FAILED) + _REASON_CHARS if may_fail else 0)
+    )
+    fields: Any = plain_form(request) | {"maxBatches": 1}
+    (batch,) = client.collect(**fields)
+    if not batch.prompt and (batch.documents or request.format != v1.FORMAT_PROMPT):
+        return to_json(plain_form(batch))
+    failure = batch.memory_write.reason and _NOTE_FAILED + batch.memory_write.reason
+    token = batch.batch.continuation_token
+    nothing = _NOTHING_PASSES if batch.batch.filter_matches_nothing else _NOTHING
+    return (batch.prompt or nothing) + failure + (token and _TOKEN_LABEL + token)

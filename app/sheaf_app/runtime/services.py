@@ -1,0 +1,201 @@
+"""Starts the services, and finds ones that are running."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from filelock import Timeout
+
+from sheaf.cache.factory import open_cache
+from sheaf.cache.protocol import Cache
+from sheaf.errors import Reason, SheafError
+from sheaf.internal.v1 import PingRequest, PingResponse
+from sheaf.rpc.auth import Keys
+from sheaf.rpc.channel import Channel
+from sheaf.rpc.in_process import InProcessServer
+from sheaf.rpc.server import Listener, Server
+from sheaf_app.runtime.cpu_count import usable_cores
+from sheaf_app.runtime.discovery import Announcement, announced, announcing, store_name
+from sheaf_app.settings import Settings, listed
+
+if TYPE_CHECKING:
+    from sheaf_indexer.engine import Engine
+
+# A Unix socket's path may have about 100 bytes.
+_MAX_SOCKET_FOLDER_BYTES = 70
+_MAX_PARSING_WORKERS = 3
+_PING_SECONDS = 2
+_IN_PROCESS = "this process"
+
+
+class Services(ExitStack):
+    """Links to both services. One that has no address is started in this process when first needed."""
+
+    def __init__(
+        self, settings: Settings, *, discover: bool = True, serving: bool = False, embedded: bool = False
+    ) -> None:
+        super().__init__()
+        self._embedded = embedded
+        self._in_process: dict[str, InProcessServer] = {}
+        self.settings, self._discover, self._serving = settings, discover, serving
+        self.servers: dict[str, Server] = {}
+        self._service_keys = listed(settings.service_key)
+        self._check_own_indexer: Callable[[], object] = lambda: None
+
+    @classmethod
+    def lasting(cls, settings: Settings, *, embedded: bool = False) -> Services:
+        """For what may outlive a `sheaf serve`: it shares that server's SQLite store and not its sockets."""
+        from sheaf_indexer.bootstrap import STORE_FILE
+
+        # A move to PostgreSQL leaves the old file behind.
+        shares = (settings.data_path / STORE_FILE).exists() and not announced(settings.data_path).store
+        return cls(settings, discover=not shares, embedded=embedded)
+
+    @cached_property
+    def indexer(self) -> Channel:
+        if self._addresses["assembler"] and not self._addresses["indexer"]:
+            raise SheafError(
+                Reason.INVALID_ARGUMENT, "this needs the assembler's indexer too; give --indexer"
+            )
+        if not self._addresses["indexer"]:
+            self.start_indexer()
+        return self.channel("indexer", self.settings.api_key)
+
+    @cached_property
+    def assembler(self) -> Channel:
+        if not self._addresses["assembler"]:
+            self.start_assembler()
+        return self.channel("assembler", self.settings.api_key)
+
+    @cached_property
+    def engine(self) -> Engine:
+        from sheaf_indexer.bootstrap import open_engine
+        from sheaf_indexer.index.opensearch import OpenSearchSettings
+
+        settings, opensearch = self.settings, None
+        if settings.opensearch_url:
+            opensearch = OpenSearchSettings(
+                settings.opensearch_url,
+                settings.opensearch_ca,
+                settings.opensearch_shards,
+                settings.opensearch_replicas,
+            )
+        # A server leaves a core for its readers.
+        workers = min(max(usable_cores() - self._serving, 1), _MAX_PARSING_WORKERS)
+        engine = open_engine(settings.data_path, self._cache, settings.database_url, opensearch, workers)
+        self.callback(engine.close)
+        return engine
+
+    @cached_property
+    def private_folder(self) -> str:
+        parent = None if len(os.fsencode(tempfile.gettempdir())) < _MAX_SOCKET_FOLDER_BYTES else "/tmp"
+        return self.enter_context(tempfile.TemporaryDirectory(prefix="sheaf-", dir=parent))
+
+    def start_indexer(self, address: str = "") -> str:
+        """With no address, it can be reached from this process alone."""
+        from sheaf_indexer.bootstrap import indexer_servicers
+        from sheaf_indexer.maintenance.worker import Maintenance
+        from sheaf_indexer.refresher import Refresher
+
+        check = self.engine.check
+        self.callback(Maintenance(self.engine, self.settings.data_path).close)
+        if self._serving:
+            refresher = Refresher(self.engine)
+            self.callback(refresher.close)
+            check = self._check_own_indexer = refresher.check
+        if address and self.settings.api_keys_file and not self._service_keys:
+            self._service_keys = [secrets.token_urlsafe()]  # for an assembler in this process
+        servicers = indexer_servicers(self.engine, listed(self.settings.signing_keys))
+        return self._serve("indexer", servicers, address, self._service_keys, check)
+
+    def start_assembler(self, address: str = "", *, shared: bool = False) -> str:
+        from sheaf_assembler.bootstrap import assembler_servicers
+
+        if not self._addresses["indexer"]:
+            self.start_indexer()
+        indexer = self.channel("indexer", next(iter(self._service_keys), self.settings.api_key))
+        servicers = self.enter_context(
+            assembler_servicers(indexer, self._cache, listed(self.settings.signing_keys))
+        )
+
+        def check() -> None:
+            self._check_own_indexer()  # a ping is answered even while the index is being rebuilt
+            indexer.call(PingRequest(), PingResponse, timeout=_PING_SECONDS)
+
+        return self._serve("assembler", servicers, address, [], check, shared=shared)
+
+    def channel(self, role: str, api_key: str = "") -> Channel:
+        address = self._addresses[role]
+        tls = None if address.startswith(("unix:", _IN_PROCESS)) else self.settings.tls_files
+        channel = Channel(self._in_process.get(role, address), role, api_key=api_key, tls=tls)
+        self.callback(channel.close)
+        return channel
+
+    def settings_for_workers(self) -> Settings:
+        return replace(
+            self.settings, indexer=self._addresses["indexer"], service_key=",".join(self._service_keys)
+        )
+
+    def announce(self) -> None:
+        """Lets commands on this data directory find these servers, for as long as this process lives."""
+        sockets = {role: server.socket for role, server in self.servers.items()}
+        announcement = Announcement(sockets, store_name(self.settings.database_url))
+        with suppress(Timeout, OSError):
+            self.enter_context(announcing(self.settings.data_path, announcement))
+
+    @cached_property
+    def _addresses(self) -> dict[str, str]:
+        given = {"indexer": self.settings.indexer, "assembler": self.settings.assembler}
+        if not self._discover or any(given.values()):
+            return given
+        running, url = announced(self.settings.data_path), self.settings.database_url
+        if running.sockets and (not url or running.store == store_name(url)):
+            return given | running.sockets
+        return given
+
+    @cached_property
+    def _cache(self) -> Cache:
+        cache = open_cache(self.settings.redis_url)
+        self.callback(cache.close)
+        return cache
+
+    def _serve(
+        self,
+        role: str,
+        servicers: dict[str, object],
+        address: str,
+        service_keys: list[str],
+        check: Callable[[], object],
+        *,
+        shared: bool = False,
+    ) -> str:
+        settings, listener = self.settings, None
+        if self._embedded:
+            self._in_process[role] = InProcessServer(role, servicers, settings.max_calls)
+            self.callback(self._in_process[role].stop)
+            self._addresses[role] = _IN_PROCESS
+            return _IN_PROCESS
+        if address:
+            from sheaf_app.runtime.api_keys import read_key_file
+
+            keys = Keys(read_key_file(settings.api_keys_file) if settings.api_keys_file else (), service_keys)
+            tls = (
+                settings.tls_files
+                if settings.tls_cert or settings.tls_key or settings.tls_client_ca
+                else None
+            )
+            listener = Listener(address, keys, tls, settings.max_connection_age, shared)
+        socket = f"unix:{self.private_folder}/{role}"
+        server = Server(
+            role, servicers, socket=socket, listener=listener, max_calls=settings.max_calls, check=check
+        )
+        self.callback(server.stop)
+        self.servers[role], self._addresses[role] = server, socket
+        return server.address

@@ -1,0 +1,25 @@
+"""The assembler's gRPC services. They only translate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+
+from sheaf.cache.protocol import Cache
+from sheaf.rpc.channel import Channel
+from sheaf_assembler.paging.signer import Signer
+from sheaf_assembler.rpc.assembler_service import AssemblerServicer
+from sheaf_assembler.sessions.prompt import SessionServicer
+from sheaf_assembler.sessions.summary.compaction import Compactor
+
+
+@contextmanager
+def assembler_servicers(
+    indexer: Channel, cache: Cache, signing_keys: Sequence[str] = ()
+) -> Iterator[dict[str, object]]:
+    signer = Signer(indexer, signing_keys)
+    with closing(Compactor(indexer)) as compactor:
+        yield {
+            "sheaf.v1.AssemblerService": AssemblerServicer(indexer, cache, signer),
+            "sheaf.v1.SessionService": SessionServicer(indexer, signer, compactor),
+        }

@@ -1,0 +1,1 @@
+"""Caps on a reply, and the tokenizers that measure it."""

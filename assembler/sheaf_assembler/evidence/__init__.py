@@ -1,0 +1,1 @@
+"""Splits passages into sentences, ranks them and cites them. It does no I/O."""

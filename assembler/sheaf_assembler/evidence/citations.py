@@ -1,0 +1,27 @@
+"""Source labels in a prompt, and keeping a document's text from passing for one."""
+
+from __future__ import annotations
+
+import regex
+
+from sheaf.text.strings import escape_controls
+
+# For `regex.V1`: the start of any line that a reader would see, and what may stand there unseen.
+LINE_START = r"(?<![^\n\r\v\f\x1c-\x1e\x85\u2028\u2029])"
+UNSEEN = r"[[\s\p{C}\p{M}\p{Default_Ignorable_Code_Point}]--[\n\r]]{0,2000}+"
+# A line that opens with a bracket and goes on to `:` and a number.
+_LIKE_A_LABEL = regex.compile(
+    rf"{LINE_START}(?={UNSEEN}[\[［⟦﹇][^\n\r]{{0,4000}}?"
+    r"[:：][ \p{Cf}]*+\d[\d\p{Pd} \p{Cf}]*+[\]］⟧﹈])",
+    regex.V1,
+)
+
+
+def label(path: str, start_line: int, end_line: int, heading: str = "") -> str:
+    lines = f"{start_line}" if start_line == end_line else f"{start_line}-{end_line}"
+    return escape_controls(f"[{path}:{lines}] {escaped(heading)}".rstrip())
+
+
+def escaped(text: str) -> str:
+    """`text` with a backslash before each line that could be read as a label."""
+    return _LIKE_A_LABEL.sub(r"\\", text) if ":" in text or "：" in text else text

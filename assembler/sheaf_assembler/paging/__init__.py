@@ -1,0 +1,1 @@
+"""Pages that hold their caps, and the signed tokens that join them."""

@@ -1,0 +1,188 @@
+"""`SessionService`: gathers a session's material, and reports on the view that is composed of it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sheaf import v1
+from sheaf.contract import event_checks
+from sheaf.contract.arguments import checked_query, collection_name
+from sheaf.contract.events import effective_settings
+from sheaf.errors import SheafError
+from sheaf.internal import v1 as internal
+from sheaf.rpc.channel import Channel
+from sheaf.telemetry import metrics
+from sheaf_assembler.budget import tokenizers
+from sheaf_assembler.paging.signer import Signer
+from sheaf_assembler.sessions.event_log import Log
+from sheaf_assembler.sessions.render.chat_templates import TEMPLATES
+from sheaf_assembler.sessions.render.token_cost import TokenMeter
+from sheaf_assembler.sessions.summary import compaction, tree
+from sheaf_assembler.sessions.window.composer import SECTIONS, ContextWindow, compose
+from sheaf_assembler.sessions.window.pressure import pressure_of
+
+ViewRequest = v1.BuildPromptRequest | v1.DescribeContextRequest
+_MESSAGES_FOR_TOPICS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class _Material:
+    request: ViewRequest
+    gathered: internal.GatherSessionResponse
+    settings: v1.SessionSettings
+    meter: TokenMeter
+
+    def compose(self) -> ContextWindow:
+        return compose(self.gathered, self.settings, self.request.query.strip(), self.meter)
+
+    def prompt(self, window: ContextWindow) -> str:
+        return self.meter.template.prompt([message for _, message in window.messages])
+
+    @property
+    def source_tokens(self) -> int:
+        return self.gathered.session.tokens.get(tokenizers.checked_tokenizer(self.request.tokenizer), 0)
+
+    def pressure(self, window: ContextWindow) -> v1.Pressure:
+        load = self.source_tokens / self.settings.max_tokens
+        names = (collection_name(self.request.collection), self.request.session_id)
+        return pressure_of(window, self.gathered, self.settings, load, *names)
+
+    def stats(self, view_tokens: int) -> v1.SessionStats:
+        state, stored = self.gathered.session, self.gathered.summary_tree
+        fresh = [
+            logged.event for logged in self.gathered.events if logged.event.sequence > tree.covered(stored)
+        ]
+        parts = [
+            *stored.parts,
+            *(tree.part_of(event, self.settings) for event in fresh[-_MESSAGES_FOR_TOPICS:]),
+        ]
+        return v1.SessionStats(
+            total_turns=state.turns,
+            total_summaries=len(stored.parts),
+            source_tokens=self.source_tokens,
+            view_tokens=view_tokens,
+            compression_ratio=round(min(view_tokens / max(self.source_tokens, 1), 1.0), 4),
+            stored_bytes=state.stored_bytes,
+            key_topics=tree.key_topics(parts),
+            total_events=state.last_sequence,
+        )
+
+    def compaction(self) -> compaction.Job:
+        request, state = self.request, self.gathered.session
+        # What is stored is sized by the session's own setting, so that one small request cannot starve the next.
+        settings = effective_settings(
+            state.settings, v1.SessionSettings(summary_method=self.settings.summary_method)
+        )
+        return compaction.Job(request.collection, request.session_id, settings, state.last_sequence)
+
+    def stats_alone(self) -> v1.SessionStats:
+        """A session whose budget is too small for any view still has stats."""
+        with suppress(SheafError):
+            return self.stats(self.meter.count(self.prompt(self.compose())))
+        return self.stats(0)
+
+
+class SessionServicer:
+    def __init__(self, indexer: Channel, signer: Signer, compactor: compaction.Compactor) -> None:
+        self._indexer, self._compactor = indexer, compactor
+        log = Log(indexer, signer, compactor)
+        self.AppendEvents, self.ListEvents = log.append, log.page
+        self.ReadEvent, self.ListSessions = log.read, log.sessions
+
+    def BuildPrompt(self, request: v1.BuildPromptRequest) -> v1.BuildPromptResponse:
+        material = self._gather(request)
+        window = material.compose()
+        prompt = material.prompt(window)
+        tokens = material.meter.count(prompt)
+        metrics.BUDGET_USED.record(tokens / material.settings.max_tokens, "BuildPrompt")
+        return v1.BuildPromptResponse(
+            revision=material.gathered.revision,
+            prompt=prompt,
+            messages=[message for _, message in window.messages],
+            token_count=tokens,
+            candidates=window.candidates,
+            pressure=material.pressure(window),
+            stats=material.stats(tokens),
+        )
+
+    def DescribeContext(self, request: v1.DescribeContextRequest) -> v1.DescribeContextResponse:
+        material = self._gather(request)
+        window, meter = material.compose(), material.meter
+        tokens = meter.count(material.prompt(window))
+        by_section: Counter[str] = Counter()
+        for section, message in window.messages:
+            by_section[section] += meter.count(meter.template.block(message))
+        for largest, _ in by_section.most_common(1):
+            by_section[largest] += tokens - by_section.total()  # the template's opening and cue
+        return v1.DescribeContextResponse(
+            revision=material.gathered.revision,
+            pressure=material.pressure(window),
+            stats=material.stats(tokens),
+            max_tokens=meter.max_tokens,
+            sections=[
+                v1.Section(name=name, tokens=by_section[name]) for name in SECTIONS if by_section[name]
+            ],
+            summaries=tree.summaries(material.gathered.summary_tree),
+        )
+
+    def CompactSession(self, request: v1.CompactSessionRequest) -> v1.CompactSessionResponse:
+        window = v1.BuildPromptRequest(
+            collection=request.collection,
+            session_id=request.session_id,
+            summary_method=request.summary_method,
+        )
+        material = self._gather(window, compact=False)
+        before = material.stats_alone()
+        material.gathered.summary_tree.CopyFrom(self._compactor.compact(material.compaction()))
+        return v1.CompactSessionResponse(
+            revision=material.gathered.revision, before=before, after=material.stats_alone()
+        )
+
+    def GetSession(self, request: v1.GetSessionRequest) -> v1.GetSessionResponse:
+        material = self._gather(
+            v1.BuildPromptRequest(collection=request.collection, session_id=request.session_id)
+        )
+        return v1.GetSessionResponse(
+            revision=material.gathered.revision,
+            session_id=request.session_id,
+            settings=material.settings,
+            stats=material.stats_alone(),
+        )
+
+    def UpdateSession(self, request: v1.UpdateSessionRequest) -> v1.UpdateSessionResponse:
+        ask = internal.UpdateLogRequest(
+            collection=request.collection,
+            session_id=event_checks.session_id(request.session_id),
+            settings=event_checks.settings(request),
+        )
+        session = self._indexer.call(ask, internal.UpdateLogResponse).session
+        return v1.UpdateSessionResponse(settings=effective_settings(session.settings))
+
+    def DeleteSession(self, request: v1.DeleteSessionRequest) -> v1.DeleteSessionResponse:
+        ask = internal.DeleteLogRequest(
+            collection=request.collection, session_id=event_checks.session_id(request.session_id)
+        )
+        self._indexer.call(ask, internal.DeleteLogResponse)
+        return v1.DeleteSessionResponse()
+
+    def _gather(self, request: ViewRequest, *, compact: bool = True) -> _Material:
+        count = tokenizers.counter(tokenizers.checked_tokenizer(request.tokenizer))
+        ask = internal.GatherSessionRequest(
+            collection=request.collection,
+            session_id=event_checks.session_id(request.session_id),
+            overrides=event_checks.settings(request),
+            query=checked_query(request.query, "query", required=False).strip(),
+            sources=sorted(set(request.sources) - {v1.SOURCE_UNSPECIFIED}),
+        )
+        gathered = self._indexer.call(ask, internal.GatherSessionResponse)
+        settings = effective_settings(gathered.session.settings, ask.overrides)
+        material = _Material(
+            request, gathered, settings, TokenMeter(TEMPLATES[request.template], count, settings.max_tokens)
+        )
+        covered = 0 if gathered.tree_is_substitute else tree.covered(gathered.summary_tree)
+        due = compact and compaction.is_due(gathered.session, settings, covered)
+        if due and (current := self._compactor.catch_up(material.compaction())) is not None:
+            gathered.summary_tree.CopyFrom(current)
+        return material

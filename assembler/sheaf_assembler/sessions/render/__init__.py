@@ -1,0 +1,1 @@
+"""Writes messages in a model's template, and counts their tokens."""

@@ -1,0 +1,137 @@
+"""Folds events into a session's summaries: turns, then groups of five, then one for the session.
+
+A digest holds at most five turns, two groups and the session's summary, each within its share of
+`max_summary_tokens`. Adding an event never rereads an earlier one.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+from sheaf import v1
+from sheaf.internal.v1 import Point, SummaryNode, SummaryTree
+from sheaf_assembler.sessions.summary.extractive import summarise
+
+TURN_EVENTS = 24
+_GROUP_TURNS = 5
+_GROUPS_KEPT = 2
+_SHARES = {v1.SUMMARY_LEVEL_TURN: 0.3, v1.SUMMARY_LEVEL_GROUP: 0.5, v1.SUMMARY_LEVEL_SESSION: 1.0}
+_TOPICS_KEPT, _TOPICS_SHOWN = 40, 8
+# Among equally frequent words, one of this length is likeliest a plain noun, in English or in Korean.
+_TYPICAL_TOPIC_BYTES = 7
+_REPEAT_SHARE = 0.8
+
+
+def covered(summary_tree: SummaryTree) -> int:
+    return summary_tree.parts[-1].last_sequence if summary_tree.parts else 0
+
+
+def extended(
+    summary_tree: SummaryTree,
+    events: Sequence[v1.Event],
+    settings: v1.SessionSettings,
+    *,
+    closing: bool,
+    between_turns: Callable[[], None],
+) -> SummaryTree:
+    """`events` follow what the digest covers. Their last turn may go on, so it waits unless `closing`."""
+    parts = list(summary_tree.parts)
+    turns: list[list[v1.Event]] = []
+    for event in events:
+        spoken = turns and any(earlier.role in ("user", "assistant", "tool") for earlier in turns[-1])
+        if not turns or (event.role == "user" and spoken) or len(turns[-1]) >= TURN_EVENTS:
+            turns.append([])
+        turns[-1].append(event)
+    for turn in turns if closing else turns[:-1]:
+        between_turns()
+        parts.append(_merged(v1.SUMMARY_LEVEL_TURN, [part_of(event, settings) for event in turn], settings))
+        if sum(part.level == v1.SUMMARY_LEVEL_TURN for part in parts) > _GROUP_TURNS:
+            parts[-_GROUP_TURNS - 1 : -1] = [
+                _merged(v1.SUMMARY_LEVEL_GROUP, parts[-_GROUP_TURNS - 1 : -1], settings)
+            ]
+        if sum(part.level == v1.SUMMARY_LEVEL_GROUP for part in parts) > _GROUPS_KEPT:
+            parts[: -_GROUPS_KEPT - 1] = [
+                _merged(v1.SUMMARY_LEVEL_SESSION, parts[: -_GROUPS_KEPT - 1], settings)
+            ]
+    return SummaryTree(parts=parts)
+
+
+def part_of(event: v1.Event, settings: v1.SessionSettings) -> SummaryNode:
+    points, topics = summarise(event, settings.summary_method)
+    # Counting a word once a message keeps one long log from naming the topics.
+    once = dict.fromkeys((word for word, _ in topics.most_common(_TOPICS_KEPT)), 1)
+    return SummaryNode(
+        first_sequence=event.sequence, last_sequence=event.sequence, points=points, topics=once
+    )
+
+
+def _merged(
+    level: v1.SummaryLevel.ValueType, parts: Sequence[SummaryNode], settings: v1.SessionSettings
+) -> SummaryNode:
+    remaining = max(_SHARES[level] * settings.max_summary_tokens, min(settings.max_summary_tokens, 120))
+    return SummaryNode(
+        level=level,
+        first_sequence=parts[0].first_sequence,
+        last_sequence=parts[-1].last_sequence,
+        points=best_points(
+            [point for part in parts for point in part.points], remaining, lambda point: point.tokens
+        ),
+        topics=dict(_commonest(parts, _TOPICS_KEPT)),
+    )
+
+
+def best_points(points: Sequence[Point], remaining: float, cost_of: Callable[[Point], float]) -> list[Point]:
+    """The most important that fit, in their order, leaving out those that say nothing new."""
+    kept: list[int] = []
+    said: list[set[str]] = []
+    for number in sorted(range(len(points)), key=lambda n: (-points[n].importance, -n)):
+        point = points[number]
+        if point.tokens <= 2 * remaining and (cost := cost_of(point)) <= remaining:
+            words = set(point.text.casefold().split())
+            if not any(len(words & other) >= _REPEAT_SHARE * len(words) for other in said):
+                kept.append(number)
+                said.append(words)
+                remaining -= cost
+    return [points[number] for number in sorted(kept)]
+
+
+def text_of(points: Sequence[Point], *, dated: bool = False) -> str:
+    """With `dated`, each day's lines stand under its date, without which "last Friday" means nothing."""
+    lines, day = [], ""
+    for (_, who, said_on), same in groupby(
+        points, key=lambda point: (point.sequence, point.speaker, point.day)
+    ):
+        if dated and said_on != day:
+            lines.append(f"[{(day := said_on)}]")
+        lines.append(f"{who}: {' '.join(point.text for point in same)}")
+    return "\n".join(lines)
+
+
+def key_topics(parts: Sequence[SummaryNode]) -> list[str]:
+    speakers = {point.speaker.casefold() for part in parts for point in part.points}
+    return [word for word, _ in _commonest(parts, _TOPICS_KEPT) if word not in speakers][:_TOPICS_SHOWN]
+
+
+def summaries(summary_tree: SummaryTree) -> list[v1.Summary]:
+    return [
+        v1.Summary(
+            level=part.level,
+            first_sequence=part.first_sequence,
+            last_sequence=part.last_sequence,
+            text=text_of(part.points),
+            key_topics=key_topics([part]),
+        )
+        for part in summary_tree.parts
+    ]
+
+
+def _commonest(parts: Sequence[SummaryNode], limit: int) -> list[tuple[str, int]]:
+    counts: Counter[str] = Counter()
+    for part in parts:
+        counts.update(dict(part.topics))
+    return sorted(
+        counts.items(),
+        key=lambda item: (-item[1], abs(len(item[0].encode()) - _TYPICAL_TOPIC_BYTES), item[0]),
+    )[:limit]

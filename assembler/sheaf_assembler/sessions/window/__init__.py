@@ -1,0 +1,1 @@
+"""Composes the context window: the messages that fit a budget. It does no I/O."""

@@ -1,0 +1,290 @@
+"""Composes the view of a session that fits a budget. Plain functions over plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from sheaf import v1
+from sheaf.contract.events import Lane
+from sheaf.internal.v1 import GatherSessionResponse, Point
+from sheaf.text.strings import shortened
+from sheaf_assembler.sessions.render import quotes
+from sheaf_assembler.sessions.render.token_cost import TokenMeter, longest_fitting
+from sheaf_assembler.sessions.summary import tree
+from sheaf_assembler.sessions.window.exchanges import Exchange, exchanges_of
+from sheaf_assembler.sessions.window.pinned import Pinned, Shown, pin
+from sheaf_assembler.sessions.window.recall import Recall
+
+SECTIONS = ("system", "state", "notes", "summary", "candidates", "recalled", "recent", "newest")
+_LANE_SECTIONS = {
+    Lane.SYSTEM: "system",
+    Lane.OUTCOME: "state",
+    Lane.ENVIRONMENT: "state",
+    Lane.NOTES: "notes",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class _Shares:
+    """Of the room that the protected events leave. What one section does not use goes to the others."""
+
+    state: float
+    notes: float
+    recent: float
+    candidates: float
+    summary: float
+    # Recall that nobody asked for takes only strong matches.
+    min_logit: float
+
+
+_WITH_QUERY = _Shares(state=0.2, notes=0.15, recent=0.04, candidates=0.3, summary=0.03, min_logit=0.0)
+_WITHOUT_QUERY = _Shares(state=0.25, notes=0.25, recent=0.35, candidates=0.2, summary=0.5, min_logit=4.5)
+_RESULT_SHARE = 0.1
+# In a small budget a share would hold nothing but the mark of a cut.
+_LEAST_USEFUL_TOKENS = 64
+
+
+@dataclass(slots=True)
+class ContextWindow:
+    # Each message with the name of its section.
+    messages: list[tuple[str, v1.Event]]
+    included: set[int]
+    cut: set[int]
+    # The events that should have been protected, whether or not they were.
+    pinned: set[int]
+    candidates: list[v1.RetrievedCandidate] = field(default_factory=list)
+
+
+def compose(
+    gathered: GatherSessionResponse, settings: v1.SessionSettings, query: str, meter: TokenMeter
+) -> ContextWindow:
+    exchanges = exchanges_of(gathered.events)
+    newest_turn = gathered.session.newest_turn
+    to_pin = [
+        exchange
+        for exchange in exchanges
+        if exchange.lane == Lane.SYSTEM
+        or (
+            exchange.lane == Lane.CONVERSATION
+            and exchange.sequences[-1] >= newest_turn
+            and (exchange.sequences[-1] >= gathered.tail_start or exchange.first == newest_turn)
+        )
+    ]
+    # A session that fits keeps its own order, and is protected as a whole.
+    everything = {exchange: exchange.messages() for exchange in exchanges} if gathered.complete else {}
+    tokens = meter.prompt(_flat(everything))
+    whole = gathered.complete and tokens <= meter.max_tokens
+    pinned = Pinned(everything, tokens) if whole else pin(to_pin, meter)
+    remaining = meter.max_tokens - pinned.tokens
+    while True:
+        composer = _Composer(gathered, settings, query, meter, exchanges, pinned.shown, remaining)
+        window = composer.window(to_pin, whole=whole)
+        # Prices add up almost exactly. With no room at all, the view is what `pin` measured.
+        if (excess := meter.prompt([message for _, message in window.messages]) - meter.max_tokens) <= 0:
+            return window
+        remaining = min(remaining, remaining - composer.remaining) - excess - 1
+
+
+def _flat(shown: Shown) -> list[v1.Event]:
+    return [message for messages in shown.values() for message in messages]
+
+
+class _Composer:
+    def __init__(
+        self,
+        gathered: GatherSessionResponse,
+        settings: v1.SessionSettings,
+        query: str,
+        meter: TokenMeter,
+        exchanges: list[Exchange],
+        pinned: Shown,
+        remaining: float,
+    ) -> None:
+        self._gathered, self._settings, self._meter, self._exchanges = gathered, settings, meter, exchanges
+        self._shown, self.remaining, self._free = dict(pinned), remaining, remaining
+        self._shares = _WITH_QUERY if query else _WITHOUT_QUERY
+        self._quoter = quotes.Quoter({quotes.speaker(logged.event) for logged in gathered.events})
+        self._conversation = [exchange for exchange in exchanges if exchange.lane == Lane.CONVERSATION]
+        asked = query or "".join(
+            e.logged[0].event.content[:1000]
+            for e in self._conversation
+            if e.first == gathered.session.newest_turn
+        )
+        self._recall = Recall(self._conversation, asked, meter, self._quoter)
+        self._candidates: list[v1.RetrievedCandidate] = []
+        self._turns = self._earlier_turns()
+
+    def window(self, to_pin: list[Exchange], *, whole: bool) -> ContextWindow:
+        summary = self._fill(whole) if self.remaining > 0 else ""
+        written = {
+            "summary": summary,
+            "candidates": "".join(map(self._quoted_candidate, self._candidates)),
+            "recalled": self._recall.text(),
+        }
+        newest = set(to_pin)
+        own = [(name, quotes.own_message(name, text)) for name, text in written.items() if text]
+        messages = []
+        for exchange in sorted(self._shown, key=lambda exchange: exchange.first):
+            section = _LANE_SECTIONS.get(exchange.lane) or ("newest" if exchange in newest else "recent")
+            messages += [(section, message) for message in self._shown[exchange]]
+        if whole or self._free <= 0:
+            at = next((n for n, (section, _) in enumerate(messages) if section != "system"), len(messages))
+            messages[at:at] = own
+        else:
+            # Recent and newest share a rank, since a late result can put an old call in the newest turn.
+            messages = sorted(
+                messages + own, key=lambda item: min(SECTIONS.index(item[0]), SECTIONS.index("recent"))
+            )
+        recalled = {sequence for exchange in self._recall.picked for sequence in exchange.sequences}
+        return ContextWindow(
+            messages,
+            included=recalled | {sequence for exchange in self._shown for sequence in exchange.sequences},
+            cut=(recalled & self._recall.cut) | {m.sequence for m in _flat(self._shown) if m.truncated},
+            pinned={sequence for exchange in to_pin for sequence in exchange.sequences},
+            candidates=self._candidates,
+        )
+
+    def _fill(self, whole: bool) -> str:
+        """Fills the sections in order of need. Returns the summary."""
+        shares, free = self._shares, self._free
+        if whole:
+            self._add_candidates(free)
+            return ""
+        state = [exchange for exchange in self._exchanges if exchange.lane >= Lane.OUTCOME]
+        notes = [exchange for exchange in self._exchanges if exchange.lane == Lane.NOTES]
+        notes.sort(key=lambda note: (note.logit is None, -(note.logit or 0), -note.first))
+        for exchange in state:
+            self._add_singly([exchange], max(shares.state * free / len(state), _LEAST_USEFUL_TOKENS))
+        self._add_singly(notes, max(shares.notes * free, _LEAST_USEFUL_TOKENS))
+        self._add_turns(shares.recent * free, self._settings.max_turns - 1)
+        self._add_candidates(max(shares.candidates * free, _LEAST_USEFUL_TOKENS))
+        summarised = self._settings.enable_summarization
+        reserve = (
+            min(shares.summary * free, self._settings.max_summary_tokens, self.remaining) if summarised else 0
+        )
+        recall_tokens = (
+            self.remaining - reserve if shares is _WITH_QUERY else min(self.remaining - reserve, free / 7)
+        )
+        self.remaining -= self._recall.fill(recall_tokens, self._shown, shares.min_logit)
+        self._add_turns(self.remaining - reserve, len(self._turns))
+        summary = self._summary() if summarised else ""
+        self._add_singly(notes, self.remaining)
+        self.remaining -= (
+            self._recall.fill(self.remaining, self._shown) if not summary or shares is _WITH_QUERY else 0
+        )
+        if not summary:
+            self._add_turns(self.remaining, len(self._turns))
+        return summary
+
+    def _earlier_turns(self) -> list[list[Exchange]]:
+        """The whole turns before the newest, oldest first. None, if the newest itself has lost steps."""
+        turns: list[list[Exchange]] = []
+        start, newest = self._gathered.tail_start, self._gathered.session.newest_turn
+        for exchange in self._conversation:
+            if exchange.first >= start and exchange not in self._shown:
+                if exchange.first >= newest:
+                    return []
+                if exchange.role == "user" or not (turns or start):
+                    turns.append([])
+                if turns:
+                    turns[-1].append(exchange)
+        return turns
+
+    def _take(self, exchanges: list[Exchange], remaining: float, *, may_cut: bool) -> float | None:
+        """Shows all of `exchanges` or none. Returns their price."""
+        result_chars = max(int(4 * _RESULT_SHARE * self._meter.max_tokens), 200)
+        # What was quoted for recall is now shown in place.
+        refund = sum(self._recall.picked.get(exchange, 0) for exchange in exchanges)
+        remaining = min(remaining, self.remaining) + refund
+
+        def shown(chars: int | None) -> Shown:
+            return {exchange: exchange.messages(chars, result_chars) for exchange in exchanges}
+
+        if (cost := self._meter.messages(_flat(chosen := shown(None)))) > remaining:
+            longest = max(exchange.longest for exchange in exchanges)
+            chars = may_cut and longest_fitting(
+                longest, lambda n: self._meter.messages(_flat(shown(n))) <= remaining
+            )
+            if not chars:
+                return None
+            cost = self._meter.messages(_flat(chosen := shown(chars)))
+        for exchange in exchanges:
+            self._recall.picked.pop(exchange, None)
+        self._shown |= chosen
+        self.remaining -= cost - refund
+        return cost - refund
+
+    def _add_singly(self, exchanges: Iterable[Exchange], remaining: float) -> None:
+        for exchange in exchanges:
+            if exchange not in self._shown and min(remaining, self.remaining) > 4:
+                remaining -= (
+                    self._take(
+                        [exchange],
+                        remaining,
+                        may_cut=min(remaining, self.remaining) >= _LEAST_USEFUL_TOKENS / 3,
+                    )
+                    or 0
+                )
+
+    def _add_turns(self, remaining: float, limit: int) -> None:
+        """Goes back turn by turn. A turn is cut only if a large part of the budget would otherwise go unused."""
+        for _ in range(min(limit, len(self._turns))):
+            may_cut = min(remaining, self.remaining) >= max(
+                self._meter.max_tokens / 5, _LEAST_USEFUL_TOKENS / 2
+            )
+            if (cost := self._take(self._turns[-1], remaining, may_cut=may_cut)) is None:
+                return
+            remaining -= cost
+            self._turns.pop()
+
+    def _quoted_candidate(self, candidate: v1.RetrievedCandidate) -> str:
+        return f"{quotes.candidate_label(candidate)}{self._quoter.escaped(candidate.snippet)}\n"
+
+    def _add_candidates(self, remaining: float) -> None:
+        meter = self._meter
+        remaining = min(remaining, self.remaining) - (
+            frame := meter.messages([quotes.own_message("candidates", "")])
+        )
+        for found in self._gathered.candidates:
+            candidate = v1.RetrievedCandidate()
+            candidate.CopyFrom(found)
+
+            def cost_at(chars: int) -> float:
+                snippet = found.snippet  # noqa: B023
+                candidate.snippet = snippet if chars >= len(snippet) else shortened(snippet, chars)  # noqa: B023
+                return meter.text(meter.template.escaped(self._quoted_candidate(candidate)))  # noqa: B023
+
+            if chars := longest_fitting(len(found.snippet), lambda n: cost_at(n) <= remaining):  # noqa: B023
+                remaining -= (cost := cost_at(chars))
+                self.remaining -= cost + frame * (not self._candidates)
+                self._candidates.append(candidate)
+
+    def _summary(self) -> str:
+        """The best points of the events that the view does not show."""
+        meter, stored = self._meter, self._gathered.summary_tree
+        seen = {s for exchange in (*self._shown, *self._recall.picked) for s in exchange.sequences}
+        points: list[Point] = [
+            point for part in stored.parts for point in part.points if point.sequence not in seen
+        ]
+        last = self._gathered.session.last_sequence
+        while last in seen:
+            last -= 1
+        for logged in self._gathered.events:
+            if logged.event.sequence > tree.covered(stored) and logged.event.sequence not in seen:
+                points += tree.part_of(logged.event, self._settings).points
+        label = quotes.summary_label(next(n for n in range(1, len(seen) + 2) if n not in seen), last)
+        allowed = min(self.remaining, self._settings.max_summary_tokens)
+        remaining = allowed - meter.messages([quotes.own_message("summary", label)]) - 1
+        kept = tree.best_points(
+            points, remaining, lambda p: meter.text(meter.template.escaped(f"{p.speaker}: {p.text}\n"))
+        )
+        dated = len({point.day for point in points}) > 1
+        while True:
+            text = label + tree.text_of(kept, dated=dated) if kept else ""
+            cost = meter.messages([quotes.own_message("summary", text)]) if kept else 0
+            if cost <= allowed or not kept:
+                break
+            kept.remove(min(kept, key=lambda point: point.importance))  # for the dates' room
+        self.remaining -= cost
+        return text

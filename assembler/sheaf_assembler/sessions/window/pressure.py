@@ -1,0 +1,59 @@
+"""Says what a view holds and lacks, and what to call next."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+from sheaf import v1
+from sheaf.internal.v1 import GatherSessionResponse
+from sheaf_assembler.sessions.window.composer import ContextWindow
+
+_RANGES_LISTED = 100
+_CALLS_OF_A_KIND = 3
+_HIGH_LOAD = 1.5
+
+
+def pressure_of(
+    window: ContextWindow,
+    gathered: GatherSessionResponse,
+    settings: v1.SessionSettings,
+    load: float,
+    collection: str,
+    session_id: str,
+) -> v1.Pressure:
+    """`load` is the session's size over the budget."""
+    state = gathered.session
+    edges = pairwise([0, *sorted(window.included), state.last_sequence + 1])
+    ranges = [(after + 1, before - 1) for after, before in edges if before - after > 1]
+    # A turn may be so long that its first steps were never fetched.
+    lost = bool(window.pinned - window.included) or gathered.tail_start > state.newest_turn
+    reasons = {
+        "OVER_THRESHOLD": load >= settings.summary_threshold,
+        "OVER_MAX_TURNS": state.turns > settings.max_turns,
+        "EVENTS_DROPPED": ranges,
+        "EVENTS_CUT": window.cut,
+        "PROTECTED_CUT": window.pinned & window.cut,
+        "PROTECTED_DROPPED": lost,
+    }
+    level = v1.PRESSURE_LEVEL_MODERATE if reasons["OVER_THRESHOLD"] or window.cut else v1.PRESSURE_LEVEL_LOW
+    pressure = v1.Pressure(
+        level=v1.PRESSURE_LEVEL_HIGH if load > _HIGH_LOAD or lost or reasons["PROTECTED_CUT"] else level,
+        reasons=[reason for reason, holds in reasons.items() if holds],
+        included_events=len(window.included),
+        dropped_events=state.last_sequence - len(window.included),
+        protected_events=len(window.pinned & window.included),
+    )
+    for first, last in ranges[-_RANGES_LISTED:]:
+        pressure.dropped_ranges.add(first_sequence=first, last_sequence=last)
+    with_calls = {logged.event.sequence for logged in gathered.events if logged.event.tool_calls}
+    for sequence in sorted(window.cut, reverse=True)[:_CALLS_OF_A_KIND]:
+        read = v1.ReadEventRequest(
+            collection=collection, session_id=session_id, sequence=sequence, as_json=sequence in with_calls
+        )
+        pressure.recommended_calls.add(read_event=read)
+    for first, last in sorted(ranges, key=lambda run: run[0] - run[1])[:_CALLS_OF_A_KIND]:
+        listing = v1.ListEventsRequest(
+            collection=collection, session_id=session_id, after_sequence=first - 1, before_sequence=last + 1
+        )
+        pressure.recommended_calls.add(list_events=listing)
+    return pressure

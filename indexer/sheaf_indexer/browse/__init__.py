@@ -1,0 +1,1 @@
+"""Reads, literal search, status and validation."""

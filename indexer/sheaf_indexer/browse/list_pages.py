@@ -1,0 +1,15 @@
+"""What the lists of a collection share."""
+
+from __future__ import annotations
+
+from sheaf.errors import Reason, SheafError
+from sheaf.internal.v1 import ListPosition
+
+MAX_RESULTS = 10_000
+
+
+def check_unchanged(scope: ListPosition, fingerprint: bytes) -> None:
+    if scope.fingerprint and scope.fingerprint != fingerprint:
+        raise SheafError(
+            Reason.TOKEN_STALE, "what the cursor pointed into has changed; start again without it"
+        )

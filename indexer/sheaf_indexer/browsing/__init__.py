@@ -1,1 +1,0 @@
-"""Reading, searching, listing and checking what a collection holds."""

@@ -1,0 +1,1 @@
+"""Turns a file's bytes into a parsed document. It does no I/O."""

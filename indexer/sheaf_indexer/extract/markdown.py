@@ -1,0 +1,190 @@
+"""Finds a text's blocks, and in Markdown also its headings, links, anchors and tags."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import pyromark
+import regex
+
+from sheaf.text.sentences import Kind
+from sheaf.text.strings import shortened
+from sheaf_indexer.extract.anchor_ids import ANY_ID, TEMPLATE, without_list
+from sheaf_indexer.extract.protocol import Block, Structure
+from sheaf_indexer.model.document import Hyperlink
+
+MAX_LINKS = 20_000
+_HEADING_CHARS = 120
+_OPTIONS = (
+    pyromark.Options.ENABLE_TABLES
+    | pyromark.Options.ENABLE_WIKILINKS
+    | pyromark.Options.ENABLE_FOOTNOTES
+    | pyromark.Options.ENABLE_MATH
+)
+_LONE_CR = re.compile(rb"\r(?!\n)")
+_EXTERNAL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//")
+# After white space, which may be a no-break or an ideographic space.
+_TAG_CANDIDATE = re.compile(rb"(?:(?<!\S)|(?<=\xc2\xa0)|(?<=\xe3\x80\x80))#[\w/\x80-\xff-]{1,200}")
+# Here `\w` includes the vowel marks of Thai and the Indic scripts.
+_TAG = regex.compile(r"#((?:[\w/-]|(?![\x00-\x7f\ufffd])\p{S})++)")
+# A number such as an issue's, one that runs into the next, a colour, or marks alone.
+_NO_TAG = regex.compile(
+    r"#(?:[/_-]*+\d*+[\p{M}/_-]*+|(?=[a-f]*\d)[\da-f]{6}(?:[\da-f]{2})?)(?![\w/\p{So}-])|#\d++\W#\d", regex.I
+)
+_BLOCK_ID = re.compile(r"(?:^|\s)(\^[A-Za-z0-9-]+)\s*$")
+# What follows `[[1]]` in `[[1]](paper.pdf)`, which is a Markdown link with brackets in its text.
+_ADDRESS = re.compile(rb"""\(<?(?=[^\s()]{0,2000}[/.#][\w#])([^\s()<>]{1,2000}+)(?:[()>]|\s+["'])""")
+_LABEL = re.compile(rb"\[([^\[\]\n]{1,200})\]")
+_DEFINITION = re.compile(rb"^ {0,3}\[([^\[\]\n]{1,200})\]:[ \t]*<?([^\s<>]+)", re.MULTILINE)
+
+
+def markdown_structure(body: str, first_line: int) -> Structure:
+    return _MarkdownReader(body, first_line).read()
+
+
+class _MarkdownReader:
+    def __init__(self, body: str, first_line: int) -> None:
+        self._source = body.encode()
+        # The parser does not end every construct at a lone CR. An LF in its place keeps the offsets.
+        self._data = _LONE_CR.sub(b"\n", self._source) if "\r" in body else self._source
+        self._found = Structure([])
+        self._cuts: list[tuple[int, Kind, int, str]] = []
+        self._last_start = 0
+        self._counted = (0, first_line)
+        self._id_offsets: set[int] = set()
+
+    def read(self) -> Structure:
+        found, targets = self._found, self._found.targets
+        items = 0
+        in_code = in_link = in_image = False
+        heading: list[str] | None = None
+        alt_texts: list[int] = []
+        events: Iterable[tuple[Any, Any]] = pyromark.events_with_range(self._data.decode(), options=_OPTIONS)
+        for event, span in events:
+            if type(event) is str:
+                if event == "Rule":
+                    self._cut(span["start"], Kind.LINES)
+                elif heading is not None:
+                    heading.append(" ")
+                continue
+            ((name, value),) = event.items()
+            if name == "Text":
+                if heading is not None:
+                    if in_image:
+                        alt_texts.append(len(heading))
+                    heading.append(value)
+                if not in_code:
+                    if "{" in value:
+                        self._id_offsets.update(targets.read_lists(self._data, span["start"], span["end"]))
+                    if "#" in value and not in_link:
+                        self._read_tags(span["start"], span["end"])
+                    if "^" in value and (block_id := _BLOCK_ID.search(value[-100:])):
+                        targets.ids.append(block_id[1])
+            elif name == "Start":
+                if value == "Paragraph":
+                    self._cut(span["start"], Kind.ITEM if items else Kind.PROSE)
+                    targets.read_opening(self._data, span["start"])
+                elif value == "Item":
+                    items += 1
+                    self._cut(span["start"], Kind.ITEM)
+                elif value == "HtmlBlock":
+                    self._cut(span["start"], Kind.ITEM)
+                    targets.read_opening(self._data, span["start"])
+                    targets.read_html(self._data[span["start"] : span["end"]].decode())
+                elif type(value) is dict:
+                    if link := value.get("Link") or value.get("Image"):
+                        in_link, in_image = True, "Image" in value
+                        self._read_link(link, span["start"], span["end"])
+                    elif "Heading" in value:
+                        heading, alt_texts = [], []
+                    elif "CodeBlock" in value or "Table" in value:
+                        in_code = "CodeBlock" in value
+                        self._cut(span["start"], Kind.LINES)
+                        if type(code := value.get("CodeBlock")) is dict and "{" in code["Fenced"]:
+                            targets.read_lists(info := code["Fenced"].encode(), 0, len(info))
+                    elif "FootnoteDefinition" in value:
+                        targets.ids.append(f"fn:{value['FootnoteDefinition']}")
+            elif name == "End":
+                if value == "Item":
+                    items -= 1
+                elif value == "CodeBlock":
+                    in_code = False
+                elif value == "Link" or value == "Image":
+                    in_link = in_image = False
+                elif heading is not None and type(value) is dict and "Heading" in value:
+                    self._read_heading(heading, alt_texts, int(value["Heading"][1]), span)
+                    heading = None
+            elif name in ("Code", "InlineMath", "DisplayMath"):
+                if heading is not None:
+                    heading.append(value)
+            elif name == "InlineHtml":
+                targets.read_html(value)
+        cuts = self._cuts or [(0, Kind.PROSE, 0, "")]
+        ends = [*(cut[0] for cut in cuts[1:]), len(self._source)]
+        found.blocks = [
+            Block(self._source[start:end].decode(), kind, level, text)
+            for (start, kind, level, text), end in zip(cuts, ends, strict=True)
+        ]
+        return found
+
+    def _cut(self, start: int, kind: Kind, level: int = 0, heading: str = "") -> None:
+        """Starts a block at the start of its line, so that list and quote marks go with it."""
+        line_end = self._data.rfind(b"\n", self._last_start, start)
+        self._last_start = start
+        if line_end >= 0 or not self._cuts:
+            self._cuts.append((line_end + 1 if self._cuts else 0, kind, level, heading))
+
+    def _read_heading(
+        self, pieces: list[str], alt_texts: list[int], level: int, span: dict[str, int]
+    ) -> None:
+        whole, targets = "".join(pieces), self._found.targets
+        source = self._data[span["start"] : span["end"]].decode()
+        text = without_list(whole, source)
+        # GitHub shows an attribute list as text, and leaves a picture out of the slug.
+        if text != whole:
+            targets.other_headings.append(whole.strip()[:500])
+        if pictured := set(alt_texts):
+            bare = "".join(piece for number, piece in enumerate(pieces) if number not in pictured)
+            targets.other_headings.append(without_list(bare, source).strip()[:500])
+        if "`" not in source and TEMPLATE.search(text):
+            targets.generated.append(ANY_ID)
+        self._found.headings.append(text.strip()[:500])
+        self._cut(span["start"], Kind.HEADING, level, shortened(text, _HEADING_CHARS))
+
+    def _read_link(self, link: dict[str, Any], start: int, end: int) -> None:
+        destination, kind = link["dest_url"], link["link_type"]
+        wiki = type(kind) is dict and "WikiLink" in kind
+        if wiki and (address := self._address_after(start, end)):
+            destination, wiki = address.decode(), False
+        if not destination or kind == "Email" or (not wiki and _EXTERNAL.match(destination)):
+            return
+        if len(self._found.links) < MAX_LINKS:
+            position, line = self._counted
+            line += self._data.count(b"\n", position, start)
+            self._counted = (max(start, position), line)
+            # In a table, a wikilink's `|` is written `\|`.
+            self._found.links.append(Hyperlink(destination.removesuffix("\\")[:2000], wiki, line))
+
+    def _address_after(self, start: int, end: int) -> bytes | None:
+        """Where `[[1]](address)` or `[[1]][label]` leads, which the parser takes for a wikilink."""
+        end = self._data.find(b"]]", max(start, end - 2)) + 2
+        if address := _ADDRESS.match(self._data, end):
+            return address[1]
+        label = _LABEL.match(self._data, end)
+        return self._definitions.get(label[1].lower()) if label else None
+
+    @cached_property
+    def _definitions(self) -> dict[bytes, bytes]:
+        found = _DEFINITION.findall(self._data)
+        return {label.lower(): address for label, address in found if not label.startswith(b"^")}
+
+    def _read_tags(self, start: int, end: int) -> None:
+        # The parser splits text at `_`, so a tag may run on past this event.
+        for candidate in _TAG_CANDIDATE.finditer(self._data, start, end + 200):
+            if candidate.start() < end and candidate.start() not in self._id_offsets:
+                text = self._data[candidate.start() : candidate.end() + 2].decode(errors="ignore")
+                if (tag := _TAG.match(text)) and not _NO_TAG.match(text):
+                    self._found.tags.append(tag[1].strip("/"))

@@ -1,0 +1,1 @@
+"""The index as Whoosh files in the data directory."""

@@ -1,0 +1,280 @@
+"""BM25 over an immutable set of segments, as array arithmetic.
+
+Statistics count live entries only, so a ranking does not depend on how the segments came about.
+"""
+
+from __future__ import annotations
+
+import bisect
+import struct
+import weakref
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sheaf.text.query import QueryTerm
+from sheaf_indexer.index import bm25
+from sheaf_indexer.index.local import term_dictionary, whoosh_codec
+from sheaf_indexer.index.local.postings import FACET, UNRANKED
+from sheaf_indexer.index.local.segment import Segment
+from sheaf_indexer.index.local.term_cache import TermCache
+from sheaf_indexer.index.protocol import Ids, IndexDamagedError, Scores
+from sheaf_indexer.model.filter import FacetFilter
+
+Mask = NDArray[np.bool_]
+Rows = NDArray[np.intp]
+
+
+class Part(NamedTuple):
+    segment: Segment
+    live: Mask
+
+
+class _Weighted(NamedTuple):
+    """What a term adds to the scores of live passages and, at places after those, to their entries'."""
+
+    indices: Rows
+    impacts: Scores
+    idf: float
+
+
+def _joined(arrays: Iterable[NDArray[Any]], dtype: type[np.generic]) -> NDArray[Any]:
+    return np.concatenate([np.empty(0, dtype), *arrays], dtype=dtype, casting="unsafe")
+
+
+class _Table:
+    """The entries of all segments side by side. A row is an entry, live or not."""
+
+    def __init__(self, segments: Sequence[Segment]) -> None:
+        self._segments = segments
+        self.ids = _joined((s.ids for s in segments), np.int64)
+        self.times = _joined((s.times for s in segments), np.int64)
+        self.sizes = _joined((s.sizes for s in segments), np.intp)
+        self.starts = np.cumsum(self.sizes) - self.sizes
+        self.lengths = _joined((s.lengths for s in segments), np.float32)
+        self.whole_lengths = np.add.reduceat(self.lengths, self.starts, dtype=np.float64)
+        self.row_of_passage = np.repeat(np.arange(len(self.ids), dtype=np.int32), self.sizes)
+        self.bases = np.cumsum([0, *(len(s.lengths) for s in segments)])[:-1].tolist()
+
+    @cached_property
+    def keys(self) -> list[bytes]:
+        return list(chain.from_iterable(segment.keys for segment in self._segments))
+
+    @cached_property
+    def by_key(self) -> Rows:
+        return np.array(sorted(range(len(self.keys)), key=self.keys.__getitem__), np.intp)
+
+    @cached_property
+    def precedence(self) -> Ids:
+        """Decides between equal scores: highest for the row with the first key."""
+        precedence = np.empty(len(self.ids), np.int64)
+        precedence[self.by_key[::-1]] = np.arange(len(self.ids))
+        return precedence
+
+
+class LocalSearcher:
+    def __init__(self, parts: Sequence[Part], revision: int) -> None:
+        self.parts, self.revision = parts, revision
+        self.damaged = False
+        self._whole = weakref.proxy(self)
+        self._terms: TermCache[tuple[str, float], _Weighted] | None = TermCache()
+
+    @cached_property
+    def table(self) -> _Table:
+        return _Table([part.segment for part in self.parts])
+
+    @cached_property
+    def live(self) -> Mask:
+        return _joined((part.live for part in self.parts), np.bool_)
+
+    @cached_property
+    def _totals(self) -> tuple[int, int, float]:
+        """Live entries, their passages, and their terms."""
+        table, live = self.table, self.live
+        return int(live.sum()), int(table.sizes[live].sum()), float(table.whole_lengths[live].sum())
+
+    @cached_property
+    def _norms(self) -> tuple[Scores, Scores]:
+        """Of passages, and of entries."""
+        entry_count, passage_count, term_count = self._totals
+        term_count, wholes = max(term_count, 1), self.table.whole_lengths.astype(np.float32)
+        return (
+            bm25.norms(self.table.lengths, term_count / passage_count),
+            bm25.norms(wholes, term_count / entry_count, bm25.WHOLE_K1),
+        )
+
+    @cached_property
+    def _by_id(self) -> tuple[Ids, Rows]:
+        rows = np.flatnonzero(self.live)
+        rows = rows[np.argsort(self.table.ids[rows], kind="stable")]
+        return self.table.ids[rows], rows
+
+    def rows_of(self, ids: Sequence[int]) -> dict[int, int]:
+        known, rows = self._by_id
+        if not len(known):
+            return {}
+        indices = np.minimum(np.searchsorted(known, ids), len(known) - 1)
+        found = zip(ids, known[indices].tolist(), rows[indices].tolist(), strict=True)
+        return {id: row for id, nearest, row in found if id == nearest}
+
+    def search(
+        self,
+        terms: Sequence[QueryTerm],
+        facet_filter: FacetFilter,
+        only: Ids | None = None,
+        *,
+        alone: bool = False,
+    ) -> LocalMatches:
+        selected = self._selected(facet_filter) if facet_filter else None
+        scope = self._restricted(selected) if alone and selected is not None else self
+        table = self.table
+        scores = np.zeros(len(table.lengths) + len(table.ids), np.float32)
+        passages, wholes = scores[: len(table.lengths)], scores[len(table.lengths) :]
+        weighted = scope._weighted([(term.text, term.weight) for term in terms])
+        scoring_only = []
+        for term, found in zip(terms, weighted, strict=True):
+            if term.selects:
+                np.add.at(scores, found.indices, found.impacts)
+            else:
+                scoring_only.append(found)
+        # Every impact is above zero, and only strict terms have been added so far.
+        matching = wholes > 0
+        for found in scoring_only:
+            np.add.at(scores, found.indices, found.impacts)
+        idfs = [(found.idf, len(found.indices) > 0) for found in weighted]
+        if only is not None:
+            matching = np.isin(table.ids, only) & self.live
+        if selected is not None:
+            matching &= selected
+        return LocalMatches(self, passages, wholes, matching, idfs)
+
+    def containing(self, terms: Iterable[str], facet_filter: FacetFilter) -> Ids:
+        mask = self._selected(facet_filter)
+        for term in terms:
+            mask &= self._with_term(term) | self._with_term(UNRANKED + term)
+        by_key = self.table.by_key
+        return self.table.ids[by_key[mask[by_key]]]
+
+    def _restricted(self, live: Mask) -> LocalSearcher:
+        scope = LocalSearcher(self.parts, self.revision)
+        # It is used once, so its terms are not worth a place in the cache.
+        scope.table, scope.live, scope._terms = self.table, live, None
+        scope._whole = self._whole
+        return scope
+
+    def _selected(self, facet_filter: FacetFilter) -> Mask:
+        mask = self.live.copy()
+        for facet in facet_filter.facets:
+            mask &= self._with_term(FACET + facet)
+        if facet_filter.after is not None:
+            mask &= self.table.times >= facet_filter.after
+        if facet_filter.before is not None:
+            mask &= self.table.times < facet_filter.before
+        return mask
+
+    def _with_term(self, term: str) -> Mask:
+        mask = np.zeros(len(self.live), np.bool_)
+        indices, first = self._weighted([(term, 1.0)])[0].indices, len(self.table.lengths)
+        mask[indices[indices.searchsorted(first) :] - first] = True
+        return mask
+
+    def _weighted(self, terms: list[tuple[str, float]]) -> list[_Weighted]:
+        known = [self._terms.get(term) if self._terms else None for term in terms]
+        if not all(known):
+            self._check()
+        return [found or self._loaded(*term) for found, term in zip(known, terms, strict=True)]
+
+    def _check(self) -> None:
+        try:
+            for part in self.parts:
+                part.segment.check()
+        except IndexDamagedError:
+            self._whole.damaged = True
+            raise
+
+    def _loaded(self, term: str, weight: float) -> _Weighted:
+        key = term_dictionary.key_of(term)
+        try:
+            blocks = [
+                (base, part.segment.postings(key))
+                for part, base in zip(self.parts, self.table.bases, strict=True)
+            ]
+            found = self._weigh(*whoosh_codec.joined_postings(blocks), weight)
+        except (struct.error, ValueError, IndexError, OSError):
+            self._check()  # a file may have been damaged while it was read
+            raise
+        if self._terms is not None:
+            self._terms.keep((term, weight), found, 12 * len(found.indices))
+        return found
+
+    def _weigh(self, passages: Rows, frequencies: Scores, weight: float) -> _Weighted:
+        table = self.table
+        entry_count, passage_count, _ = self._totals
+        rows = table.row_of_passage.take(passages)
+        if entry_count < len(table.ids):
+            alive = self.live[rows]
+            passages, frequencies, rows = passages[alive], frequencies[alive], rows[alive]
+        idf = bm25.idf(len(passages), passage_count)
+        if not len(passages):
+            return _Weighted(passages, frequencies, idf)
+        passage_norms, entry_norms = self._norms
+        own = bm25.saturated(frequencies, passage_norms.take(passages))
+        opens = np.ones(len(rows), np.bool_)
+        np.not_equal(rows[1:], rows[:-1], out=opens[1:])
+        firsts = opens.nonzero()[0]
+        entries = rows[firsts].astype(np.intp)
+        totals = np.add.reduceat(frequencies, firsts)
+        wholes = bm25.saturated(totals, entry_norms.take(entries), bm25.WHOLE_K1) * bm25.WHOLE_SHARE
+        indices = np.concatenate([passages, entries + len(table.lengths)])
+        return _Weighted(indices, np.concatenate([own, wholes]) * (idf * weight), idf)
+
+
+class LocalMatches:
+    def __init__(
+        self,
+        searcher: LocalSearcher,
+        passages: Scores,
+        wholes: Scores,
+        matching: Mask,
+        idfs: list[tuple[float, bool]],
+    ) -> None:
+        self._searcher, self._table = searcher, searcher.table
+        self._passages, self._wholes, self._matching = passages, wholes, matching
+        self.idfs = idfs
+
+    @property
+    def total(self) -> int:
+        return int(np.count_nonzero(self._matching))
+
+    def best(self, limit: int) -> tuple[Ids, Scores]:
+        table = self._table
+        # Floats that are not negative order as their bits do, and integers reduce several times faster.
+        scores = np.maximum.reduceat(self._passages.view(np.int32), table.starts).view(np.float32)
+        scores += self._wholes
+        ranks = ((scores.view(np.int32).astype(np.int64) << 32) | table.precedence)[self._matching]
+        if len(ranks) > limit:
+            ranks.partition(-limit)
+            ranks = ranks[-limit:]
+        ranks.sort()
+        rows = table.by_key[::-1][ranks[::-1] & 0xFFFFFFFF]
+        return table.ids[rows], scores[rows]
+
+    def in_key_order(self, after: bytes, limit: int) -> tuple[list[int], bytes]:
+        table = self._table
+        rest = table.by_key[bisect.bisect_right(table.by_key, after, key=table.keys.__getitem__) :]
+        rows = rest[self._matching[rest]][:limit]
+        return table.ids[rows].tolist(), table.keys[rows[-1]] if len(rows) else after
+
+    def among(self, ids: Sequence[int]) -> set[int]:
+        return {id for id, row in self._searcher.rows_of(ids).items() if self._matching[row]}
+
+    def passage_scores(self, ids: Sequence[int]) -> dict[int, tuple[Scores, float]]:
+        starts, sizes = self._table.starts, self._table.sizes
+        return {
+            id: (self._passages[starts[row] : starts[row] + sizes[row]], float(self._wholes[row]))
+            for id, row in self._searcher.rows_of(ids).items()
+        }

@@ -1,0 +1,1 @@
+"""The write path: parse, commit, index."""

@@ -1,1 +1,0 @@
-"""Sessions on the indexer's side: keeping, recalling and searching their events."""

@@ -1,0 +1,1 @@
+"""Background work: erasing deleted text, redoing old parses, and pruning history."""

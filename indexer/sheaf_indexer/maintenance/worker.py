@@ -1,0 +1,88 @@
+"""Runs upkeep on a thread of its own, for as long as an indexer runs."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from sheaf import fork_guard
+from sheaf.errors import SheafError
+from sheaf_indexer.engine import Engine
+from sheaf_indexer.maintenance.erasure import erase
+from sheaf_indexer.maintenance.progress import Progress
+from sheaf_indexer.maintenance.reparse import reparse_some
+from sheaf_indexer.store.retention import prune
+
+_log = logging.getLogger(__name__)
+_ROUND_SECONDS = 1.0
+_RETRY_SECONDS = 3.0
+_CLOSING_SECONDS = 20.0
+# Each job rests for a multiple of the time that it took. Erasure may not rest long, to end within a minute.
+_ERASING_REST, _LONGEST_ERASING_REST_SECONDS = 20, 25.0
+_PRUNING_REST, _PRUNING_REST_SECONDS = 500, (20.0, 3600.0)
+
+
+class Maintenance:
+    def __init__(self, engine: Engine, data_dir: Path) -> None:
+        self._engine, self._data_dir = engine, data_dir
+        self._progress = Progress.load(data_dir)
+        self._next_erasing, self._has_old_parses = 0.0, True
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="upkeep", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        """Erases once more first, since a command that deleted something may be the last to run here."""
+        self._stop.set()
+        self._thread.join(_CLOSING_SECONDS)
+
+    def _run(self) -> None:
+        while True:
+            if time.monotonic() >= self._next_erasing:
+                _attempt(self._erase)
+            if time.time() >= self._progress.next_pruning:
+                _attempt(self._prune)
+            busy = self._has_old_parses and _attempt(self._reparse)
+            if self._stop.wait(0 if busy else _ROUND_SECONDS):
+                _attempt(self._erase)
+                return
+
+    def _erase(self) -> None:
+        started, before = time.monotonic(), set(self._progress.erased)
+        self._next_erasing = started + _RETRY_SECONDS
+        done, complete = erase(self._engine, before)
+        ended = time.monotonic()
+        rest = min(_ERASING_REST * (ended - started), _LONGEST_ERASING_REST_SECONDS)
+        self._next_erasing = ended + (rest if complete else _RETRY_SECONDS)
+        if done != before:
+            self._progress.erased = sorted(done)
+            self._progress.save(self._data_dir)
+
+    def _prune(self) -> None:
+        started, (least, most) = time.monotonic(), _PRUNING_REST_SECONDS
+        try:
+            prune(self._engine.database)
+        finally:
+            rest = min(max(_PRUNING_REST * (time.monotonic() - started), least), most)
+            self._progress.next_pruning = time.time() + rest
+            self._progress.save(self._data_dir)
+        self._has_old_parses = True  # another process may have restored some
+
+    def _reparse(self) -> None:
+        # Parsing imports modules and talks to workers. The other jobs hold a fork up only while in the store.
+        with fork_guard.postponed():
+            self._has_old_parses = reparse_some(self._engine)
+
+
+def _attempt(job: Callable[[], None]) -> bool:
+    try:
+        job()
+    except SheafError:
+        return False  # the store or the index is away, which the health check reports
+    except Exception:
+        _log.exception("upkeep failed")
+        return False
+    return True

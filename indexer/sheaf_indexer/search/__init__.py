@@ -1,0 +1,1 @@
+"""The read path: retrieves and ranks documents, passages and events."""

@@ -1,0 +1,131 @@
+"""`Retrieve`: ranks documents, events and memory notes together, each with the call that reopens it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from sheaf import v1
+from sheaf.cancellation import with_checkpoints
+from sheaf.contract.events import searchable_text
+from sheaf.text.query import Query, parse_query, phrases_in
+from sheaf.text.strings import line_ends
+from sheaf_indexer.engine import Snapshot
+from sheaf_indexer.index.entries import session_facet
+from sheaf_indexer.index.protocol import Matches, Scores
+from sheaf_indexer.model.filter import FacetFilter
+from sheaf_indexer.search import passage_selection
+from sheaf_indexer.search.lexical import match
+from sheaf_indexer.search.snippets import best_snippet, event_snippet
+from sheaf_indexer.store import notes, sessions
+from sheaf_indexer.store.collections import EntryKind
+
+ENTRY_KINDS = {
+    v1.SOURCE_DOCUMENTS: EntryKind.DOCUMENTS,
+    v1.SOURCE_SESSIONS: EntryKind.EVENTS,
+    v1.SOURCE_MEMORY: EntryKind.NOTES,
+}
+_SNIPPET_CHARS = 400
+# Hits may be passed over for lacking a phrase.
+_SPARE_HITS = 1000
+
+
+def term_weights(query: Query, matches: Matches) -> dict[str, float]:
+    return {term.text: term.weight * idf for term, (idf, _) in zip(query.terms, matches.idfs, strict=True)}
+
+
+def federated_search(
+    snapshot: Snapshot, text: str, sources: Iterable[int], limit: int, own_session: int = 0
+) -> list[v1.RetrievedCandidate]:
+    query, found = parse_query(text), list[v1.RetrievedCandidate]()
+    for source in ENTRY_KINDS.keys() & set(sources):
+        found += islice(_Search(snapshot, query, source, own_session).candidates(), limit)
+    return sorted(found, key=lambda candidate: (-candidate.score, candidate.source))[:limit]
+
+
+class _Search:
+    def __init__(
+        self, snapshot: Snapshot, query: Query, source: v1.Source.ValueType, own_session: int
+    ) -> None:
+        self._snapshot, self._query, self._source, self._own_session = snapshot, query, source, own_session
+        self._collection = snapshot.collection.name
+        if source == v1.SOURCE_DOCUMENTS:
+            self._matches = match(snapshot, query, FacetFilter())
+        else:
+            self._matches = snapshot.searchers[ENTRY_KINDS[source]].search(query.terms, FacetFilter())
+        self._weights = term_weights(query, self._matches)
+
+    def candidates(self) -> Iterator[v1.RetrievedCandidate]:
+        make = {
+            v1.SOURCE_DOCUMENTS: self._document,
+            v1.SOURCE_SESSIONS: self._event,
+            v1.SOURCE_MEMORY: self._note,
+        }
+        for id, score in with_checkpoints(self._hits()):
+            if candidate := make[self._source](id, self._matches.passage_scores([id])[id][0]):
+                # Rarities differ between shelves. A share of the query's own weight compares.
+                candidate.source, candidate.score = (
+                    self._source,
+                    round(score / sum(self._weights.values()), 4),
+                )
+                yield candidate
+
+    def _hits(self) -> Iterator[tuple[int, float]]:
+        """Best first. The caller's own session is left out, however many of the best it holds."""
+        own: set[int] = set()
+        if self._own_session and self._source == v1.SOURCE_SESSIONS:
+            facet_filter = FacetFilter((session_facet(self._own_session),))
+            matches = self._snapshot.searchers[EntryKind.EVENTS].search(self._query.terms, facet_filter)
+            own = set(matches.best(matches.total)[0].tolist())
+        ids, scores = (column.tolist() for column in self._matches.best(_SPARE_HITS + len(own)))
+        return (hit for hit in zip(ids, scores, strict=True) if hit[0] not in own)
+
+    def _has_phrases(self, text: str) -> bool:
+        return phrases_in(text, self._query.phrases) == len(self._query.phrases)
+
+    def _document(self, id: int, scores: Scores) -> v1.RetrievedCandidate | None:
+        for file in self._snapshot.documents([id]):
+            body = self._snapshot.bodies([file])[id]
+            excerpt = passage_selection.excerpt(
+                body, min(int(scores.argmax()), len(body.passage_table) - 1), 0
+            )
+            start, end = best_snippet(excerpt.text, self._weights, _SNIPPET_CHARS)
+            read = v1.ReadDocumentRequest(collection=self._collection, path=file.path)
+            if excerpt.text.strip():
+                read.start_line = excerpt.start_line
+                read.end_line = excerpt.start_line + line_ends(excerpt.text.rstrip())
+                # The passage may start far into a long line.
+                read.start_offset = excerpt.start_offset
+            return v1.RetrievedCandidate(
+                path=file.path, snippet=excerpt.text[start:end], reread=v1.Call(read_document=read)
+            )
+        return None
+
+    def _event(self, id: int, scores: Scores) -> v1.RetrievedCandidate | None:
+        scope = self._snapshot.scope
+        listed, event = sessions.listed_by_ids(*scope, [id]).get(id), sessions.events(*scope, [id]).get(id)
+        if not (listed and event and self._has_phrases(searchable_text(event))):
+            return None
+        name = sessions.names(*scope, [listed.session])[listed.session]
+        snippet = event_snippet(event, scores, self._weights, _SNIPPET_CHARS)
+        read = v1.ReadEventRequest(
+            collection=self._collection,
+            session_id=name,
+            sequence=event.sequence,
+            as_json=snippet not in event.content,
+        )
+        return v1.RetrievedCandidate(
+            session_id=name, sequence=event.sequence, snippet=snippet, reread=v1.Call(read_event=read)
+        )
+
+    def _note(self, id: int, scores: Scores) -> v1.RetrievedCandidate | None:
+        note = notes.by_ids(*self._snapshot.scope, [id]).get(id)
+        if not (note and self._has_phrases(note.text)):
+            return None
+        lines = notes.readable_lines(note)
+        line = lines[min(int(scores.argmax()), len(lines) - 1)].removeprefix("- ")
+        start, end = best_snippet(line, self._weights, _SNIPPET_CHARS)
+        load = v1.LoadMemoryRequest(collection=self._collection, memory_path=note.path)
+        return v1.RetrievedCandidate(
+            path=note.path, snippet=line[start:end], reread=v1.Call(load_memory=load)
+        )

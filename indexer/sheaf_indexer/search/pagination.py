@@ -1,0 +1,101 @@
+"""The order of a walk, and the next run of documents in it. This is where exactly-once is kept."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from sheaf.errors import Reason, SheafError
+from sheaf.internal.v1 import GatherRequest, Position
+from sheaf_indexer.engine import Snapshot
+from sheaf_indexer.index.protocol import Ids, Matches
+from sheaf_indexer.model.filter import FacetFilter
+from sheaf_indexer.store import files
+from sheaf_indexer.store.files import File
+
+MAX_RANKED = 10_000
+# An hour, and the time for which the batch that starts a walk may itself be cached.
+_RANKING_SECONDS = 3600 + 600
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """Documents with their places in the order."""
+
+    documents: list[tuple[int, File]]
+    has_more: bool
+    end_cursor: int
+    total: int
+    ranking_hash: bytes = b""
+    incomplete: bool = False
+
+
+def next_run(
+    snapshot: Snapshot, request: GatherRequest, facet_filter: FacetFilter, matches: Matches | None
+) -> Run:
+    position = request.position
+    if position.identity and position.identity != snapshot.collection.identity:
+        raise SheafError(Reason.TOKEN_STALE, "the collection was deleted or restored; start again")
+    members = None if request.all_documents else matches
+    if request.by_path or matches is None:
+        return _by_path(snapshot, position, request.max_docs, facet_filter, members)
+    total, ranking, ranking_hash = _frozen_ranking(snapshot, request, facet_filter, matches)
+
+    # A document that has gone or stopped matching keeps its place, so that no other moves.
+    found: list[tuple[int, File]] = []
+    cursor = position.cursor
+    while len(found) <= request.max_docs and cursor < len(ranking):
+        ids = ranking[cursor : cursor + request.max_docs + 1].tolist()
+        wanted = members.among(ids) if members else files.selected(*snapshot.scope, facet_filter, ids)
+        alive = {file.id: file for file in snapshot.documents([id for id in ids if id in wanted])}
+        found += [(index, alive[id]) for index, id in enumerate(ids, cursor) if id in alive]
+        cursor += len(ids)
+    has_more = len(found) > request.max_docs
+    end = found[request.max_docs][0] if has_more else len(ranking)
+    return Run(found[: request.max_docs], has_more, end, total, ranking_hash, total > len(ranking))
+
+
+def _by_path(
+    snapshot: Snapshot, position: Position, limit: int, facet_filter: FacetFilter, members: Matches | None
+) -> Run:
+    after = files.path_of(*snapshot.scope, position.after_id)
+    documents: list[File] = []
+    while len(documents) <= limit:
+        if members:
+            # The index may be ahead of this view of the store, which then has no path for its last id.
+            ids, after = members.in_key_order(after, limit + 1)
+        else:
+            ids = files.ids_in_path_order(*snapshot.scope, facet_filter, after, limit + 1)
+        documents += snapshot.documents(ids)
+        if len(ids) <= limit or not members:
+            break
+    numbered = list(enumerate(documents[:limit], position.cursor))
+    total = members.total if members else snapshot.count(facet_filter)
+    return Run(numbered, len(documents) > limit, position.cursor + len(numbered), total)
+
+
+def _frozen_ranking(
+    snapshot: Snapshot, request: GatherRequest, facet_filter: FacetFilter, matches: Matches
+) -> tuple[int, Ids, bytes]:
+    """How many documents matched, the first of them in order, and the digest of that order."""
+    cache, wanted = snapshot.engine.cache, request.position.ranking_hash
+    prefix = f"ranking:{snapshot.collection.id:x}:"
+    if wanted and (frozen := cache.get(prefix + wanted.hex())):
+        return int.from_bytes(frozen[:8]), np.frombuffer(frozen, "<i8", offset=8), wanted
+    ranking, total = matches.best(MAX_RANKED)[0], matches.total
+    if request.all_documents:
+        rest = np.array(files.ids_in_path_order(*snapshot.scope, facet_filter, limit=MAX_RANKED), np.int64)
+        ranking = np.append(ranking, rest[~np.isin(rest, ranking)])[:MAX_RANKED]
+        total = snapshot.count(facet_filter)
+    frozen = total.to_bytes(8) + ranking.astype("<i8").tobytes()
+    ranking_hash = hashlib.sha256(frozen).digest()[:8]
+    if wanted and ranking_hash != wanted:
+        raise SheafError(
+            Reason.TOKEN_STALE,
+            "the walk's ranking has left the cache, and the documents have changed since; "
+            "start again, or walk in path order, which needs no ranking",
+        )
+    cache.put(prefix + ranking_hash.hex(), frozen, _RANKING_SECONDS)
+    return total, ranking, ranking_hash

@@ -1,0 +1,101 @@
+"""Chooses which indexed passages are worth sending to the assembler. Plain functions over plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sheaf.cancellation import with_checkpoints
+from sheaf.internal.v1 import Excerpt
+from sheaf.text.query import phrases_in
+from sheaf_indexer.index.protocol import Scores
+from sheaf_indexer.model.document import Body
+
+_NEIGHBOUR_SHARE = np.float32(0.15)
+# The assembler picks sentences, so it needs more text to choose from than it can show.
+_SURPLUS = 2.5
+_PASSAGES_WITH_PHRASES = 8
+
+
+def in_context(scores: Scores, whole: float) -> Scores:
+    """Adds a share of the neighbours' and the document's. A passage far from any match stays at zero."""
+    spread = scores.copy()
+    spread[1:] += _NEIGHBOUR_SHARE * scores[:-1]
+    spread[:-1] += _NEIGHBOUR_SHARE * scores[1:]
+    spread[spread > 0] += whole
+    return spread
+
+
+def favour_phrases(scores: Scores, body: Body, phrases: Sequence[str]) -> None:
+    """The index has no positions, so its best passage need not be one that holds a quoted phrase."""
+    if len(scores) == len(body.passage_table):
+        starts, lift = body.passage_table.passages[:, 0].tolist(), float(scores.max()) or 1.0
+        holding = 0
+        for number in with_checkpoints(np.argsort(-scores, kind="stable").tolist()):
+            if found := phrases_in(body.utf8[starts[number] : starts[number + 1]].decode(), phrases):
+                scores[number] += lift * found
+                holding += 1
+            if holding >= _PASSAGES_WITH_PHRASES or (holding and not scores[number]):
+                return
+
+
+def choose_by_score(
+    scores: Sequence[Scores], lengths: Sequence[int], chars_per_doc: int, chars: int
+) -> list[list[int]]:
+    """Passage numbers for a leading run of the documents, whose whole `lengths` are given."""
+    sizes = [len(some) for some in scores]
+    joined = np.concatenate(scores)
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    firsts = np.cumsum([0, *sizes]).tolist()
+    order = np.argsort(-joined, kind="stable")[: np.count_nonzero(joined)]
+    chosen: list[list[int]] = [[] for _ in scores]
+    remaining, reach = max(_SURPLUS * chars, 5000), 1
+    for index, owner in zip(order.tolist(), owners[order].tolist(), strict=True):
+        typical = lengths[owner] / sizes[owner]
+        if len(chosen[owner]) * typical < _SURPLUS * chars_per_doc + 700:
+            chosen[owner].append(index - firsts[owner])
+            remaining -= typical
+            reach = max(reach, owner + 1)
+            if remaining <= 0:
+                break
+    else:
+        reach = len(scores)
+    for number in range(reach):
+        if lengths[number] <= chars_per_doc and (remaining > 0 or sizes[number] <= 3):
+            chosen[number] = list(range(sizes[number]))
+        elif not chosen[number] and scores[number].any():
+            chosen[number] = [int(scores[number].argmax())]
+    return [sorted(numbers) for numbers in chosen[:reach]]
+
+
+def opening(body: Body, chars: int) -> list[int]:
+    """The first passages that hold `chars` of text, white space before it aside."""
+    rows = body.passage_table.passages
+    start = int(rows[0, 0])
+    blank = (
+        len(body.utf8) - start - len(body.utf8[start:].lstrip())
+        if body.utf8[start : start + 64].isspace()
+        else 0
+    )
+    first = max(int(np.searchsorted(rows[:-1, 0], start + blank, "right")) - 1, 0)
+    last = int(np.searchsorted(rows[:-1, 1], rows[first, 1] + chars + min(blank, 2000) + 64))
+    return list(range(first, max(last, first + 1)))
+
+
+def excerpt(body: Body, number: int, score: float) -> Excerpt:
+    passage_table = body.passage_table
+    (start, offset, line, first_block, heading), following = passage_table.passages[
+        number : number + 2
+    ].tolist()
+    lengths, kinds = passage_table.blocks[first_block : following[3]].T.tolist()
+    return Excerpt(
+        ordinal=number,
+        text=body.utf8[start : following[0]].decode(),
+        start_offset=offset,
+        start_line=line,
+        heading=passage_table.headings[heading][0],
+        block_lengths=lengths,
+        block_kinds=kinds,
+        score=score,
+    )

@@ -1,0 +1,1 @@
+"""The disposable cache, in this process or in Redis."""

@@ -1,0 +1,96 @@
+"""What both services need to know about events and session settings."""
+
+from __future__ import annotations
+
+import json
+import re
+from enum import IntEnum
+
+from sheaf import v1
+from sheaf.text.strings import first_chars, to_json
+
+# A call summarises a backlog of up to this many events itself: the largest append, and an open turn or two.
+CATCH_UP_EVENTS = 1100
+MAX_TOKENS = 1_000_000
+_MAX_PLACEHOLDERS = 8
+_BLOCK_TYPE = re.compile(r"[A-Za-z0-9_]{1,32}")
+
+
+class Lane(IntEnum):
+    """The events that a view draws on together. The numbers are stored."""
+
+    CONVERSATION = 0
+    SYSTEM = 1
+    NOTES = 2
+    OUTCOME = 3
+    ENVIRONMENT = 4
+
+
+LANES = {
+    "system": Lane.SYSTEM,
+    "user": Lane.CONVERSATION,
+    "assistant": Lane.CONVERSATION,
+    "tool": Lane.CONVERSATION,
+    "note": Lane.NOTES,
+    "artifact": Lane.NOTES,
+    "outcome": Lane.OUTCOME,
+    "environment": Lane.ENVIRONMENT,
+}
+_DEFAULTS = v1.SessionSettings(
+    max_tokens=2000,
+    summary_method=v1.SUMMARY_METHOD_EXTRACTIVE,
+    max_turns=20,
+    enable_summarization=True,
+    summary_threshold=0.8,
+    max_summary_tokens=500,
+)
+
+
+def effective_settings(*layers: v1.SessionSettings) -> v1.SessionSettings:
+    """Later layers win. A zero leaves the choice to the layer below."""
+    settings = v1.SessionSettings()
+    for layer in (_DEFAULTS, *layers):
+        for field, value in layer.ListFields():
+            if value or isinstance(value, bool):
+                setattr(settings, field.name, value)
+    return settings
+
+
+def searchable_text(event: v1.Event) -> str:
+    return "\n".join(
+        filter(None, [event.content, *(f"{call.name} {call.arguments}" for call in event.tool_calls)])
+    )
+
+
+def clip(event: v1.Event, chars: int) -> None:
+    """Cuts the content and each call's arguments to `chars`. Arguments stay JSON."""
+    if len(event.content) > chars:
+        event.content, event.truncated = event.content[:chars], True
+    for call in event.tool_calls:
+        if len(call.arguments) > chars and len(short := cut_arguments(call.arguments, chars)) < len(
+            call.arguments
+        ):
+            call.arguments, event.truncated = short, True
+
+
+def cut_arguments(arguments: str, chars: int) -> str:
+    return to_json({"cut": first_chars(arguments, chars // 2) + "…"})
+
+
+def placeholder_json(raw_json: str) -> str:
+    """`raw_json` with nothing left of each block but its type."""
+    if not raw_json:
+        return ""
+    blocks = json.loads(raw_json)
+    blocks = blocks if isinstance(blocks, list) else [blocks]
+    kinds = [block.get("type") if isinstance(block, dict) else None for block in blocks[:_MAX_PLACEHOLDERS]]
+    return to_json(
+        [
+            {"type": kind if isinstance(kind, str) and _BLOCK_TYPE.fullmatch(kind) else "data"}
+            for kind in kinds
+        ]
+    )
+
+
+# A reply lists every summary, so their size has a ceiling whatever the setting.
+MAX_SUMMARY_TOKENS = 4000

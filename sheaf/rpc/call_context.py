@@ -1,0 +1,96 @@
+"""The call that this thread is serving, for the code below a servicer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+import grpc
+
+from sheaf.cancellation import blocked
+from sheaf.errors import SheafError
+from sheaf.rpc import method_policy
+from sheaf.rpc.admission import Permit
+from sheaf.rpc.auth import NOBODY, Caller
+
+REQUEST_ID = "x-request-id"
+# With no deadline, gRPC reports some centuries.
+_NO_DEADLINE_SECONDS = 1e8
+
+
+@dataclass(slots=True)
+class Call:
+    """It is also the `cancellation.Task` of the code that serves it."""
+
+    context: grpc.ServicerContext
+    request_id: str
+    span: Any = None
+    caller: Caller | None = None
+    permit: Permit | None = None
+    # The call that this one is waiting for.
+    onward: grpc.RpcContext | None = None
+
+    def cancel_onward(self) -> None:
+        if onward := self.onward:
+            onward.cancel()
+
+    @property
+    def is_contended(self) -> bool:
+        return bool(self.permit and self.permit.admission.is_shared)
+
+    def raise_if_cancelled(self) -> None:
+        if not self.context.is_active():
+            code = grpc.StatusCode.DEADLINE_EXCEEDED if seconds_left() == 0 else grpc.StatusCode.CANCELLED
+            raise SheafError(code.name, "the caller is no longer waiting", code=code)
+
+    def checkpoint(self) -> None:
+        if self.permit:
+            self.permit.checkpoint()
+        self.raise_if_cancelled()
+
+    @contextmanager
+    def blocked(self) -> Iterator[None]:
+        if self.permit:
+            self.permit.release_slot()
+        try:
+            yield
+        finally:
+            if self.permit:
+                self.permit.acquire_slot()
+
+
+current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
+delegating_caller: ContextVar[Caller | None] = ContextVar("delegating_caller", default=None)
+
+
+@contextmanager
+def on_behalf_of(caller: Caller) -> Iterator[None]:
+    """Calls made inside are checked by their server as `caller`'s, as well as by the key that they carry."""
+    token = delegating_caller.set(None if caller.is_service else caller)
+    try:
+        yield
+    finally:
+        delegating_caller.reset(token)
+
+
+def current_caller() -> Caller:
+    call = current_call.get()
+    return call.caller if call and call.caller else NOBODY
+
+
+def seconds_left() -> float | None:
+    call = current_call.get()
+    left = call.context.time_remaining() if call else None
+    return None if left is None or left > _NO_DEADLINE_SECONDS else left
+
+
+def admit_resumed(request: Any) -> None:
+    """For the request that a token stands for. A token grants no access, nor a place outside its collection's."""
+    current_caller().check(request)
+    call = current_call.get()
+    if call and (permit := call.permit) and not permit.collection:
+        with blocked():
+            permit.assign(method_policy.collection_of(request), method_policy.writes(request))

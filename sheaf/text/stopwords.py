@@ -1,0 +1,76 @@
+"""Words that shape a question without saying what it is about. They are indexed like any other."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Set
+from functools import cache
+
+ENGLISH = frozenset(
+    """a about after again all also am an and any are as at be because been before being between both
+    but by can could d did do does doing done during each for from had has have having he her here hers
+    him his how i if in into is it its just ll m many me might more most much must my no nor not of on
+    once only or other our ours over please re s shall she should so some such t tell than that the
+    their theirs them then there these they this those through to too under until us ve very was we
+    were what when where whether which while who whom whose why will with would you your yours""".split()  # noqa: SIM905
+)
+_QUESTION_WORDS = {
+    "de": "wer wen wem wessen wann warum wieso woher wohin womit wofür wodurch viele wurde wurden",
+    "es": "cuál cuáles quién quiénes cuándo dónde cómo cuánto cuánta cuántos cuántas",
+    "fr": "quel quelle quels quelles quand où comment pourquoi combien quoi les",
+    "it": "quando cosa perché quanti quante",
+    "pt": "quais onde porque quanto quantos quantas",
+    "ru": "какой какая какое какие каких каком какого каким какую сколько почему",
+    "tr": "hangi hangisi nedir kaç nerede kimdir",
+}
+_KOREAN = re.compile(
+    "(무엇|뭐|누구|어디|언제|얼마)[가-힣]{0,3}|누가|어떻게|어떤|어느|무슨|몇|왜|그|이|저|수|것[은이을]?|및|대해서?|대한"
+    "|알려줘|알려주세요|[하되있]나요|합니까|입니까|인가요?|있는|하는|하려면"
+)
+_UNSPACED = re.compile(
+    "为什么|為什麼|什么时候|什么|什麼|怎么样|怎么|怎麼|怎样|如何|哪里|哪裡|哪些|哪个|哪個|哪一|哪|多少|[谁誰吗嗎呢]"
+    "|ですか|ますか|でしょうか|について|どのよう[にな]|อะไร|ที่ไหน|เมื่อไหร่|เมื่อใด|อย่างไร|เท่าไหร่|เท่าไร|เท่าใด|ทำไม|ใคร"
+)
+_KOREAN_ENDING = re.compile(
+    "(?:에서는|에서의|으로는|으로|에서|에게|에는|부터|까지|처럼|보다|이란|이나|하나요|하는|하려면|합니다|했나요|인가요?)$"
+)
+_SYLLABLE_WITH_PARTICLE = re.compile("^.[은는을를에이]$")
+_PARTICLE = re.compile("(?<=..)[은는을를에이가의와과도로란만]$")
+
+
+@cache
+def _other_languages() -> dict[str, list[str]]:
+    """The languages in which each word is a function word."""
+    from whoosh.lang.stopwords import stoplists
+
+    languages: dict[str, list[str]] = {}
+    for language in sorted(stoplists.keys() - {"en"}):
+        for word in {*stoplists[language], *_QUESTION_WORDS.get(language, "").split()}:
+            languages.setdefault(word, []).append(language)
+    return languages
+
+
+def stop_words(words: Set[str]) -> set[str]:
+    """Those of a query's folded `words` that are function words in the language it seems to be in."""
+    chosen, languages = set(ENGLISH & words), _other_languages()
+    # One hit proves nothing: "die", "war" and "man" are English nouns too.
+    if len(foreign := languages.keys() & words) > (enough := max(len(chosen), 1)):
+        counts = Counter(language for word in sorted(foreign) for language in languages[word])
+        language, count = counts.most_common(1)[0]
+        if count > enough:
+            chosen = {word for word in foreign if language in languages[word]}
+    return chosen | {word for word in words if not word.isascii() and _KOREAN.fullmatch(word)}
+
+
+def without_question_words(run: str) -> list[str]:
+    """The pieces of a Chinese, Japanese or Thai run between its question words."""
+    return [piece for piece in _UNSPACED.split(run) if piece]
+
+
+def korean_stem(word: str) -> str:
+    """`word` without what looks like a particle or an ending."""
+    if _SYLLABLE_WITH_PARTICLE.match(word):
+        return word[0]
+    stem = _KOREAN_ENDING.sub("", word)
+    return (stem or word) if stem != word else _PARTICLE.sub("", word)

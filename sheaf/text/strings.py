@@ -1,0 +1,55 @@
+"""The contract's units: characters, lines and a message's JSON form."""
+
+from __future__ import annotations
+
+import json
+import re
+import unicodedata
+
+LINE_END = re.compile(r"\r\n|\r|\n")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def char_count(text: str) -> int:
+    """Length in UTF-16 code units."""
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def first_chars(text: str, count: int) -> str:
+    """The longest start of `text` within `count` UTF-16 code units."""
+    head = text[: max(count, 0)]
+    if char_count(head) <= count:
+        return head
+    return head.encode("utf-16-le")[: 2 * max(count, 0)].decode("utf-16-le", "ignore")
+
+
+def line_ends(text: str) -> int:
+    """How many lines end in `text`. Only LF, CRLF and CR end one."""
+    feeds = text.count("\n")
+    return feeds + text.count("\r") - text.count("\r\n") if "\r" in text else feeds
+
+
+def shortened(text: str, limit: int) -> str:
+    """`text` on one line within `limit` code points, cut at a space if one is near."""
+    line = " ".join(text[: 4 * limit].split())
+    if len(line) <= limit:
+        return line
+    space = line.rfind(" ", limit // 2, limit)
+    return line[: space if space > 0 else limit - 1] + "…"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def escape_controls(text: str, keep: str = "") -> str:
+    """Spells out the characters that could end a line, reorder it or drive a terminal."""
+    return _CONTROL.sub(lambda m: m[0] if m[0] in keep else m[0].encode("unicode_escape").decode(), text)
+
+
+def fold(text: str) -> str:
+    """The form in which texts are equal whatever their case and Unicode spelling."""
+    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
+
+
+to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
