@@ -29,7 +29,9 @@ if _version_not_supported:
 
 
 class AssemblerServiceStub:
-    """Hands out verbatim, cited evidence inside a budget. Port 7460.
+    """AssemblerService reads a collection. It returns verbatim text with its path and line numbers,
+    within a size limit that the caller sets. Whatever that limit, a reply is shortened to 256 KiB of
+    JSON. It listens on port 7460 by default.
     """
 
     def __init__(self, channel):
@@ -76,53 +78,61 @@ class AssemblerServiceStub:
 
 
 class AssemblerServiceServicer:
-    """Hands out verbatim, cited evidence inside a budget. Port 7460.
+    """AssemblerService reads a collection. It returns verbatim text with its path and line numbers,
+    within a size limit that the caller sets. Whatever that limit, a reply is shortened to 256 KiB of
+    JSON. It listens on port 7460 by default.
     """
 
     def CollectContext(self, request, context):
-        """Streams batches until each matching document has been returned once.
+        """CollectContext streams passages of the matching documents, in batches that each fit the
+        requested size. The series of batches is a walk: it returns each document once, and a
+        continuation token resumes it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def LoadMemory(self, request, context):
-        """Returns what a walk remembered, and says which sources have changed since.
+        """LoadMemory returns the facts and sources that a walk saved in a memory note, and reports which
+        sources have since changed or been deleted.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ReadDocument(self, request, context):
-        """Returns a document's text, a page at a time.
+        """ReadDocument returns the text of a document, or of a range of its lines, one page at a time.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def SearchText(self, request, context):
-        """Finds every occurrence of a literal string.
+        """SearchText lists the occurrences of a literal string in the documents, ignoring case.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetStatus(self, request, context):
-        """Says what a collection holds, and which files were skipped.
+        """GetStatus counts the documents in a collection. It can also list them, the warnings about
+        files, or the collections.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Validate(self, request, context):
-        """Finds broken links, wikilinks, anchors and front matter, and stale memory notes.
+        """Validate reports broken links, wikilinks, anchors and front matter, and memory notes whose
+        sources have changed or been deleted.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Retrieve(self, request, context):
-        """Ranks documents, events and memory notes together, each with the call that reopens it.
+        """Retrieve searches documents, session events and memory notes, and returns one ranked list. Each
+        result has a snippet and the request that reads the original.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -175,7 +185,9 @@ def add_AssemblerServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class AssemblerService:
-    """Hands out verbatim, cited evidence inside a budget. Port 7460.
+    """AssemblerService reads a collection. It returns verbatim text with its path and line numbers,
+    within a size limit that the caller sets. Whatever that limit, a reply is shortened to 256 KiB of
+    JSON. It listens on port 7460 by default.
     """
 
     @staticmethod

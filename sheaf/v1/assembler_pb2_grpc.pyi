@@ -30,49 +30,80 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class AssemblerServiceStub:
-    """Hands out verbatim, cited evidence inside a budget. Port 7460."""
+    """AssemblerService reads a collection. It returns verbatim text with its path and line numbers,
+    within a size limit that the caller sets. Whatever that limit, a reply is shortened to 256 KiB of
+    JSON. It listens on port 7460 by default.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> AssemblerServiceAsyncStub: ...
     CollectContext: _grpc.UnaryStreamMultiCallable[_collect_pb2.CollectContextRequest, _collect_pb2.CollectContextResponse]
-    """Streams batches until each matching document has been returned once."""
+    """CollectContext streams passages of the matching documents, in batches that each fit the
+    requested size. The series of batches is a walk: it returns each document once, and a
+    continuation token resumes it.
+    """
     LoadMemory: _grpc.UnaryUnaryMultiCallable[_memory_pb2.LoadMemoryRequest, _memory_pb2.LoadMemoryResponse]
-    """Returns what a walk remembered, and says which sources have changed since."""
+    """LoadMemory returns the facts and sources that a walk saved in a memory note, and reports which
+    sources have since changed or been deleted.
+    """
     ReadDocument: _grpc.UnaryUnaryMultiCallable[_reading_pb2.ReadDocumentRequest, _reading_pb2.ReadDocumentResponse]
-    """Returns a document's text, a page at a time."""
+    """ReadDocument returns the text of a document, or of a range of its lines, one page at a time."""
     SearchText: _grpc.UnaryUnaryMultiCallable[_reading_pb2.SearchTextRequest, _reading_pb2.SearchTextResponse]
-    """Finds every occurrence of a literal string."""
+    """SearchText lists the occurrences of a literal string in the documents, ignoring case."""
     GetStatus: _grpc.UnaryUnaryMultiCallable[_reading_pb2.GetStatusRequest, _reading_pb2.GetStatusResponse]
-    """Says what a collection holds, and which files were skipped."""
+    """GetStatus counts the documents in a collection. It can also list them, the warnings about
+    files, or the collections.
+    """
     Validate: _grpc.UnaryUnaryMultiCallable[_reading_pb2.ValidateRequest, _reading_pb2.ValidateResponse]
-    """Finds broken links, wikilinks, anchors and front matter, and stale memory notes."""
+    """Validate reports broken links, wikilinks, anchors and front matter, and memory notes whose
+    sources have changed or been deleted.
+    """
     Retrieve: _grpc.UnaryUnaryMultiCallable[_retrieve_pb2.RetrieveRequest, _retrieve_pb2.RetrieveResponse]
-    """Ranks documents, events and memory notes together, each with the call that reopens it."""
+    """Retrieve searches documents, session events and memory notes, and returns one ranked list. Each
+    result has a snippet and the request that reads the original.
+    """
 
 @_typing.type_check_only
 class AssemblerServiceAsyncStub(AssemblerServiceStub):
-    """Hands out verbatim, cited evidence inside a budget. Port 7460."""
+    """AssemblerService reads a collection. It returns verbatim text with its path and line numbers,
+    within a size limit that the caller sets. Whatever that limit, a reply is shortened to 256 KiB of
+    JSON. It listens on port 7460 by default.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     CollectContext: _aio.UnaryStreamMultiCallable[_collect_pb2.CollectContextRequest, _collect_pb2.CollectContextResponse]  # type: ignore[assignment]
-    """Streams batches until each matching document has been returned once."""
+    """CollectContext streams passages of the matching documents, in batches that each fit the
+    requested size. The series of batches is a walk: it returns each document once, and a
+    continuation token resumes it.
+    """
     LoadMemory: _aio.UnaryUnaryMultiCallable[_memory_pb2.LoadMemoryRequest, _memory_pb2.LoadMemoryResponse]  # type: ignore[assignment]
-    """Returns what a walk remembered, and says which sources have changed since."""
+    """LoadMemory returns the facts and sources that a walk saved in a memory note, and reports which
+    sources have since changed or been deleted.
+    """
     ReadDocument: _aio.UnaryUnaryMultiCallable[_reading_pb2.ReadDocumentRequest, _reading_pb2.ReadDocumentResponse]  # type: ignore[assignment]
-    """Returns a document's text, a page at a time."""
+    """ReadDocument returns the text of a document, or of a range of its lines, one page at a time."""
     SearchText: _aio.UnaryUnaryMultiCallable[_reading_pb2.SearchTextRequest, _reading_pb2.SearchTextResponse]  # type: ignore[assignment]
-    """Finds every occurrence of a literal string."""
+    """SearchText lists the occurrences of a literal string in the documents, ignoring case."""
     GetStatus: _aio.UnaryUnaryMultiCallable[_reading_pb2.GetStatusRequest, _reading_pb2.GetStatusResponse]  # type: ignore[assignment]
-    """Says what a collection holds, and which files were skipped."""
+    """GetStatus counts the documents in a collection. It can also list them, the warnings about
+    files, or the collections.
+    """
     Validate: _aio.UnaryUnaryMultiCallable[_reading_pb2.ValidateRequest, _reading_pb2.ValidateResponse]  # type: ignore[assignment]
-    """Finds broken links, wikilinks, anchors and front matter, and stale memory notes."""
+    """Validate reports broken links, wikilinks, anchors and front matter, and memory notes whose
+    sources have changed or been deleted.
+    """
     Retrieve: _aio.UnaryUnaryMultiCallable[_retrieve_pb2.RetrieveRequest, _retrieve_pb2.RetrieveResponse]  # type: ignore[assignment]
-    """Ranks documents, events and memory notes together, each with the call that reopens it."""
+    """Retrieve searches documents, session events and memory notes, and returns one ranked list. Each
+    result has a snippet and the request that reads the original.
+    """
 
 class AssemblerServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Hands out verbatim, cited evidence inside a budget. Port 7460."""
+    """AssemblerService reads a collection. It returns verbatim text with its path and line numbers,
+    within a size limit that the caller sets. Whatever that limit, a reply is shortened to 256 KiB of
+    JSON. It listens on port 7460 by default.
+    """
 
     @_abc_1.abstractmethod
     def CollectContext(
@@ -80,7 +111,10 @@ class AssemblerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _collect_pb2.CollectContextRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_collect_pb2.CollectContextResponse], _abc.AsyncIterator[_collect_pb2.CollectContextResponse]]:
-        """Streams batches until each matching document has been returned once."""
+        """CollectContext streams passages of the matching documents, in batches that each fit the
+        requested size. The series of batches is a walk: it returns each document once, and a
+        continuation token resumes it.
+        """
 
     @_abc_1.abstractmethod
     def LoadMemory(
@@ -88,7 +122,9 @@ class AssemblerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _memory_pb2.LoadMemoryRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_memory_pb2.LoadMemoryResponse, _abc.Awaitable[_memory_pb2.LoadMemoryResponse]]:
-        """Returns what a walk remembered, and says which sources have changed since."""
+        """LoadMemory returns the facts and sources that a walk saved in a memory note, and reports which
+        sources have since changed or been deleted.
+        """
 
     @_abc_1.abstractmethod
     def ReadDocument(
@@ -96,7 +132,7 @@ class AssemblerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _reading_pb2.ReadDocumentRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_reading_pb2.ReadDocumentResponse, _abc.Awaitable[_reading_pb2.ReadDocumentResponse]]:
-        """Returns a document's text, a page at a time."""
+        """ReadDocument returns the text of a document, or of a range of its lines, one page at a time."""
 
     @_abc_1.abstractmethod
     def SearchText(
@@ -104,7 +140,7 @@ class AssemblerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _reading_pb2.SearchTextRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_reading_pb2.SearchTextResponse, _abc.Awaitable[_reading_pb2.SearchTextResponse]]:
-        """Finds every occurrence of a literal string."""
+        """SearchText lists the occurrences of a literal string in the documents, ignoring case."""
 
     @_abc_1.abstractmethod
     def GetStatus(
@@ -112,7 +148,9 @@ class AssemblerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _reading_pb2.GetStatusRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_reading_pb2.GetStatusResponse, _abc.Awaitable[_reading_pb2.GetStatusResponse]]:
-        """Says what a collection holds, and which files were skipped."""
+        """GetStatus counts the documents in a collection. It can also list them, the warnings about
+        files, or the collections.
+        """
 
     @_abc_1.abstractmethod
     def Validate(
@@ -120,7 +158,9 @@ class AssemblerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _reading_pb2.ValidateRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_reading_pb2.ValidateResponse, _abc.Awaitable[_reading_pb2.ValidateResponse]]:
-        """Finds broken links, wikilinks, anchors and front matter, and stale memory notes."""
+        """Validate reports broken links, wikilinks, anchors and front matter, and memory notes whose
+        sources have changed or been deleted.
+        """
 
     @_abc_1.abstractmethod
     def Retrieve(
@@ -128,6 +168,8 @@ class AssemblerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _retrieve_pb2.RetrieveRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_retrieve_pb2.RetrieveResponse, _abc.Awaitable[_retrieve_pb2.RetrieveResponse]]:
-        """Ranks documents, events and memory notes together, each with the call that reopens it."""
+        """Retrieve searches documents, session events and memory notes, and returns one ranked list. Each
+        result has a snippet and the request that reads the original.
+        """
 
 def add_AssemblerServiceServicer_to_server(servicer: AssemblerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -28,21 +28,25 @@ class _Scope:
 class _ScopeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Scope.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     SCOPE_UNSPECIFIED: _Scope.ValueType  # 0
-    """The default, `SCOPE_TOPIC`."""
+    """Same as `SCOPE_TOPIC`."""
     SCOPE_TOPIC: _Scope.ValueType  # 1
-    """Those that match the topic."""
+    """The documents that pass the filter and match the topic."""
     SCOPE_ALL: _Scope.ValueType  # 2
-    """All that pass the filter. A topic then only orders them and chooses their passages."""
+    """Every document that passes the filter. A topic is optional, and only ranks the documents and
+    selects their passages.
+    """
 
 class Scope(_Scope, metaclass=_ScopeEnumTypeWrapper):
-    """Which documents a walk returns."""
+    """Selects which documents a walk returns."""
 
 SCOPE_UNSPECIFIED: Scope.ValueType  # 0
-"""The default, `SCOPE_TOPIC`."""
+"""Same as `SCOPE_TOPIC`."""
 SCOPE_TOPIC: Scope.ValueType  # 1
-"""Those that match the topic."""
+"""The documents that pass the filter and match the topic."""
 SCOPE_ALL: Scope.ValueType  # 2
-"""All that pass the filter. A topic then only orders them and chooses their passages."""
+"""Every document that passes the filter. A topic is optional, and only ranks the documents and
+selects their passages.
+"""
 Global___Scope: _TypeAlias = Scope  # noqa: Y015
 
 class _Order:
@@ -52,21 +56,33 @@ class _Order:
 class _OrderEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Order.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     ORDER_UNSPECIFIED: _Order.ValueType  # 0
-    """By relevance if there is a topic, else by path."""
+    """`ORDER_RELEVANCE` if there is a topic, otherwise `ORDER_PATH`."""
     ORDER_RELEVANCE: _Order.ValueType  # 1
-    """Best first, frozen when the walk starts, up to 10,000 documents."""
+    """Highest score first, up to 10,000 documents. The ranking is fixed when the walk starts and
+    cached for an hour; if it is lost and cannot be reproduced, resuming fails with `TOKEN_STALE`.
+    Without a topic, same as `ORDER_PATH`.
+    """
     ORDER_PATH: _Order.ValueType  # 2
-    """By the UTF-8 bytes of the path. It never goes stale."""
+    """Ascending by the UTF-8 bytes of the path, with no limit on the number of documents. A
+    continuation token stays valid across writes, and for a week after the last document of its
+    batch is deleted.
+    """
 
 class Order(_Order, metaclass=_OrderEnumTypeWrapper):
-    """The order of a walk."""
+    """The order in which a walk returns documents."""
 
 ORDER_UNSPECIFIED: Order.ValueType  # 0
-"""By relevance if there is a topic, else by path."""
+"""`ORDER_RELEVANCE` if there is a topic, otherwise `ORDER_PATH`."""
 ORDER_RELEVANCE: Order.ValueType  # 1
-"""Best first, frozen when the walk starts, up to 10,000 documents."""
+"""Highest score first, up to 10,000 documents. The ranking is fixed when the walk starts and
+cached for an hour; if it is lost and cannot be reproduced, resuming fails with `TOKEN_STALE`.
+Without a topic, same as `ORDER_PATH`.
+"""
 ORDER_PATH: Order.ValueType  # 2
-"""By the UTF-8 bytes of the path. It never goes stale."""
+"""Ascending by the UTF-8 bytes of the path, with no limit on the number of documents. A
+continuation token stays valid across writes, and for a week after the last document of its
+batch is deleted.
+"""
 Global___Order: _TypeAlias = Order  # noqa: Y015
 
 class _CompressionMode:
@@ -76,25 +92,28 @@ class _CompressionMode:
 class _CompressionModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_CompressionMode.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     COMPRESSION_MODE_UNSPECIFIED: _CompressionMode.ValueType  # 0
-    """The default, `COMPRESSION_MODE_BALANCED`."""
+    """Same as `COMPRESSION_MODE_BALANCED`."""
     COMPRESSION_MODE_AGGRESSIVE: _CompressionMode.ValueType  # 1
-    """2,800 characters."""
+    """At most 2,800 UTF-16 code units per batch."""
     COMPRESSION_MODE_BALANCED: _CompressionMode.ValueType  # 2
-    """5,200 characters."""
+    """At most 5,200 UTF-16 code units per batch."""
     COMPRESSION_MODE_NONE: _CompressionMode.ValueType  # 3
-    """100,000 characters."""
+    """At most 100,000 UTF-16 code units per batch, the largest size allowed."""
 
 class CompressionMode(_CompressionMode, metaclass=_CompressionModeEnumTypeWrapper):
-    """A named cap."""
+    """A preset size limit for each batch. It applies only if neither `max_output_chars` nor
+    `max_tokens` is set. Choosing a different mode when resuming a walk clears the earlier values of
+    both.
+    """
 
 COMPRESSION_MODE_UNSPECIFIED: CompressionMode.ValueType  # 0
-"""The default, `COMPRESSION_MODE_BALANCED`."""
+"""Same as `COMPRESSION_MODE_BALANCED`."""
 COMPRESSION_MODE_AGGRESSIVE: CompressionMode.ValueType  # 1
-"""2,800 characters."""
+"""At most 2,800 UTF-16 code units per batch."""
 COMPRESSION_MODE_BALANCED: CompressionMode.ValueType  # 2
-"""5,200 characters."""
+"""At most 5,200 UTF-16 code units per batch."""
 COMPRESSION_MODE_NONE: CompressionMode.ValueType  # 3
-"""100,000 characters."""
+"""At most 100,000 UTF-16 code units per batch, the largest size allowed."""
 Global___CompressionMode: _TypeAlias = CompressionMode  # noqa: Y015
 
 class _Format:
@@ -104,21 +123,29 @@ class _Format:
 class _FormatEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Format.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     FORMAT_UNSPECIFIED: _Format.ValueType  # 0
-    """The default, `FORMAT_STRUCTURED`."""
+    """Same as `FORMAT_STRUCTURED`."""
     FORMAT_STRUCTURED: _Format.ValueType  # 1
-    """`documents` and `memory_packet`. Caps measure the batch's whole JSON form, token included."""
+    """The batch has `documents` and `memory_packet`. Size limits apply to the whole reply as JSON,
+    including the continuation token.
+    """
     FORMAT_PROMPT: _Format.ValueType  # 2
-    """`prompt`. Caps measure that string."""
+    """The batch has `prompt`, a string ready for a model's context window. Size limits apply to that
+    string only.
+    """
 
 class Format(_Format, metaclass=_FormatEnumTypeWrapper):
-    """The shape of a batch."""
+    """Selects how a batch presents its passages, and what the size limits measure."""
 
 FORMAT_UNSPECIFIED: Format.ValueType  # 0
-"""The default, `FORMAT_STRUCTURED`."""
+"""Same as `FORMAT_STRUCTURED`."""
 FORMAT_STRUCTURED: Format.ValueType  # 1
-"""`documents` and `memory_packet`. Caps measure the batch's whole JSON form, token included."""
+"""The batch has `documents` and `memory_packet`. Size limits apply to the whole reply as JSON,
+including the continuation token.
+"""
 FORMAT_PROMPT: Format.ValueType  # 2
-"""`prompt`. Caps measure that string."""
+"""The batch has `prompt`, a string ready for a model's context window. Size limits apply to that
+string only.
+"""
 Global___Format: _TypeAlias = Format  # noqa: Y015
 
 class _Relevance:
@@ -128,30 +155,35 @@ class _Relevance:
 class _RelevanceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Relevance.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     RELEVANCE_UNSPECIFIED: _Relevance.ValueType  # 0
-    """There is no topic."""
+    """The request has no topic."""
     RELEVANCE_HIGH: _Relevance.ValueType  # 1
-    """They hold most of the topic's telling words, close together."""
+    """At least 60% of the topic, by term weight, is covered."""
     RELEVANCE_MEDIUM: _Relevance.ValueType  # 2
-    """They hold a good part of them."""
+    """At least 35% but less than 60% is covered."""
     RELEVANCE_LOW: _Relevance.ValueType  # 3
-    """They hold few of them."""
+    """Less than 35% is covered."""
 
 class Relevance(_Relevance, metaclass=_RelevanceEnumTypeWrapper):
-    """How well passages cover a topic. It does not depend on the other results."""
+    """Grades how much of the topic is found in a document's passages, title, path and tags. Rare terms
+    and terms that occur close together count more. The grade does not depend on the document's rank.
+    """
 
 RELEVANCE_UNSPECIFIED: Relevance.ValueType  # 0
-"""There is no topic."""
+"""The request has no topic."""
 RELEVANCE_HIGH: Relevance.ValueType  # 1
-"""They hold most of the topic's telling words, close together."""
+"""At least 60% of the topic, by term weight, is covered."""
 RELEVANCE_MEDIUM: Relevance.ValueType  # 2
-"""They hold a good part of them."""
+"""At least 35% but less than 60% is covered."""
 RELEVANCE_LOW: Relevance.ValueType  # 3
-"""They hold few of them."""
+"""Less than 35% is covered."""
 Global___Relevance: _TypeAlias = Relevance  # noqa: Y015
 
 @_typing.final
 class CollectContextRequest(_message.Message):
-    """Starts or resumes a walk. Zero picks a size's default, and a size over its maximum is lowered."""
+    """Starts a walk, or resumes one from a continuation token. A size of 0 means its default, and a
+    negative size is refused. If a size limit is too small for even one document, the call fails with
+    `BUDGET_TOO_SMALL`.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -174,44 +206,64 @@ class CollectContextRequest(_message.Message):
     CONTINUATION_TOKEN_FIELD_NUMBER: _builtins.int
     RESERVED_CHARS_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection, `default` if empty."""
+    """The name of the collection. Default `default`; over 128 bytes is refused."""
     topic: _builtins.str
-    """A question or keywords, up to 4,000 characters. Required for `SCOPE_TOPIC`."""
+    """A question or keywords; a "quoted phrase" must occur. Required unless `scope` is `all`; over
+    4,000 UTF-16 code units is refused.
+    """
     scope: Global___Scope.ValueType
-    """The documents that match the topic, or all."""
+    """Whether to return only the documents that match the topic (default), or all of them."""
     order: Global___Order.ValueType
-    """Default: by relevance if there is a topic, else by path."""
+    """The order of the documents. Default: by relevance. Without a topic it is always by path."""
     max_docs: _builtins.int
-    """Documents a batch. Default 20, at most 100."""
+    """Maximum documents per batch. Default 20; lowered to 100 if larger."""
     max_chars_per_doc: _builtins.int
-    """Passage text a document. Default 1,800, at most 100,000."""
+    """Maximum passage text per document, in UTF-16 code units. Default 1,800; lowered to 100,000 if
+    larger.
+    """
     max_output_chars: _builtins.int
-    """A hard cap on each batch, in UTF-16 code units. At most 100,000."""
+    """Maximum size of a batch, in UTF-16 code units; lowered to 100,000 if larger. Default: set by
+    `compression_mode`, or 100,000 with `max_tokens`.
+    """
     max_tokens: _builtins.int
-    """A hard cap on each batch, in tokens. If both caps are set, both hold."""
+    """Maximum size of a batch, in tokens; lowered to 262,144 if larger. Default: no token limit;
+    `max_output_chars` applies either way.
+    """
     tokenizer: _builtins.str
-    """`o200k_base` (default), `cl100k_base` or `estimate`."""
+    """How tokens are counted: `o200k_base` (default), `cl100k_base`, or `estimate` for other models."""
     compression_mode: Global___CompressionMode.ValueType
-    """The cap that applies when neither is set."""
+    """Presets `max_output_chars`: aggressive is 2,800, balanced (default) 5,200, none 100,000.
+    Ignored if that or `max_tokens` is set.
+    """
     format: Global___Format.ValueType
-    """What a batch holds, and so what the caps measure."""
+    """Whether a batch is a structured list of documents (default) or one prompt string."""
     memory_mode: _memory_pb2.MemoryMode.ValueType
-    """Where the memory packet goes."""
+    """Whether each memory packet is returned in its batch (default), saved in the memory note, or
+    both.
+    """
     memory_path: _builtins.str
-    """The memory note. Default `memory/context_memory_snapshot.v1.md`."""
+    """Relative path of the memory note to write; over 1,024 bytes is refused. Default
+    `memory/context_memory_snapshot.v1.md`.
+    """
     quiet: _builtins.bool
-    """Returns only `batch`, `memory_write` and the documents' paths."""
+    """If true, a batch has no text: only `revision`, `batch`, `memory_write` and document paths.
+    Default false.
+    """
     max_batches: _builtins.int
-    """Ends the stream after this many batches. Default: when the walk is done."""
+    """Ends the stream after this many batches; a continuation token does not remember it. Default:
+    stream until the walk ends.
+    """
     continuation_token: _builtins.str
-    """Resumes a walk, and is enough alone. Sizes, `tokenizer` and `quiet` may change."""
+    """The token from the previous batch, to resume its walk; omit to start one. No other field is
+    needed, and only size limits, `tokenizer` and `quiet` may change.
+    """
     reserved_chars: _builtins.int
-    """Leaves room under the caps for this many ASCII characters of the caller's own. If it is set, a prompt
-    also leaves room for the continuation token. It may change on resuming.
+    """ASCII characters to keep free in each batch for text that you add; if set, a prompt also leaves
+    space for the continuation token. Default 0; lowered to 10,000 if larger.
     """
     @_builtins.property
     def filter(self) -> _filter_pb2.Filter:
-        """Which documents may be returned."""
+        """Restricts the walk to documents that pass this filter. Default: no restriction."""
 
     def __init__(
         self,
@@ -247,7 +299,9 @@ Global___CollectContextRequest: _TypeAlias = CollectContextRequest  # noqa: Y015
 
 @_typing.final
 class CollectContextResponse(_message.Message):
-    """One batch: the next contiguous run of the walk's order."""
+    """One batch of a walk: the next documents in its order. A walk that matches nothing returns one
+    batch with no documents.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -260,32 +314,40 @@ class CollectContextResponse(_message.Message):
     CACHE_FIELD_NUMBER: _builtins.int
     COMPRESSION_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
-    """The revision that was read."""
+    """The revision of the collection's documents that was read: an opaque string that changes when
+    they do.
+    """
     prompt: _builtins.str
-    """The evidence, in `FORMAT_PROMPT`: each passage under a label with its path and lines."""
+    """The passages as one string, each under a label such as `[notes/plan.md:3-7]`. Empty with
+    `FORMAT_STRUCTURED` or `quiet`, or if nothing matches.
+    """
     @_builtins.property
     def documents(self) -> _containers.RepeatedCompositeFieldContainer[Global___Document]:
-        """The evidence, in `FORMAT_STRUCTURED`."""
+        """The documents and their passages, in the walk's order. Empty with `FORMAT_PROMPT`. With
+        `quiet`, in either format, each has only its path.
+        """
 
     @_builtins.property
     def batch(self) -> Global___Batch:
-        """Where the walk stands."""
+        """The progress of the walk, and the token that resumes it. Always set."""
 
     @_builtins.property
     def memory_packet(self) -> _memory_pb2.MemoryPacket:
-        """What is worth remembering, in at most a fifth of the cap."""
+        """The key facts and sources of this batch, in at most a fifth of the size limit. Absent with
+        `FORMAT_PROMPT`, `MEMORY_MODE_VAULT_NOTE` or `quiet`.
+        """
 
     @_builtins.property
     def memory_write(self) -> _memory_pb2.MemoryWrite:
-        """What became of the memory note."""
+        """Whether this batch was saved in the memory note. Always set."""
 
     @_builtins.property
     def cache(self) -> Global___CacheInfo:
-        """Whether the cache answered."""
+        """Whether this batch was served from the cache. Absent with `quiet`."""
 
     @_builtins.property
     def compression(self) -> Global___Compression:
-        """How much was left out."""
+        """The size of this batch and of the documents it was taken from. Absent with `quiet`."""
 
     def __init__(
         self,
@@ -309,7 +371,10 @@ Global___CollectContextResponse: _TypeAlias = CollectContextResponse  # noqa: Y0
 
 @_typing.final
 class Document(_message.Message):
-    """A document's part in a batch."""
+    """A document in a batch, with the passages selected from it. `stats`, `summary` and `backlinks` are
+    included only if they fit the size limit. Under the tightest limits, `title`, `tags` and headings
+    are omitted too.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -325,34 +390,45 @@ class Document(_message.Message):
     BACKLINKS_COUNT_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
     path: _builtins.str
-    """Its path."""
+    """The document's path in the collection."""
     title: _builtins.str
-    """From its front matter, its first heading or its file name."""
+    """The `title` in the front matter, or else the first level-1 heading, or else the file name
+    without its extension. Empty if it does not fit.
+    """
     doc_hash: _builtins.str
-    """A prefix of the SHA-256 of its bytes."""
+    """The first 12 hex digits of the SHA-256 of the document's bytes."""
     relevance: Global___Relevance.ValueType
-    """How well its passages cover the topic. Unset without a topic."""
+    """How well this document's passages cover the topic. Unset if there is no topic."""
     summary: _builtins.str
-    """Its description or first sentence, unless a passage shows it or room is short."""
+    """The `summary` or `description` in the front matter, or else the first sentence, shortened to
+    about 200 characters. Empty if there is none, if the batch already contains that text, or if it
+    does not fit.
+    """
     backlinks_count: _builtins.int
-    """How many documents link to it."""
+    """The number of other documents that link to this one, even if `backlinks` is omitted."""
     truncated: _builtins.bool
-    """Whether it has text that the passages leave out."""
+    """True if the passages omit some of the document's text. `ReadDocument` returns all of it."""
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """From its front matter and its text."""
+        """The first 12 tags, from the front matter and then from `#tags` in the text. Empty if there are
+        none or they do not fit.
+        """
 
     @_builtins.property
     def passages(self) -> _containers.RepeatedCompositeFieldContainer[Global___Passage]:
-        """Verbatim slices, in source order."""
+        """The selected passages, in the order in which they appear in the document. Empty only if the
+        document has no text outside its front matter, or with `quiet`.
+        """
 
     @_builtins.property
     def stats(self) -> Global___DocumentStats:
-        """Its size, unless room is short."""
+        """The size of the whole document. Absent if it does not fit."""
 
     @_builtins.property
     def backlinks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Up to ten documents that link to it, unless room is short."""
+        """The paths of the first 10 documents that link to this one, in path order. Empty if there are
+        none or they do not fit.
+        """
 
     def __init__(
         self,
@@ -379,7 +455,9 @@ Global___Document: _TypeAlias = Document  # noqa: Y015
 
 @_typing.final
 class Passage(_message.Message):
-    """A verbatim slice of a decoded document, never of its front matter."""
+    """A contiguous, verbatim extract of a document. It never includes front matter, but line numbers
+    and offsets count from the start of the file.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -389,15 +467,17 @@ class Passage(_message.Message):
     START_OFFSET_FIELD_NUMBER: _builtins.int
     HEADING_FIELD_NUMBER: _builtins.int
     text: _builtins.str
-    """The slice."""
+    """The text of the passage."""
     start_line: _builtins.int
-    """Its first line, from 1. Front matter counts."""
+    """The line on which the passage starts, 1-based."""
     end_line: _builtins.int
-    """Its last line, inclusive."""
+    """The line on which the passage ends, 1-based and inclusive."""
     start_offset: _builtins.int
-    """Where it starts, in UTF-16 code units from 0."""
+    """The offset of the passage in the document, in UTF-16 code units, 0-based."""
     heading: _builtins.str
-    """The heading under which it stands."""
+    """The heading of the section that contains the passage. Empty if there is none or it does not
+    fit.
+    """
     def __init__(
         self,
         *,
@@ -417,16 +497,16 @@ Global___Passage: _TypeAlias = Passage  # noqa: Y015
 
 @_typing.final
 class DocumentStats(_message.Message):
-    """The size of a whole document."""
+    """The size of a whole document, not only of its passages."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     CHARS_FIELD_NUMBER: _builtins.int
     WORDS_FIELD_NUMBER: _builtins.int
     chars: _builtins.int
-    """UTF-16 code units."""
+    """The length in UTF-16 code units, including front matter."""
     words: _builtins.int
-    """Runs of text between white space."""
+    """The number of whitespace-separated words, excluding front matter."""
     def __init__(
         self,
         *,
@@ -443,7 +523,7 @@ Global___DocumentStats: _TypeAlias = DocumentStats  # noqa: Y015
 
 @_typing.final
 class Batch(_message.Message):
-    """A batch's place in its walk."""
+    """The progress of a walk after one batch."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -457,23 +537,29 @@ class Batch(_message.Message):
     INCOMPLETE_FIELD_NUMBER: _builtins.int
     FILTER_MATCHES_NOTHING_FIELD_NUMBER: _builtins.int
     matched_total: _builtins.int
-    """How many documents the walk covers."""
+    """The number of documents that the request matches, over all batches. In path order it can change
+    as documents are written.
+    """
     total_documents: _builtins.int
-    """How many documents the collection holds."""
+    """The number of documents in the collection, ignoring the topic and the filter."""
     start_cursor: _builtins.int
-    """How many places of the order came before this batch."""
+    """The 0-based position in the walk's order at which this batch starts. Always set."""
     processed_docs: _builtins.int
-    """How many documents this batch holds."""
+    """The number of documents in this batch."""
     consumed_candidates: _builtins.int
-    """How many places it used up: its documents, and those that have gone or no longer match."""
+    """The number of positions by which this batch advances the walk: `processed_docs`, plus ranked
+    documents that were skipped because they were deleted or no longer match.
+    """
     has_more: _builtins.bool
-    """Whether another batch follows."""
+    """True if the walk has another batch. Always set."""
     continuation_token: _builtins.str
-    """Resumes after this batch. Empty on the last."""
+    """Pass this as `continuation_token` to get the next batch. Empty on the last batch."""
     incomplete: _builtins.bool
-    """Whether more documents matched than the 10,000 that a ranking holds."""
+    """True if more than 10,000 documents match in relevance order, so that the walk returns only the
+    top 10,000. Path order returns them all.
+    """
     filter_matches_nothing: _builtins.bool
-    """Set if a filter was given and no document passes it, whatever the topic."""
+    """True if the request has a filter that no document passes, so that no topic could match."""
     def __init__(
         self,
         *,
@@ -504,13 +590,13 @@ Global___Batch: _TypeAlias = Batch  # noqa: Y015
 
 @_typing.final
 class CacheInfo(_message.Message):
-    """The cache's part in a batch."""
+    """Reports whether a batch came from the cache."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     HIT_FIELD_NUMBER: _builtins.int
     hit: _builtins.bool
-    """Whether the batch came from the cache. It is the same either way."""
+    """True if the batch was served from the cache. Its content is the same either way. Always set."""
     def __init__(
         self,
         *,
@@ -528,7 +614,7 @@ Global___CacheInfo: _TypeAlias = CacheInfo  # noqa: Y015
 
 @_typing.final
 class Compression(_message.Message):
-    """How a batch compares with its sources."""
+    """The size of a batch and of the documents it was taken from."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -536,11 +622,14 @@ class Compression(_message.Message):
     SOURCE_CHARS_FIELD_NUMBER: _builtins.int
     ESTIMATED_TOKENS_FIELD_NUMBER: _builtins.int
     truncated: _builtins.bool
-    """Whether any of its documents was cut."""
+    """True if the batch omits text from any of its documents. Always set."""
     source_chars: _builtins.int
-    """The whole length of its documents, in UTF-16 code units."""
+    """The total length of the batch's documents in full, in UTF-16 code units."""
     estimated_tokens: _builtins.int
-    """Tokens in what the caps measure: exact for a prompt, at most `max_tokens` if that is set, else rough."""
+    """The size of the batch in tokens. With `FORMAT_PROMPT` it is the exact count for `prompt`.
+    Otherwise it is for the reply as JSON: an upper bound within `max_tokens` if that is set, or
+    else an estimate from the byte length.
+    """
     def __init__(
         self,
         *,

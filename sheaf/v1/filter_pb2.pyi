@@ -21,7 +21,9 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Filter(_message.Message):
-    """Narrows a call to some documents. Every part must hold, and it applies before ranking."""
+    """Restricts a call to the documents that meet every condition that is set. It is applied before
+    ranking. An empty filter passes every document, and one over 64 KiB is refused.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -51,22 +53,24 @@ class Filter(_message.Message):
     MODIFIED_AFTER_FIELD_NUMBER: _builtins.int
     MODIFIED_BEFORE_FIELD_NUMBER: _builtins.int
     path_prefix: _builtins.str
-    """A folder or a file, in whole segments. A trailing `/` is fine."""
+    """Only this folder or file: `a/b` matches `a/b/c.md`, not `a/bc.md`. Over 1,024 bytes is refused."""
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Tags that must all be present, in any case. `a` also matches the nested tag `a/b`."""
+        """Only documents with all these tags, ignoring case; `a` also matches `a/b`. Over 100 is refused."""
 
     @_builtins.property
     def fields(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """Front matter keys and their values, in any case. A list matches on any member."""
+        """Only documents with all these front matter values, ignoring case; any item of a list matches.
+        Over 100 is refused.
+        """
 
     @_builtins.property
     def modified_after(self) -> _timestamp_pb2.Timestamp:
-        """The earliest modification time, inclusive."""
+        """Only documents modified at or after this time."""
 
     @_builtins.property
     def modified_before(self) -> _timestamp_pb2.Timestamp:
-        """The latest modification time, exclusive."""
+        """Only documents modified before this time."""
 
     def __init__(
         self,

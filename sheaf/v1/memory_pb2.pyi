@@ -26,25 +26,29 @@ class _Freshness:
 class _FreshnessEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Freshness.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     FRESHNESS_UNSPECIFIED: _Freshness.ValueType  # 0
-    """Not checked."""
+    """Not checked or, on a `KeyFact` from `LoadMemory`, unchanged."""
     FRESHNESS_FRESH: _Freshness.ValueType  # 1
-    """Its bytes are the same."""
+    """The document's bytes are unchanged."""
     FRESHNESS_CHANGED: _Freshness.ValueType  # 2
-    """Its bytes differ."""
+    """The document's bytes have changed, so facts quoted from it may be out of date."""
     FRESHNESS_DELETED: _Freshness.ValueType  # 3
-    """It is gone, and so are its facts and its bullet."""
+    """The document was deleted. Its key facts and its line in `experience_bullets` are removed from
+    the note.
+    """
 
 class Freshness(_Freshness, metaclass=_FreshnessEnumTypeWrapper):
-    """How a source compares with what a note remembers."""
+    """How a document now compares with the version that a memory note recorded."""
 
 FRESHNESS_UNSPECIFIED: Freshness.ValueType  # 0
-"""Not checked."""
+"""Not checked or, on a `KeyFact` from `LoadMemory`, unchanged."""
 FRESHNESS_FRESH: Freshness.ValueType  # 1
-"""Its bytes are the same."""
+"""The document's bytes are unchanged."""
 FRESHNESS_CHANGED: Freshness.ValueType  # 2
-"""Its bytes differ."""
+"""The document's bytes have changed, so facts quoted from it may be out of date."""
 FRESHNESS_DELETED: Freshness.ValueType  # 3
-"""It is gone, and so are its facts and its bullet."""
+"""The document was deleted. Its key facts and its line in `experience_bullets` are removed from
+the note.
+"""
 Global___Freshness: _TypeAlias = Freshness  # noqa: Y015
 
 class _MemoryMode:
@@ -54,25 +58,27 @@ class _MemoryMode:
 class _MemoryModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_MemoryMode.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     MEMORY_MODE_UNSPECIFIED: _MemoryMode.ValueType  # 0
-    """The default, `MEMORY_MODE_RESPONSE_ONLY`."""
+    """Same as `MEMORY_MODE_RESPONSE_ONLY`."""
     MEMORY_MODE_RESPONSE_ONLY: _MemoryMode.ValueType  # 1
-    """Into the batch."""
+    """The packet is returned in the batch, and no note is written."""
     MEMORY_MODE_VAULT_NOTE: _MemoryMode.ValueType  # 2
-    """Into the memory note only."""
+    """The packet is saved in the memory note at `memory_path`, and is not returned."""
     MEMORY_MODE_BOTH: _MemoryMode.ValueType  # 3
-    """Into both."""
+    """The packet is returned in the batch and saved in the memory note."""
 
 class MemoryMode(_MemoryMode, metaclass=_MemoryModeEnumTypeWrapper):
-    """Where a batch's memory packet goes."""
+    """Selects whether a batch's memory packet is returned, saved in the memory note, or both. A note
+    accumulates the batches of one walk, and a newer walk that finds something replaces it.
+    """
 
 MEMORY_MODE_UNSPECIFIED: MemoryMode.ValueType  # 0
-"""The default, `MEMORY_MODE_RESPONSE_ONLY`."""
+"""Same as `MEMORY_MODE_RESPONSE_ONLY`."""
 MEMORY_MODE_RESPONSE_ONLY: MemoryMode.ValueType  # 1
-"""Into the batch."""
+"""The packet is returned in the batch, and no note is written."""
 MEMORY_MODE_VAULT_NOTE: MemoryMode.ValueType  # 2
-"""Into the memory note only."""
+"""The packet is saved in the memory note at `memory_path`, and is not returned."""
 MEMORY_MODE_BOTH: MemoryMode.ValueType  # 3
-"""Into both."""
+"""The packet is returned in the batch and saved in the memory note."""
 Global___MemoryMode: _TypeAlias = MemoryMode  # noqa: Y015
 
 class _WriteStatus:
@@ -82,30 +88,32 @@ class _WriteStatus:
 class _WriteStatusEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WriteStatus.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     WRITE_STATUS_UNSPECIFIED: _WriteStatus.ValueType  # 0
-    """Never sent."""
+    """Never returned."""
     WRITE_STATUS_NOT_REQUESTED: _WriteStatus.ValueType  # 1
-    """The memory mode asks for no note."""
+    """`memory_mode` did not ask for a note."""
     WRITE_STATUS_WRITTEN: _WriteStatus.ValueType  # 2
-    """The note holds this batch."""
+    """The batch was saved in the note."""
     WRITE_STATUS_FAILED: _WriteStatus.ValueType  # 3
-    """The note does not hold this batch."""
+    """Saving failed, and `reason` says why."""
 
 class WriteStatus(_WriteStatus, metaclass=_WriteStatusEnumTypeWrapper):
-    """The state of a memory write."""
+    """Whether a batch was saved in the memory note."""
 
 WRITE_STATUS_UNSPECIFIED: WriteStatus.ValueType  # 0
-"""Never sent."""
+"""Never returned."""
 WRITE_STATUS_NOT_REQUESTED: WriteStatus.ValueType  # 1
-"""The memory mode asks for no note."""
+"""`memory_mode` did not ask for a note."""
 WRITE_STATUS_WRITTEN: WriteStatus.ValueType  # 2
-"""The note holds this batch."""
+"""The batch was saved in the note."""
 WRITE_STATUS_FAILED: WriteStatus.ValueType  # 3
-"""The note does not hold this batch."""
+"""Saving failed, and `reason` says why."""
 Global___WriteStatus: _TypeAlias = WriteStatus  # noqa: Y015
 
 @_typing.final
 class MemoryPacket(_message.Message):
-    """What is worth remembering of a batch or of a whole walk."""
+    """The key facts and sources of one batch or, from `LoadMemory`, of a whole walk. Entries that do
+    not fit the size limit are omitted, so every field but `confidence` may be empty.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -116,24 +124,32 @@ class MemoryPacket(_message.Message):
     OPEN_QUESTIONS_FIELD_NUMBER: _builtins.int
     CONFIDENCE_FIELD_NUMBER: _builtins.int
     topic_summary: _builtins.str
-    """One line on what was read."""
+    """One line with the number of documents read and the topic, such as
+    `3 of 12 documents on: backups`.
+    """
     confidence: _builtins.float
-    """How well the evidence covers the topic, from 0 to 1."""
+    """From 0 to 1. With a topic, how much of it the best document's passages cover. Without one, the
+    average fraction of each document that was read. Always set.
+    """
     @_builtins.property
     def key_facts(self) -> _containers.RepeatedCompositeFieldContainer[Global___KeyFact]:
-        """Verbatim sentences, best first."""
+        """Verbatim sentences from the passages, most relevant first, at most three per document."""
 
     @_builtins.property
     def experience_bullets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """What each source adds."""
+        """One line per source: its title, followed by the headings of its passages or by its summary."""
 
     @_builtins.property
     def source_refs(self) -> _containers.RepeatedCompositeFieldContainer[Global___SourceRef]:
-        """The sources, best first."""
+        """The documents that were read. A batch lists them in the walk's order. `LoadMemory` lists up to
+        10 changed or deleted ones first, and then the rest by their best fact.
+        """
 
     @_builtins.property
     def open_questions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Real gaps: topic words found nowhere, cut documents, batches not yet read."""
+        """What is missing: words of the topic that no document contains, and the number of documents that
+        were not read, read in part, or changed since. Empty if nothing is.
+        """
 
     def __init__(
         self,
@@ -157,7 +173,7 @@ Global___MemoryPacket: _TypeAlias = MemoryPacket  # noqa: Y015
 
 @_typing.final
 class KeyFact(_message.Message):
-    """A sentence and where it stands."""
+    """A sentence quoted from a document, with its location."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -168,11 +184,13 @@ class KeyFact(_message.Message):
     text: _builtins.str
     """The sentence, verbatim."""
     path: _builtins.str
-    """Its document."""
+    """The path of the document that contains the sentence."""
     line: _builtins.int
-    """The line on which it starts."""
+    """The line on which the sentence started when it was read, 1-based."""
     freshness: Global___Freshness.ValueType
-    """`FRESHNESS_CHANGED` if its document has changed since it was read, and otherwise unset. Set by `LoadMemory` only."""
+    """`FRESHNESS_CHANGED` if `LoadMemory` finds that the document has changed since it was read.
+    Otherwise unset.
+    """
     def __init__(
         self,
         *,
@@ -191,7 +209,7 @@ Global___KeyFact: _TypeAlias = KeyFact  # noqa: Y015
 
 @_typing.final
 class SourceRef(_message.Message):
-    """A document as it was when it was read."""
+    """Identifies the version of a document that a walk read."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -199,11 +217,11 @@ class SourceRef(_message.Message):
     DOC_HASH_FIELD_NUMBER: _builtins.int
     FRESHNESS_FIELD_NUMBER: _builtins.int
     path: _builtins.str
-    """Its path."""
+    """The document's path in the collection."""
     doc_hash: _builtins.str
-    """A prefix of the SHA-256 of its bytes."""
+    """The first 12 hex digits of the SHA-256 of the document's bytes when it was read."""
     freshness: Global___Freshness.ValueType
-    """Whether it is still the same. Set by `LoadMemory` only."""
+    """Whether the document has since changed or been deleted. Set only by `LoadMemory`."""
     def __init__(
         self,
         *,
@@ -221,7 +239,7 @@ Global___SourceRef: _TypeAlias = SourceRef  # noqa: Y015
 
 @_typing.final
 class MemoryWrite(_message.Message):
-    """What became of the memory note. A failed write never fails the batch."""
+    """The result of saving a batch in the memory note. The batch is returned even if saving fails."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -229,11 +247,14 @@ class MemoryWrite(_message.Message):
     PATH_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     status: Global___WriteStatus.ValueType
-    """Whether it was written."""
+    """Whether the batch was saved."""
     path: _builtins.str
-    """The note's path."""
+    """The path of the memory note. Empty if no note was requested."""
     reason: _builtins.str
-    """Why it was not: an error reason, such as `SUPERSEDED`."""
+    """Why saving failed, such as `SUPERSEDED` (a newer walk has replaced the note), `NOTHING_FOUND`
+    (the walk matched nothing) or `NOT_A_MEMORY_NOTE` (another file has that path). Empty unless it
+    failed.
+    """
     def __init__(
         self,
         *,
@@ -251,7 +272,9 @@ Global___MemoryWrite: _TypeAlias = MemoryWrite  # noqa: Y015
 
 @_typing.final
 class LoadMemoryRequest(_message.Message):
-    """Asks for a memory note."""
+    """Requests the content of a memory note. A size of 0 means its default, and a negative size is
+    refused.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -261,15 +284,19 @@ class LoadMemoryRequest(_message.Message):
     QUIET_FIELD_NUMBER: _builtins.int
     INCLUDE_NOTE_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection, `default` if empty."""
+    """The name of the collection. Default `default`; over 128 bytes is refused."""
     memory_path: _builtins.str
-    """The note. Default `memory/context_memory_snapshot.v1.md`."""
+    """Relative path of the memory note; over 1,024 bytes is refused. Default
+    `memory/context_memory_snapshot.v1.md`.
+    """
     max_output_chars: _builtins.int
-    """A hard cap on the reply's JSON form, without `note`. Default 5,200, at most 100,000."""
+    """Maximum size of the reply as JSON, excluding `note`, in UTF-16 code units. Default 5,200;
+    lowered to 100,000 if larger.
+    """
     quiet: _builtins.bool
-    """Leaves out the packet."""
+    """If true, omits the memory packet. Default false."""
     include_note: _builtins.bool
-    """Adds the Markdown note."""
+    """If true, also returns the whole note as Markdown. Default false."""
     def __init__(
         self,
         *,
@@ -289,7 +316,7 @@ Global___LoadMemoryRequest: _TypeAlias = LoadMemoryRequest  # noqa: Y015
 
 @_typing.final
 class LoadMemoryResponse(_message.Message):
-    """What a walk remembered."""
+    """The content of a memory note, with its sources checked against the current documents."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -300,18 +327,26 @@ class LoadMemoryResponse(_message.Message):
     MEMORY_PACKET_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
-    """The revision against which the sources were checked."""
+    """The revision of the documents against which the sources were checked. Empty if the collection
+    does not exist.
+    """
     found: _builtins.bool
-    """Whether the note exists."""
+    """True if the note exists. Always set. If false, the fields below are empty; a missing note or
+    collection is not an error.
+    """
     topic: _builtins.str
-    """The walk's topic."""
+    """The topic of the walk that wrote the note, shortened if it would take over 30% of the size
+    limit. Empty if the walk had none.
+    """
     documents_count: _builtins.int
-    """How many documents the walk has read."""
+    """The number of documents that the walk has read so far, including any that the packet does not
+    list.
+    """
     note: _builtins.str
-    """The note as Markdown, on request."""
+    """The whole note as Markdown, at most 96 KiB. Empty unless `include_note` is true."""
     @_builtins.property
     def memory_packet(self) -> Global___MemoryPacket:
-        """The best facts and sources that fit."""
+        """The highest-ranked facts and sources that fit `max_output_chars`. Absent with `quiet`."""
 
     def __init__(
         self,
