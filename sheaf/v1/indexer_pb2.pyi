@@ -28,48 +28,58 @@ class _Outcome:
 class _OutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Outcome.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     OUTCOME_UNSPECIFIED: _Outcome.ValueType  # 0
-    """Never sent."""
+    """Never returned."""
     OUTCOME_CREATED: _Outcome.ValueType  # 1
-    """The path had no document."""
+    """A document was stored at a path that had none."""
     OUTCOME_UPDATED: _Outcome.ValueType  # 2
-    """The path's content was replaced."""
+    """The content of an existing document was replaced."""
     OUTCOME_UNCHANGED: _Outcome.ValueType  # 3
-    """The content was the same, or there was nothing to delete."""
+    """The content was identical, or there was no document to delete. With identical content, a new
+    `modify_time` is still stored.
+    """
     OUTCOME_DELETED: _Outcome.ValueType  # 4
     """The document was deleted."""
     OUTCOME_REJECTED: _Outcome.ValueType  # 5
-    """The write was refused, and what the path held is kept."""
+    """The write was not applied, and `reason` says why. Any document already at the path is kept."""
 
 class Outcome(_Outcome, metaclass=_OutcomeEnumTypeWrapper):
     """The effect of a write."""
 
 OUTCOME_UNSPECIFIED: Outcome.ValueType  # 0
-"""Never sent."""
+"""Never returned."""
 OUTCOME_CREATED: Outcome.ValueType  # 1
-"""The path had no document."""
+"""A document was stored at a path that had none."""
 OUTCOME_UPDATED: Outcome.ValueType  # 2
-"""The path's content was replaced."""
+"""The content of an existing document was replaced."""
 OUTCOME_UNCHANGED: Outcome.ValueType  # 3
-"""The content was the same, or there was nothing to delete."""
+"""The content was identical, or there was no document to delete. With identical content, a new
+`modify_time` is still stored.
+"""
 OUTCOME_DELETED: Outcome.ValueType  # 4
 """The document was deleted."""
 OUTCOME_REJECTED: Outcome.ValueType  # 5
-"""The write was refused, and what the path held is kept."""
+"""The write was not applied, and `reason` says why. Any document already at the path is kept."""
 Global___Outcome: _TypeAlias = Outcome  # noqa: Y015
 
 @_typing.final
 class WriteDocumentsRequest(_message.Message):
-    """Writes applied in order, in one transaction."""
+    """A list of writes, applied in order in one transaction. An invalid document is rejected in its own
+    result, and the other writes still apply.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
     COLLECTION_FIELD_NUMBER: _builtins.int
     WRITES_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection, `default` if empty. The first write creates it."""
+    """The name of the collection, which is created if it does not exist. Default `default`; over 128
+    bytes is refused.
+    """
     @_builtins.property
     def writes(self) -> _containers.RepeatedCompositeFieldContainer[Global___DocumentWrite]:
-        """Up to 10,000 writes, 32 MiB in all. One bad document does not fail the rest."""
+        """The documents to store or delete. The whole request is refused if it exceeds 10,000 writes, 32
+        MiB, or 768 KiB of paths.
+        """
 
     def __init__(
         self,
@@ -87,7 +97,7 @@ Global___WriteDocumentsRequest: _TypeAlias = WriteDocumentsRequest  # noqa: Y015
 
 @_typing.final
 class DocumentWrite(_message.Message):
-    """One document to store or delete."""
+    """Stores or deletes one document."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -96,14 +106,21 @@ class DocumentWrite(_message.Message):
     DELETE_FIELD_NUMBER: _builtins.int
     MODIFY_TIME_FIELD_NUMBER: _builtins.int
     path: _builtins.str
-    """A relative path with `/`, at most 1,024 bytes. It is returned exactly as given."""
+    """The document's path: relative, separated by `/`, case-sensitive, and returned exactly as given.
+    Required. The write is rejected if the path exceeds 1,024 bytes or has an empty, `.` or `..`
+    segment.
+    """
     content: _builtins.bytes
-    """The file's bytes, at most 8 MiB."""
+    """The bytes of the file, whose text encoding is detected. The write is rejected if they are
+    binary or exceed 8 MiB. If empty, an empty document is stored.
+    """
     delete: _builtins.bool
-    """Deletes the document instead."""
+    """If true, deletes the document at `path` and ignores `content`. Default false."""
     @_builtins.property
     def modify_time(self) -> _timestamp_pb2.Timestamp:
-        """When it was last modified. If unset, the time at which its content changed here."""
+        """The modification time that filters compare against. Default: the time of the write, or the
+        stored time if the content is unchanged.
+        """
 
     def __init__(
         self,
@@ -123,17 +140,19 @@ Global___DocumentWrite: _TypeAlias = DocumentWrite  # noqa: Y015
 
 @_typing.final
 class WriteDocumentsResponse(_message.Message):
-    """What became of each write."""
+    """The results of the writes."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     REVISION_FIELD_NUMBER: _builtins.int
     RESULTS_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
-    """The collection's revision after the writes."""
+    """The revision of the collection's documents after the writes: an opaque string that changes when
+    they do.
+    """
     @_builtins.property
     def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___WriteResult]:
-        """One result for each write, in order."""
+        """One result per write, in request order."""
 
     def __init__(
         self,
@@ -151,7 +170,7 @@ Global___WriteDocumentsResponse: _TypeAlias = WriteDocumentsResponse  # noqa: Y0
 
 @_typing.final
 class WriteResult(_message.Message):
-    """What became of one write."""
+    """The result of one write."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -160,13 +179,17 @@ class WriteResult(_message.Message):
     MESSAGE_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     path: _builtins.str
-    """The write's path."""
+    """The path given in the write."""
     outcome: Global___Outcome.ValueType
-    """What was done."""
+    """Whether the document was created, updated, unchanged, deleted or rejected."""
     message: _builtins.str
-    """Why it was rejected, starting with the reason; or a warning about a document that was taken."""
+    """For a rejected write, `reason` followed by an explanation. For a stored document, any warnings
+    about how it was parsed. Otherwise empty.
+    """
     reason: _builtins.str
-    """The error reason of a rejected write, such as `INVALID_PATH` or `LIMIT_EXCEEDED`."""
+    """Why the write was rejected, such as `INVALID_PATH`, `LIMIT_EXCEEDED` or `NOT_TEXT`. Empty if it
+    was not.
+    """
     def __init__(
         self,
         *,
@@ -185,7 +208,9 @@ Global___WriteResult: _TypeAlias = WriteResult  # noqa: Y015
 
 @_typing.final
 class FindCandidatesRequest(_message.Message):
-    """A ranked search."""
+    """A ranked search of a collection's documents. A size of 0 means its default, and a negative size
+    is refused.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -194,14 +219,16 @@ class FindCandidatesRequest(_message.Message):
     FILTER_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection, `default` if empty."""
+    """The name of the collection. Default `default`; over 128 bytes is refused."""
     query: _builtins.str
-    """Plain text, up to 4,000 characters. A "quoted phrase" must occur; nothing else is syntax."""
+    """A question or keywords; a "quoted phrase" must occur, and there is no other syntax. Required;
+    over 4,000 UTF-16 code units is refused.
+    """
     limit: _builtins.int
-    """How many candidates to return. Default 20, at most 10,000."""
+    """Maximum candidates to return. Default 20; lowered to 10,000 if larger."""
     @_builtins.property
     def filter(self) -> _filter_pb2.Filter:
-        """Which documents may match."""
+        """Restricts the search to documents that pass this filter. Default: no restriction."""
 
     def __init__(
         self,
@@ -221,7 +248,7 @@ Global___FindCandidatesRequest: _TypeAlias = FindCandidatesRequest  # noqa: Y015
 
 @_typing.final
 class FindCandidatesResponse(_message.Message):
-    """The best matches."""
+    """The documents that best match a query."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -229,12 +256,16 @@ class FindCandidatesResponse(_message.Message):
     MATCHED_TOTAL_FIELD_NUMBER: _builtins.int
     CANDIDATES_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
-    """The revision that was read."""
+    """The revision of the collection's documents that was read: an opaque string that changes when
+    they do.
+    """
     matched_total: _builtins.int
-    """How many documents match, returned or not."""
+    """The number of matching documents, including those beyond `limit`."""
     @_builtins.property
     def candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Candidate]:
-        """Best first, ties by path."""
+        """The matches, highest score first, with ties in path order. The list ends early if its paths
+        reach 3 MiB. Empty if nothing matches.
+        """
 
     def __init__(
         self,
@@ -253,16 +284,18 @@ Global___FindCandidatesResponse: _TypeAlias = FindCandidatesResponse  # noqa: Y0
 
 @_typing.final
 class Candidate(_message.Message):
-    """A matching document."""
+    """A document that matches a query."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     PATH_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
     path: _builtins.str
-    """Its path."""
+    """The document's path in the collection."""
     score: _builtins.float
-    """Its score, comparable within one reply."""
+    """The relevance score, based on BM25. Higher is better. Scores are comparable only within one
+    reply.
+    """
     def __init__(
         self,
         *,
@@ -279,7 +312,7 @@ Global___Candidate: _TypeAlias = Candidate  # noqa: Y015
 
 @_typing.final
 class ListCollectionsRequest(_message.Message):
-    """Asks for a page of collections."""
+    """Requests a page of collections. A size of 0 means its default, and a negative size is refused."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -287,11 +320,15 @@ class ListCollectionsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """Lists this collection alone. If empty, all that the caller may read."""
+    """Lists only the collection with this name, if it exists. If empty, lists all that the caller may
+    read.
+    """
     page_size: _builtins.int
-    """Collections a page. Default and maximum 1,000."""
+    """Maximum collections per page; the cursor does not remember it. Default 1,000; lowered to that
+    if larger.
+    """
     cursor: _builtins.str
-    """The `next_cursor` of the page before."""
+    """`next_cursor` from the previous reply. Omit for the first page."""
     def __init__(
         self,
         *,
@@ -309,17 +346,17 @@ Global___ListCollectionsRequest: _TypeAlias = ListCollectionsRequest  # noqa: Y0
 
 @_typing.final
 class ListCollectionsResponse(_message.Message):
-    """A page of collections."""
+    """One page of collections."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     COLLECTIONS_FIELD_NUMBER: _builtins.int
     NEXT_CURSOR_FIELD_NUMBER: _builtins.int
     next_cursor: _builtins.str
-    """Continues the list. Empty on the last page."""
+    """Pass this as `cursor` to get the next page. Empty on the last page."""
     @_builtins.property
     def collections(self) -> _containers.RepeatedCompositeFieldContainer[Global___Collection]:
-        """In order of name."""
+        """The collections, in name order. Empty if the caller may read none that match."""
 
     def __init__(
         self,
@@ -337,7 +374,7 @@ Global___ListCollectionsResponse: _TypeAlias = ListCollectionsResponse  # noqa: 
 
 @_typing.final
 class Collection(_message.Message):
-    """A set of documents, sessions and notes, isolated from every other."""
+    """A named set of documents, sessions and memory notes, isolated from every other collection."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -346,13 +383,13 @@ class Collection(_message.Message):
     REVISION_FIELD_NUMBER: _builtins.int
     FOLDER_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """Its name."""
+    """The name of the collection."""
     document_count: _builtins.int
-    """How many documents it holds."""
+    """The number of documents in the collection."""
     revision: _builtins.str
-    """The revision of its documents."""
+    """The current revision of its documents: an opaque string that changes when they do."""
     folder: _builtins.str
-    """The folder that it mirrors, if any."""
+    """The path of the folder that the collection mirrors. Empty if it mirrors none."""
     def __init__(
         self,
         *,
@@ -371,13 +408,13 @@ Global___Collection: _TypeAlias = Collection  # noqa: Y015
 
 @_typing.final
 class DeleteCollectionRequest(_message.Message):
-    """Names the collection to delete."""
+    """Names the collection to delete. If it does not exist, the call fails with `COLLECTION_NOT_FOUND`."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     COLLECTION_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection, `default` if empty."""
+    """The name of the collection. If empty, the collection `default` is deleted."""
     def __init__(
         self,
         *,
@@ -393,7 +430,7 @@ Global___DeleteCollectionRequest: _TypeAlias = DeleteCollectionRequest  # noqa: 
 
 @_typing.final
 class DeleteCollectionResponse(_message.Message):
-    """Confirms a deletion."""
+    """Confirms that the collection was deleted."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -26,7 +26,8 @@ if _version_not_supported:
 
 
 class IndexerServiceStub:
-    """Takes documents in and ranks them. Port 7461.
+    """IndexerService stores, indexes and ranks documents, and manages collections. It listens on port
+    7461 by default.
     """
 
     def __init__(self, channel):
@@ -58,32 +59,35 @@ class IndexerServiceStub:
 
 
 class IndexerServiceServicer:
-    """Takes documents in and ranks them. Port 7461.
+    """IndexerService stores, indexes and ranks documents, and manages collections. It listens on port
+    7461 by default.
     """
 
     def WriteDocuments(self, request, context):
-        """Creates, replaces or deletes documents. It returns once they are durable and searchable.
+        """WriteDocuments creates, replaces or deletes documents. It returns when the changes are durable
+        and searchable.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def FindCandidates(self, request, context):
-        """Ranks the documents that match a query.
+        """FindCandidates returns the paths and scores of the documents that best match a query, without
+        their text.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListCollections(self, request, context):
-        """Lists collections by name.
+        """ListCollections lists the collections that the caller may read, in name order.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def DeleteCollection(self, request, context):
-        """Deletes a collection with its documents, sessions and memory notes.
+        """DeleteCollection deletes a collection with all its documents, sessions and memory notes.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -121,7 +125,8 @@ def add_IndexerServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class IndexerService:
-    """Takes documents in and ranks them. Port 7461.
+    """IndexerService stores, indexes and ranks documents, and manages collections. It listens on port
+    7461 by default.
     """
 
     @staticmethod

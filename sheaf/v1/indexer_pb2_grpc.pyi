@@ -27,37 +27,51 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class IndexerServiceStub:
-    """Takes documents in and ranks them. Port 7461."""
+    """IndexerService stores, indexes and ranks documents, and manages collections. It listens on port
+    7461 by default.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> IndexerServiceAsyncStub: ...
     WriteDocuments: _grpc.UnaryUnaryMultiCallable[_indexer_pb2.WriteDocumentsRequest, _indexer_pb2.WriteDocumentsResponse]
-    """Creates, replaces or deletes documents. It returns once they are durable and searchable."""
+    """WriteDocuments creates, replaces or deletes documents. It returns when the changes are durable
+    and searchable.
+    """
     FindCandidates: _grpc.UnaryUnaryMultiCallable[_indexer_pb2.FindCandidatesRequest, _indexer_pb2.FindCandidatesResponse]
-    """Ranks the documents that match a query."""
+    """FindCandidates returns the paths and scores of the documents that best match a query, without
+    their text.
+    """
     ListCollections: _grpc.UnaryUnaryMultiCallable[_indexer_pb2.ListCollectionsRequest, _indexer_pb2.ListCollectionsResponse]
-    """Lists collections by name."""
+    """ListCollections lists the collections that the caller may read, in name order."""
     DeleteCollection: _grpc.UnaryUnaryMultiCallable[_indexer_pb2.DeleteCollectionRequest, _indexer_pb2.DeleteCollectionResponse]
-    """Deletes a collection with its documents, sessions and memory notes."""
+    """DeleteCollection deletes a collection with all its documents, sessions and memory notes."""
 
 @_typing.type_check_only
 class IndexerServiceAsyncStub(IndexerServiceStub):
-    """Takes documents in and ranks them. Port 7461."""
+    """IndexerService stores, indexes and ranks documents, and manages collections. It listens on port
+    7461 by default.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     WriteDocuments: _aio.UnaryUnaryMultiCallable[_indexer_pb2.WriteDocumentsRequest, _indexer_pb2.WriteDocumentsResponse]  # type: ignore[assignment]
-    """Creates, replaces or deletes documents. It returns once they are durable and searchable."""
+    """WriteDocuments creates, replaces or deletes documents. It returns when the changes are durable
+    and searchable.
+    """
     FindCandidates: _aio.UnaryUnaryMultiCallable[_indexer_pb2.FindCandidatesRequest, _indexer_pb2.FindCandidatesResponse]  # type: ignore[assignment]
-    """Ranks the documents that match a query."""
+    """FindCandidates returns the paths and scores of the documents that best match a query, without
+    their text.
+    """
     ListCollections: _aio.UnaryUnaryMultiCallable[_indexer_pb2.ListCollectionsRequest, _indexer_pb2.ListCollectionsResponse]  # type: ignore[assignment]
-    """Lists collections by name."""
+    """ListCollections lists the collections that the caller may read, in name order."""
     DeleteCollection: _aio.UnaryUnaryMultiCallable[_indexer_pb2.DeleteCollectionRequest, _indexer_pb2.DeleteCollectionResponse]  # type: ignore[assignment]
-    """Deletes a collection with its documents, sessions and memory notes."""
+    """DeleteCollection deletes a collection with all its documents, sessions and memory notes."""
 
 class IndexerServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Takes documents in and ranks them. Port 7461."""
+    """IndexerService stores, indexes and ranks documents, and manages collections. It listens on port
+    7461 by default.
+    """
 
     @_abc_1.abstractmethod
     def WriteDocuments(
@@ -65,7 +79,9 @@ class IndexerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _indexer_pb2.WriteDocumentsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_indexer_pb2.WriteDocumentsResponse, _abc.Awaitable[_indexer_pb2.WriteDocumentsResponse]]:
-        """Creates, replaces or deletes documents. It returns once they are durable and searchable."""
+        """WriteDocuments creates, replaces or deletes documents. It returns when the changes are durable
+        and searchable.
+        """
 
     @_abc_1.abstractmethod
     def FindCandidates(
@@ -73,7 +89,9 @@ class IndexerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _indexer_pb2.FindCandidatesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_indexer_pb2.FindCandidatesResponse, _abc.Awaitable[_indexer_pb2.FindCandidatesResponse]]:
-        """Ranks the documents that match a query."""
+        """FindCandidates returns the paths and scores of the documents that best match a query, without
+        their text.
+        """
 
     @_abc_1.abstractmethod
     def ListCollections(
@@ -81,7 +99,7 @@ class IndexerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _indexer_pb2.ListCollectionsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_indexer_pb2.ListCollectionsResponse, _abc.Awaitable[_indexer_pb2.ListCollectionsResponse]]:
-        """Lists collections by name."""
+        """ListCollections lists the collections that the caller may read, in name order."""
 
     @_abc_1.abstractmethod
     def DeleteCollection(
@@ -89,6 +107,6 @@ class IndexerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _indexer_pb2.DeleteCollectionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_indexer_pb2.DeleteCollectionResponse, _abc.Awaitable[_indexer_pb2.DeleteCollectionResponse]]:
-        """Deletes a collection with its documents, sessions and memory notes."""
+        """DeleteCollection deletes a collection with all its documents, sessions and memory notes."""
 
 def add_IndexerServiceServicer_to_server(servicer: IndexerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

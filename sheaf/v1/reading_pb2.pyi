@@ -28,29 +28,37 @@ class _StatusView:
 class _StatusViewEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_StatusView.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     STATUS_VIEW_UNSPECIFIED: _StatusView.ValueType  # 0
-    """The default, `STATUS_VIEW_SUMMARY`."""
+    """Same as `STATUS_VIEW_SUMMARY`."""
     STATUS_VIEW_SUMMARY: _StatusView.ValueType  # 1
-    """Counts and the entry point."""
+    """No list: only the counts and `entrypoint`."""
     STATUS_VIEW_DOCUMENTS: _StatusView.ValueType  # 2
-    """The documents, by path."""
+    """Lists the documents, in path order."""
     STATUS_VIEW_WARNINGS: _StatusView.ValueType  # 3
-    """The files that were skipped or need a look. Pictures and other media come last, as one warning."""
+    """Lists the warnings about skipped or partly parsed files, in path order. Skipped images and
+    other media are combined into one last warning.
+    """
     STATUS_VIEW_COLLECTIONS: _StatusView.ValueType  # 4
-    """The collections that the caller may read."""
+    """Lists the collections that the caller may read, in name order. The filter is ignored,
+    `entrypoint` and `warning_count` are unset, and the requested collection need not exist.
+    """
 
 class StatusView(_StatusView, metaclass=_StatusViewEnumTypeWrapper):
-    """What `GetStatus` lists."""
+    """Selects the list that `GetStatus` returns."""
 
 STATUS_VIEW_UNSPECIFIED: StatusView.ValueType  # 0
-"""The default, `STATUS_VIEW_SUMMARY`."""
+"""Same as `STATUS_VIEW_SUMMARY`."""
 STATUS_VIEW_SUMMARY: StatusView.ValueType  # 1
-"""Counts and the entry point."""
+"""No list: only the counts and `entrypoint`."""
 STATUS_VIEW_DOCUMENTS: StatusView.ValueType  # 2
-"""The documents, by path."""
+"""Lists the documents, in path order."""
 STATUS_VIEW_WARNINGS: StatusView.ValueType  # 3
-"""The files that were skipped or need a look. Pictures and other media come last, as one warning."""
+"""Lists the warnings about skipped or partly parsed files, in path order. Skipped images and
+other media are combined into one last warning.
+"""
 STATUS_VIEW_COLLECTIONS: StatusView.ValueType  # 4
-"""The collections that the caller may read."""
+"""Lists the collections that the caller may read, in name order. The filter is ignored,
+`entrypoint` and `warning_count` are unset, and the requested collection need not exist.
+"""
 Global___StatusView: _TypeAlias = StatusView  # noqa: Y015
 
 class _ValidateView:
@@ -60,30 +68,36 @@ class _ValidateView:
 class _ValidateViewEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ValidateView.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     VALIDATE_VIEW_UNSPECIFIED: _ValidateView.ValueType  # 0
-    """The default, `VALIDATE_VIEW_ISSUES`."""
+    """Same as `VALIDATE_VIEW_ISSUES`."""
     VALIDATE_VIEW_ISSUES: _ValidateView.ValueType  # 1
-    """What is broken."""
+    """Lists the issues: broken links, anchors and front matter, and out-of-date memory notes."""
     VALIDATE_VIEW_SUMMARY: _ValidateView.ValueType  # 2
-    """Only the counts."""
+    """No list: only `ok` and the counts."""
     VALIDATE_VIEW_WARNINGS: _ValidateView.ValueType  # 3
-    """What could not be checked."""
+    """Lists the warnings: links that could not be verified, and files that were skipped or partly
+    parsed.
+    """
 
 class ValidateView(_ValidateView, metaclass=_ValidateViewEnumTypeWrapper):
-    """What `Validate` lists."""
+    """Selects the list that `Validate` returns."""
 
 VALIDATE_VIEW_UNSPECIFIED: ValidateView.ValueType  # 0
-"""The default, `VALIDATE_VIEW_ISSUES`."""
+"""Same as `VALIDATE_VIEW_ISSUES`."""
 VALIDATE_VIEW_ISSUES: ValidateView.ValueType  # 1
-"""What is broken."""
+"""Lists the issues: broken links, anchors and front matter, and out-of-date memory notes."""
 VALIDATE_VIEW_SUMMARY: ValidateView.ValueType  # 2
-"""Only the counts."""
+"""No list: only `ok` and the counts."""
 VALIDATE_VIEW_WARNINGS: ValidateView.ValueType  # 3
-"""What could not be checked."""
+"""Lists the warnings: links that could not be verified, and files that were skipped or partly
+parsed.
+"""
 Global___ValidateView: _TypeAlias = ValidateView  # noqa: Y015
 
 @_typing.final
 class ReadDocumentRequest(_message.Message):
-    """Asks for a page of a document."""
+    """Requests a document, or a range of it, a page at a time. A size of 0 means its default, and a
+    negative size is refused. With a cursor, only the sizes may differ from the first request.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -95,19 +109,25 @@ class ReadDocumentRequest(_message.Message):
     START_OFFSET_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection, `default` if empty."""
+    """The name of the collection. Default `default`; over 128 bytes is refused."""
     path: _builtins.str
-    """The document. If no path is exactly this, a Unicode equivalent is taken."""
+    """The case-sensitive path of the document; a Unicode-equivalent path is used if none matches
+    exactly. Required without `cursor`.
+    """
     max_chars: _builtins.int
-    """A hard cap on `content`, in UTF-16 code units. Default 12,000, at most 100,000."""
+    """Maximum text per page, in UTF-16 code units. Default 12,000; lowered to 100,000 if larger."""
     start_line: _builtins.int
-    """The first line to read, from 1."""
+    """The first line to read, 1-based. Default 1; a line past the end is refused."""
     end_line: _builtins.int
-    """The last line to read, inclusive."""
+    """The last line to read, inclusive; a line before the start is refused. Default, or if past the
+    end: the last line.
+    """
     start_offset: _builtins.int
-    """Where to start, in UTF-16 code units from 0. With `start_line` too, the later one counts."""
+    """Where to start, in UTF-16 code units, 0-based; an offset past the end is refused. With
+    `start_line`, the later position is used.
+    """
     cursor: _builtins.str
-    """The `next_cursor` of the page before. It is enough alone."""
+    """`next_cursor` from the previous reply; no other field is needed. Omit for the first page."""
     def __init__(
         self,
         *,
@@ -129,7 +149,7 @@ Global___ReadDocumentRequest: _TypeAlias = ReadDocumentRequest  # noqa: Y015
 
 @_typing.final
 class ReadDocumentResponse(_message.Message):
-    """A page of a document. Pages joined with nothing between them are the text."""
+    """One page of a document. Concatenate the `content` of all pages to get the requested range."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -142,21 +162,29 @@ class ReadDocumentResponse(_message.Message):
     TRUNCATED_FIELD_NUMBER: _builtins.int
     NEXT_CURSOR_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
-    """The revision that was read."""
+    """The revision of the collection's documents that was read: an opaque string that changes when
+    they do.
+    """
     path: _builtins.str
-    """The document's path, as it is stored."""
+    """The document's path as it is stored, which may differ from the request in Unicode
+    normalisation.
+    """
     content: _builtins.str
-    """The text, with its line ends kept and no byte order mark."""
+    """This page of the text, with front matter and original line endings, and without a byte order
+    mark. Empty if the document or the range is.
+    """
     sha256: _builtins.str
-    """The SHA-256 of the original bytes, in hex."""
+    """The SHA-256 of the whole document's original bytes, in hex."""
     total_lines: _builtins.int
-    """How many lines the whole document has."""
+    """The number of lines in the whole document. 0 if it is empty."""
     start_line: _builtins.int
-    """The line on which `content` starts."""
+    """The line on which `content` starts, 1-based."""
     truncated: _builtins.bool
-    """Whether the range goes on after this page."""
+    """True if the requested range continues on another page. Always set."""
     next_cursor: _builtins.str
-    """Continues the range. It goes stale only if this document changes."""
+    """Pass this as `cursor` to get the next page. Empty on the last page. If the document changes or
+    is deleted first, that call fails with `TOKEN_STALE`.
+    """
     def __init__(
         self,
         *,
@@ -181,7 +209,9 @@ Global___ReadDocumentResponse: _TypeAlias = ReadDocumentResponse  # noqa: Y015
 
 @_typing.final
 class SearchTextRequest(_message.Message):
-    """Asks where a string occurs."""
+    """Requests a page of the occurrences of a literal string. A size of 0 means its default, and a
+    negative size is refused. With a cursor, only the sizes may differ from the first request.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -192,18 +222,22 @@ class SearchTextRequest(_message.Message):
     MAX_CHARS_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection, `default` if empty."""
+    """The name of the collection. Default `default`; over 128 bytes is refused."""
     query: _builtins.str
-    """A literal string, in any case, up to 4,000 characters."""
+    """The literal text to find, ignoring case. Required without `cursor`; over 4,000 UTF-16 code
+    units is refused.
+    """
     max_results: _builtins.int
-    """Matches a page. Default 20, at most 100."""
+    """Maximum matches per page. Default 20; lowered to 100 if larger."""
     max_chars: _builtins.int
-    """A hard cap on the reply's JSON form. Default and maximum 100,000."""
+    """Maximum size of the reply as JSON, in UTF-16 code units. Default 100,000; lowered to that if
+    larger.
+    """
     cursor: _builtins.str
-    """The `page.next_cursor` of the page before. It is enough alone."""
+    """`page.next_cursor` from the previous reply; no other field is needed. Omit for the first page."""
     @_builtins.property
     def filter(self) -> _filter_pb2.Filter:
-        """Which documents to search."""
+        """Restricts the search to documents that pass this filter. Default: no restriction."""
 
     def __init__(
         self,
@@ -225,7 +259,7 @@ Global___SearchTextRequest: _TypeAlias = SearchTextRequest  # noqa: Y015
 
 @_typing.final
 class SearchTextResponse(_message.Message):
-    """A page of matches."""
+    """One page of the occurrences of a string."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -235,22 +269,31 @@ class SearchTextResponse(_message.Message):
     PAGE_FIELD_NUMBER: _builtins.int
     SCAN_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
-    """The revision that was read."""
+    """The revision of the collection's documents that was read: an opaque string that changes when
+    they do.
+    """
     @_builtins.property
     def matches(self) -> _containers.RepeatedCompositeFieldContainer[Global___Match]:
-        """Each occurrence, by path and then by position."""
+        """The occurrences, ordered by path and then by position. It can be empty while `page.next_cursor`
+        is set, because one call reads at most 64 MiB of text.
+        """
 
     @_builtins.property
     def warnings(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileWarning]:
-        """A few of the files that were skipped or read by a guess, as room allows, and no pictures. `GetStatus` has all."""
+        """Up to five warnings about files that may hide matches, because they were skipped or their
+        encoding is uncertain. Media files, and warnings that do not fit `max_chars`, are omitted;
+        `GetStatus` lists all warnings.
+        """
 
     @_builtins.property
     def page(self) -> Global___Page:
-        """Where this page stands."""
+        """The number of matches counted, at most 10,000, and the cursor for the next page. The number can
+        be out of date if documents keep changing between pages.
+        """
 
     @_builtins.property
     def scan(self) -> Global___Scan:
-        """How far the search went."""
+        """How many documents the filter selects, and whether the search reached the end of them."""
 
     def __init__(
         self,
@@ -271,7 +314,7 @@ Global___SearchTextResponse: _TypeAlias = SearchTextResponse  # noqa: Y015
 
 @_typing.final
 class Match(_message.Message):
-    """One occurrence of a string."""
+    """One occurrence of the search string."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -280,13 +323,15 @@ class Match(_message.Message):
     COLUMN_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
     path: _builtins.str
-    """Its document."""
+    """The path of the document that contains the match."""
     line: _builtins.int
-    """Its line, from 1."""
+    """The line on which the match starts, 1-based."""
     column: _builtins.int
-    """Its column, in UTF-16 code units from 1."""
+    """The column at which the match starts, in UTF-16 code units, 1-based."""
     text: _builtins.str
-    """The line, or the part of a long line around it."""
+    """The text of that line. A line with over 240 characters besides the match is cut to the part
+    around it.
+    """
     def __init__(
         self,
         *,
@@ -305,7 +350,7 @@ Global___Match: _TypeAlias = Match  # noqa: Y015
 
 @_typing.final
 class FileWarning(_message.Message):
-    """Something to know about how a file was read."""
+    """A warning that a file was skipped, or could not be fully parsed or checked."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -313,11 +358,14 @@ class FileWarning(_message.Message):
     CODE_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
     path: _builtins.str
-    """The file."""
+    """The file's path in the collection."""
     code: _builtins.str
-    """`ENCODING`, `FRONT_MATTER`, `MARKUP`, `UNCHECKED_LINK`, or the reason why the file was skipped."""
+    """The kind of warning: `ENCODING` (guessed, or has invalid bytes), `FRONT_MATTER` (could not be
+    parsed), `MARKUP` (too much Markdown to parse in full), `UNCHECKED_LINK` (the target could not
+    be verified), or the reason for skipping the file, such as `NOT_TEXT`.
+    """
     message: _builtins.str
-    """The cause, in words."""
+    """A human-readable explanation."""
     def __init__(
         self,
         *,
@@ -335,16 +383,18 @@ Global___FileWarning: _TypeAlias = FileWarning  # noqa: Y015
 
 @_typing.final
 class Page(_message.Message):
-    """A page's place in a list."""
+    """Pagination state for a list."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     TOTAL_FIELD_NUMBER: _builtins.int
     NEXT_CURSOR_FIELD_NUMBER: _builtins.int
     total: _builtins.int
-    """How many items the whole list has, as far as it was scanned."""
+    """The number of items over all pages. It is a lower bound if the reply's `scan.complete` is
+    false. Always set.
+    """
     next_cursor: _builtins.str
-    """Continues the list. Empty on the last page."""
+    """Pass this as `cursor` to get the next page. Empty on the last page."""
     def __init__(
         self,
         *,
@@ -372,13 +422,17 @@ class Scan(_message.Message):
     SKIPPED_FIELD_NUMBER: _builtins.int
     FILTER_MATCHES_NOTHING_FIELD_NUMBER: _builtins.int
     complete: _builtins.bool
-    """False if it stopped at 10,000 results, or after reading 64 MiB."""
+    """False if the call stopped early: at 10,000 matches or issues or, in `SearchText`, after reading
+    64 MiB of text. Always set.
+    """
     documents: _builtins.int
-    """How many documents pass the filter."""
+    """The number of documents that pass the filter."""
     skipped: _builtins.int
-    """How many files that pass it are no documents, such as images."""
+    """The number of files in a mirrored folder that pass the filter but were not indexed, such as
+    images.
+    """
     filter_matches_nothing: _builtins.bool
-    """Set if a filter was given and no document passes it."""
+    """True if the request has a filter that no document passes."""
     def __init__(
         self,
         *,
@@ -399,7 +453,9 @@ Global___Scan: _TypeAlias = Scan  # noqa: Y015
 
 @_typing.final
 class GetStatusRequest(_message.Message):
-    """Asks what a collection holds."""
+    """Requests a collection's counts, and optionally a page of one list. A size of 0 means its default,
+    and a negative size is refused. With a cursor, only the sizes may differ from the first request.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -410,18 +466,22 @@ class GetStatusRequest(_message.Message):
     MAX_CHARS_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection, `default` if empty."""
+    """The name of the collection. Default `default`; over 128 bytes is refused."""
     view: Global___StatusView.ValueType
-    """What to list. Default: nothing but the summary."""
+    """Which list to return with the counts. Default `summary`, which lists nothing."""
     page_size: _builtins.int
-    """Items a page. Default 20, at most 100."""
+    """Maximum items per page. Default 20; lowered to 100 if larger."""
     max_chars: _builtins.int
-    """A hard cap on the reply's JSON form. Default and maximum 100,000."""
+    """Maximum size of the reply as JSON, in UTF-16 code units. Default 100,000; lowered to that if
+    larger.
+    """
     cursor: _builtins.str
-    """The `page.next_cursor` of the page before. It is enough alone."""
+    """`page.next_cursor` from the previous reply; no other field is needed. Omit for the first page."""
     @_builtins.property
     def filter(self) -> _filter_pb2.Filter:
-        """Which documents to count and list."""
+        """Counts and lists only the files that pass this filter; ignored when listing collections.
+        Default: no restriction.
+        """
 
     def __init__(
         self,
@@ -443,7 +503,7 @@ Global___GetStatusRequest: _TypeAlias = GetStatusRequest  # noqa: Y015
 
 @_typing.final
 class GetStatusResponse(_message.Message):
-    """What a collection holds."""
+    """A collection's counts, and one page of the requested list."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -457,32 +517,38 @@ class GetStatusResponse(_message.Message):
     PAGE_FIELD_NUMBER: _builtins.int
     SCAN_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
-    """The revision that was read."""
+    """The revision of the collection's documents that was read: an opaque string that changes when
+    they do. Empty if collections are listed and the requested one is not among them.
+    """
     document_count: _builtins.int
-    """How many documents pass the filter."""
+    """The number of documents that pass the filter."""
     entrypoint: _builtins.str
-    """Where to start reading: CURRENT.md, README.md or index.md, under the filter's prefix."""
+    """The path of the document to read first: `CURRENT.md`, `README.md` or `index.md`, in that order
+    of preference, in the filter's `path_prefix` or else at the root. Empty if there is none.
+    """
     warning_count: _builtins.int
-    """How many warnings there are."""
+    """The number of warnings about files that pass the filter. All skipped media count as one."""
     @_builtins.property
     def documents(self) -> _containers.RepeatedCompositeFieldContainer[Global___DocumentInfo]:
-        """In the documents view."""
+        """A page of documents. Empty unless `view` is `STATUS_VIEW_DOCUMENTS`."""
 
     @_builtins.property
     def warnings(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileWarning]:
-        """In the warnings view."""
+        """A page of warnings. Empty unless `view` is `STATUS_VIEW_WARNINGS`."""
 
     @_builtins.property
     def collections(self) -> _containers.RepeatedCompositeFieldContainer[_indexer_pb2.Collection]:
-        """In the collections view."""
+        """A page of collections. Empty unless `view` is `STATUS_VIEW_COLLECTIONS`."""
 
     @_builtins.property
     def page(self) -> Global___Page:
-        """Where this page stands."""
+        """The length of the requested list, and the cursor for the next page. With `STATUS_VIEW_SUMMARY`,
+        `total` is the number of documents.
+        """
 
     @_builtins.property
     def scan(self) -> Global___Scan:
-        """What was counted."""
+        """The number of documents and of skipped files that pass the filter."""
 
     def __init__(
         self,
@@ -507,7 +573,7 @@ Global___GetStatusResponse: _TypeAlias = GetStatusResponse  # noqa: Y015
 
 @_typing.final
 class DocumentInfo(_message.Message):
-    """A document in a list."""
+    """Describes a document, without its text."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -516,14 +582,18 @@ class DocumentInfo(_message.Message):
     TAGS_FIELD_NUMBER: _builtins.int
     BACKLINKS_COUNT_FIELD_NUMBER: _builtins.int
     path: _builtins.str
-    """Its path."""
+    """The document's path in the collection."""
     title: _builtins.str
-    """Its title."""
+    """The `title` in the front matter, or else the first level-1 heading, or else the file name
+    without its extension.
+    """
     backlinks_count: _builtins.int
-    """How many documents link to it."""
+    """The number of other documents that link to this one."""
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Its tags."""
+        """The first 200 tags, from the front matter and then from `#tags` in the text. Empty if there are
+        none.
+        """
 
     def __init__(
         self,
@@ -543,7 +613,10 @@ Global___DocumentInfo: _TypeAlias = DocumentInfo  # noqa: Y015
 
 @_typing.final
 class ValidateRequest(_message.Message):
-    """Asks for a check of links, anchors, front matter and memory notes. Nothing is run or fetched."""
+    """Requests a check of links, anchors, front matter and memory notes. External URLs are not fetched.
+    A size of 0 means its default, and a negative size is refused. With a cursor, only the sizes may
+    differ from the first request.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -554,18 +627,22 @@ class ValidateRequest(_message.Message):
     MAX_CHARS_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection, `default` if empty."""
+    """The name of the collection. Default `default`; over 128 bytes is refused."""
     view: Global___ValidateView.ValueType
-    """What to list. Default: the issues."""
+    """Which list to return with the counts. Default `issues`; `summary` lists nothing."""
     page_size: _builtins.int
-    """Items a page. Default 20, at most 100."""
+    """Maximum items per page. Default 20; lowered to 100 if larger."""
     max_chars: _builtins.int
-    """A hard cap on the reply's JSON form. Default and maximum 100,000."""
+    """Maximum size of the reply as JSON, in UTF-16 code units. Default 100,000; lowered to that if
+    larger.
+    """
     cursor: _builtins.str
-    """The `page.next_cursor` of the page before. It is enough alone."""
+    """`page.next_cursor` from the previous reply; no other field is needed. Omit for the first page."""
     @_builtins.property
     def filter(self) -> _filter_pb2.Filter:
-        """Which documents to check. Their links may lead anywhere in the collection."""
+        """Checks only the documents that pass this filter, and no memory notes; links may still point
+        outside it. Default: checks everything.
+        """
 
     def __init__(
         self,
@@ -587,7 +664,7 @@ Global___ValidateRequest: _TypeAlias = ValidateRequest  # noqa: Y015
 
 @_typing.final
 class ValidateResponse(_message.Message):
-    """The result of a check."""
+    """The result of a check, and one page of the requested list."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -600,28 +677,36 @@ class ValidateResponse(_message.Message):
     PAGE_FIELD_NUMBER: _builtins.int
     SCAN_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
-    """The revision that was read."""
+    """The revision of the collection's documents that was read: an opaque string that changes when
+    they do.
+    """
     ok: _builtins.bool
-    """Whether the whole run found no issue."""
+    """True if the whole check, not only this page, found no issue. Warnings do not affect it. Always
+    set.
+    """
     issue_count: _builtins.int
-    """How many issues it found."""
+    """The number of issues over all pages, at most 10,000."""
     warning_count: _builtins.int
-    """How many warnings it found."""
+    """The number of warnings over all pages, at most 10,000."""
     @_builtins.property
     def issues(self) -> _containers.RepeatedCompositeFieldContainer[Global___Issue]:
-        """In the issues view, by path and line."""
+        """A page of issues: those of documents in path order, then those of memory notes. Empty if `view`
+        selects the warnings or the summary.
+        """
 
     @_builtins.property
     def warnings(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileWarning]:
-        """In the warnings view."""
+        """A page of warnings. Empty unless `view` is `VALIDATE_VIEW_WARNINGS`."""
 
     @_builtins.property
     def page(self) -> Global___Page:
-        """Where this page stands."""
+        """The length of the requested list, and the cursor for the next page. With
+        `VALIDATE_VIEW_SUMMARY`, `total` is the number of issues.
+        """
 
     @_builtins.property
     def scan(self) -> Global___Scan:
-        """How far the check went."""
+        """How many documents the filter selects, and whether the check reached the end of them."""
 
     def __init__(
         self,
@@ -647,7 +732,7 @@ Global___ValidateResponse: _TypeAlias = ValidateResponse  # noqa: Y015
 
 @_typing.final
 class Issue(_message.Message):
-    """Something that is broken."""
+    """A problem that `Validate` found."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -656,13 +741,16 @@ class Issue(_message.Message):
     CODE_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
     path: _builtins.str
-    """The document or memory note."""
+    """The path of the document or memory note that has the problem."""
     line: _builtins.int
-    """The line."""
+    """The line of the problem, 1-based. It is 1 for a memory note, and if the line is unknown."""
     code: _builtins.str
-    """`BROKEN_LINK`, `BROKEN_WIKILINK`, `BROKEN_ANCHOR`, `FRONT_MATTER` or `STALE_MEMORY`."""
+    """The kind of problem: `BROKEN_LINK` or `BROKEN_WIKILINK` (no such file), `BROKEN_ANCHOR` (no
+    such heading, block or ID), `FRONT_MATTER` (could not be parsed), or `STALE_MEMORY` (a source
+    of the note has changed or been deleted).
+    """
     message: _builtins.str
-    """What is wrong, in words."""
+    """A human-readable explanation."""
     def __init__(
         self,
         *,

@@ -29,30 +29,32 @@ class _Source:
 class _SourceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Source.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     SOURCE_UNSPECIFIED: _Source.ValueType  # 0
-    """Not a choice."""
+    """Ignored in a request, and never returned."""
     SOURCE_DOCUMENTS: _Source.ValueType  # 1
-    """Documents."""
+    """The collection's documents."""
     SOURCE_SESSIONS: _Source.ValueType  # 2
-    """The events of sessions."""
+    """The events in the collection's sessions."""
     SOURCE_MEMORY: _Source.ValueType  # 3
-    """Memory notes."""
+    """The collection's memory notes."""
 
 class Source(_Source, metaclass=_SourceEnumTypeWrapper):
-    """A kind of thing that a collection holds."""
+    """A kind of content to search in a collection."""
 
 SOURCE_UNSPECIFIED: Source.ValueType  # 0
-"""Not a choice."""
+"""Ignored in a request, and never returned."""
 SOURCE_DOCUMENTS: Source.ValueType  # 1
-"""Documents."""
+"""The collection's documents."""
 SOURCE_SESSIONS: Source.ValueType  # 2
-"""The events of sessions."""
+"""The events in the collection's sessions."""
 SOURCE_MEMORY: Source.ValueType  # 3
-"""Memory notes."""
+"""The collection's memory notes."""
 Global___Source: _TypeAlias = Source  # noqa: Y015
 
 @_typing.final
 class RetrieveRequest(_message.Message):
-    """A ranked search over everything in a collection."""
+    """A ranked search of a collection's documents, session events and memory notes. A size of 0 means
+    its default, and a negative size is refused.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -61,14 +63,16 @@ class RetrieveRequest(_message.Message):
     SOURCES_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection, `default` if empty."""
+    """The name of the collection. Default `default`; over 128 bytes is refused."""
     query: _builtins.str
-    """A question or keywords, up to 4,000 characters."""
+    """A question or keywords; a "quoted phrase" must occur. Required; over 4,000 UTF-16 code units is
+    refused.
+    """
     limit: _builtins.int
-    """How many candidates to return. Default 8, at most 100."""
+    """Maximum candidates to return. Default 8; lowered to 100 if larger."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedScalarFieldContainer[Global___Source.ValueType]:
-        """Where to look. Default: everywhere."""
+        """The kinds of content to search. Default: all three."""
 
     def __init__(
         self,
@@ -88,17 +92,21 @@ Global___RetrieveRequest: _TypeAlias = RetrieveRequest  # noqa: Y015
 
 @_typing.final
 class RetrieveResponse(_message.Message):
-    """Hints of where the answer is."""
+    """The best matches from all the requested sources."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     REVISION_FIELD_NUMBER: _builtins.int
     CANDIDATES_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
-    """The revision of the documents."""
+    """The revision of the collection's documents. It does not reflect changes to sessions or memory
+    notes.
+    """
     @_builtins.property
     def candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___RetrievedCandidate]:
-        """Best first."""
+        """The matches, highest score first. The list ends early if the reply would exceed 256 KiB as
+        JSON. Empty if nothing matches.
+        """
 
     def __init__(
         self,
@@ -116,7 +124,7 @@ Global___RetrieveResponse: _TypeAlias = RetrieveResponse  # noqa: Y015
 
 @_typing.final
 class RetrievedCandidate(_message.Message):
-    """A hint, and the call that opens its original."""
+    """A document, event or memory note that matches a query."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -128,20 +136,24 @@ class RetrievedCandidate(_message.Message):
     SCORE_FIELD_NUMBER: _builtins.int
     REREAD_FIELD_NUMBER: _builtins.int
     source: Global___Source.ValueType
-    """What it comes from."""
+    """Whether the match is a document, a session event or a memory note."""
     path: _builtins.str
-    """The document or memory note."""
+    """The path of the document or memory note. Empty for an event."""
     session_id: _builtins.str
-    """The session."""
+    """The ID of the session that contains the event. Empty for a document or memory note."""
     sequence: _builtins.int
-    """The event."""
+    """The sequence number of the event. 0 for a document or memory note."""
     snippet: _builtins.str
-    """A verbatim part of the original."""
+    """A verbatim extract around the best-matching sentence, up to about 400 characters."""
     score: _builtins.float
-    """About how much of the query it matches, comparable between sources."""
+    """The relevance score, divided by the total weight of the query's terms so that it is comparable
+    across sources. Higher is better, and it can exceed 1.
+    """
     @_builtins.property
     def reread(self) -> Global___Call:
-        """Opens the original."""
+        """The request that reads the original: the document's passage, the event, or the memory note.
+        Always set.
+        """
 
     def __init__(
         self,
@@ -164,7 +176,7 @@ Global___RetrievedCandidate: _TypeAlias = RetrievedCandidate  # noqa: Y015
 
 @_typing.final
 class Call(_message.Message):
-    """A request that is ready to send."""
+    """A request that the server has filled in, for the caller to send as it is."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -175,23 +187,23 @@ class Call(_message.Message):
     RETRIEVE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def read_document(self) -> _reading_pb2.ReadDocumentRequest:
-        """For `AssemblerService.ReadDocument`."""
+        """Send this to `AssemblerService.ReadDocument`."""
 
     @_builtins.property
     def read_event(self) -> _events_pb2.ReadEventRequest:
-        """For `SessionService.ReadEvent`."""
+        """Send this to `SessionService.ReadEvent`."""
 
     @_builtins.property
     def list_events(self) -> _events_pb2.ListEventsRequest:
-        """For `SessionService.ListEvents`."""
+        """Send this to `SessionService.ListEvents`."""
 
     @_builtins.property
     def load_memory(self) -> _memory_pb2.LoadMemoryRequest:
-        """For `AssemblerService.LoadMemory`."""
+        """Send this to `AssemblerService.LoadMemory`."""
 
     @_builtins.property
     def retrieve(self) -> Global___RetrieveRequest:
-        """For `AssemblerService.Retrieve`."""
+        """Send this to `AssemblerService.Retrieve`. No reply sets it at present."""
 
     def __init__(
         self,
