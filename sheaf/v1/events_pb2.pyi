@@ -22,7 +22,10 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Event(_message.Message):
-    """One entry of a session's log. Its content, arguments, metadata and `raw_json` may total 1 MiB."""
+    """One entry in a session's log, such as a chat message. An event is refused if `content`, tool call
+    arguments, `metadata` and `raw_json` together exceed 1 MiB, or if an ID or a name exceeds 256
+    bytes.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -59,34 +62,50 @@ class Event(_message.Message):
     RAW_JSON_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
     event_id: _builtins.str
-    """The caller's idempotency key. Optional."""
+    """Optional idempotency key, unique in the session; over 256 bytes is refused. Resending the event
+    adds nothing, and reusing the key for other content is refused.
+    """
     sequence: _builtins.int
-    """Its place in the log, assigned from 1."""
+    """The event's position in the log, 1-based and without gaps. Assigned by the server, and ignored
+    in a request.
+    """
     role: _builtins.str
-    """`system`, `user`, `assistant`, `tool`, `note`, `artifact`, `outcome` or `environment`."""
+    """Required. One of `system`, `user`, `assistant`, `tool`, `note`, `artifact`, `outcome` or
+    `environment`.
+    """
     name: _builtins.str
-    """Who spoke."""
+    """Optional name of the speaker; over 256 bytes is refused."""
     content: _builtins.str
-    """The text."""
+    """The text of the event, which may be empty. An event over 1 MiB in all is refused."""
     tool_call_id: _builtins.str
-    """The call that a tool answers."""
+    """On a `tool` event, the `id` of the call that it answers. Without a match, prompts show the
+    result as plain text.
+    """
     wake_id: _builtins.str
-    """The run of the agent that it belongs to."""
+    """Optional ID of the agent run that produced the event, to filter by later; over 256 bytes is
+    refused.
+    """
     raw_json: _builtins.str
-    """JSON for blocks that are not text. A view shows placeholders for them."""
+    """Optional JSON for non-text content blocks, such as images. Prompts show a placeholder for each."""
     truncated: _builtins.bool
-    """Set in a reply that shows only part of it. `ReadEvent` has the rest."""
+    """True if a reply contains only part of the event; `ReadEvent` returns all of it. Ignored in a
+    request.
+    """
     @_builtins.property
     def tool_calls(self) -> _containers.RepeatedCompositeFieldContainer[Global___ToolCall]:
-        """The tools that an assistant calls."""
+        """The tool calls that an `assistant` event makes, if any. Refused on other roles, or if there are
+        over 128.
+        """
 
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
-        """When it happened. Default: when it is appended."""
+        """When the event happened. Default: the time of the append."""
 
     @_builtins.property
     def metadata(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """The caller's own labels."""
+        """Optional key-value pairs, stored but not searched or shown in prompts. Over 10,000 keys is
+        refused.
+        """
 
     def __init__(
         self,
@@ -114,7 +133,7 @@ Global___Event: _TypeAlias = Event  # noqa: Y015
 
 @_typing.final
 class ToolCall(_message.Message):
-    """A call of a tool."""
+    """A tool call made by an assistant."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -122,11 +141,11 @@ class ToolCall(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     ARGUMENTS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
-    """What the result's `tool_call_id` repeats."""
+    """The ID that the result gives as `tool_call_id`. Required; over 256 bytes is refused."""
     name: _builtins.str
-    """The tool."""
+    """The name of the tool. Required; over 256 bytes is refused."""
     arguments: _builtins.str
-    """Its arguments, as JSON text."""
+    """The arguments as JSON text, stored unchecked. May be empty."""
     def __init__(
         self,
         *,
@@ -144,7 +163,7 @@ Global___ToolCall: _TypeAlias = ToolCall  # noqa: Y015
 
 @_typing.final
 class AppendEventsRequest(_message.Message):
-    """Events to append, all or none."""
+    """Appends events to a session atomically: if one is refused, none is stored."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -152,12 +171,16 @@ class AppendEventsRequest(_message.Message):
     SESSION_ID_FIELD_NUMBER: _builtins.int
     EVENTS_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection, `default` if empty."""
+    """The name of the collection, which is created if it does not exist. Default `default`; over 128
+    bytes is refused.
+    """
     session_id: _builtins.str
-    """The session, up to 256 bytes. The first append creates it."""
+    """The ID of the session, which is created if it does not exist. Required; over 256 bytes is
+    refused.
+    """
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___Event]:
-        """Up to 1,000 events."""
+        """The events to append, in order; over 1,000 is refused. An empty list only creates the session."""
 
     def __init__(
         self,
@@ -176,17 +199,21 @@ Global___AppendEventsRequest: _TypeAlias = AppendEventsRequest  # noqa: Y015
 
 @_typing.final
 class AppendEventsResponse(_message.Message):
-    """Confirms that events are durable and searchable."""
+    """Confirms that the events are durable and searchable."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     REVISION_FIELD_NUMBER: _builtins.int
     SEQUENCES_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
-    """The revision of the collection's events."""
+    """The revision of the collection's events after the append: an opaque string that changes when
+    they do.
+    """
     @_builtins.property
     def sequences(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Each event's sequence. A retried event has the one it was first given."""
+        """The sequence number of each event, in request order. An event whose `event_id` was already
+        stored keeps its original number. Empty if no events were sent.
+        """
 
     def __init__(
         self,
@@ -204,7 +231,10 @@ Global___AppendEventsResponse: _TypeAlias = AppendEventsResponse  # noqa: Y015
 
 @_typing.final
 class ListEventsRequest(_message.Message):
-    """Asks for a page of a log. With no sequence, from the start."""
+    """Requests a page of a session's log. By default, pages run forwards from the first event. A size
+    of 0 means its default, and a negative size is refused. With a cursor, only the sizes may differ
+    from the first request.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -219,26 +249,34 @@ class ListEventsRequest(_message.Message):
     MAX_CHARS_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection, `default` if empty."""
+    """The name of the collection. Default `default`; over 128 bytes is refused."""
     session_id: _builtins.str
-    """The session."""
+    """The ID of an existing session. Required without `cursor`."""
     after_sequence: _builtins.int
-    """Pages forwards from just after this sequence."""
+    """Lists events after this sequence number (exclusive), paging forwards. Default: from the first
+    event.
+    """
     before_sequence: _builtins.int
-    """Pages backwards from just before this sequence. With `after_sequence`, it ends the range instead."""
+    """Lists events before this sequence number (exclusive), paging backwards unless `after_sequence`
+    is set. Default: to the last event.
+    """
     around_sequence: _builtins.int
-    """Centres the first page on this sequence, and then pages forwards."""
+    """Centres the first page on this event, then pages forwards. Refused together with
+    `after_sequence` or `before_sequence`.
+    """
     wake_id: _builtins.str
-    """Only the events of this run."""
+    """Lists only events with this `wake_id`. Default: all events."""
     page_size: _builtins.int
-    """Events a page. Default 20, at most 100."""
+    """Maximum events per page. Default 20; lowered to 100 if larger."""
     max_chars: _builtins.int
-    """A hard cap on the reply's JSON form. Default and maximum 100,000."""
+    """Maximum size of the reply as JSON, in UTF-16 code units. Default 100,000; lowered to that if
+    larger.
+    """
     cursor: _builtins.str
-    """The `page.next_cursor` of the page before. It is enough alone."""
+    """`page.next_cursor` from the previous reply; no other field is needed. Omit for the first page."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Only events of these roles."""
+        """Lists only events with one of these roles. Default: all roles."""
 
     def __init__(
         self,
@@ -266,7 +304,7 @@ Global___ListEventsRequest: _TypeAlias = ListEventsRequest  # noqa: Y015
 
 @_typing.final
 class ListEventsResponse(_message.Message):
-    """A page of a log."""
+    """One page of a session's log."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -274,14 +312,16 @@ class ListEventsResponse(_message.Message):
     EVENTS_FIELD_NUMBER: _builtins.int
     PAGE_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
-    """The revision of the collection's events."""
+    """The revision of the collection's events: an opaque string that changes when they do."""
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___Event]:
-        """Oldest first. One that is too large for a page is marked `truncated`."""
+        """The events, oldest first even when paging backwards. An event too large for a page of its own
+        is shortened and marked `truncated`. Empty if none match.
+        """
 
     @_builtins.property
     def page(self) -> _reading_pb2.Page:
-        """Where this page stands."""
+        """The number of matching events, and the cursor for the next page."""
 
     def __init__(
         self,
@@ -300,7 +340,9 @@ Global___ListEventsResponse: _TypeAlias = ListEventsResponse  # noqa: Y015
 
 @_typing.final
 class ReadEventRequest(_message.Message):
-    """Asks for a page of one event."""
+    """Requests the text of one event, a page at a time. A size of 0 means its default, and a negative
+    size is refused. With a cursor, only the sizes may differ from the first request.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -311,17 +353,19 @@ class ReadEventRequest(_message.Message):
     CURSOR_FIELD_NUMBER: _builtins.int
     AS_JSON_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection, `default` if empty."""
+    """The name of the collection. Default `default`; over 128 bytes is refused."""
     session_id: _builtins.str
-    """The session."""
+    """The ID of an existing session. Required without `cursor`."""
     sequence: _builtins.int
-    """The event."""
+    """The sequence number of the event, 1-based. Required without `cursor`."""
     max_chars: _builtins.int
-    """A hard cap on `content`, in UTF-16 code units. Default 12,000, at most 100,000."""
+    """Maximum text per page, in UTF-16 code units. Default 12,000; lowered to 100,000 if larger."""
     cursor: _builtins.str
-    """The `next_cursor` of the page before. It is enough alone."""
+    """`next_cursor` from the previous reply; no other field is needed. Omit for the first page."""
     as_json: _builtins.bool
-    """Pages the whole event's JSON form, tool calls and `raw_json` included, in place of its content."""
+    """If true, returns the whole event as JSON, including tool calls, `metadata` and `raw_json`.
+    Default: only its `content`.
+    """
     def __init__(
         self,
         *,
@@ -342,7 +386,7 @@ Global___ReadEventRequest: _TypeAlias = ReadEventRequest  # noqa: Y015
 
 @_typing.final
 class ReadEventResponse(_message.Message):
-    """A page of one event. Pages joined with nothing between them are its content."""
+    """One page of an event. Concatenate the `content` of all pages to get the whole text."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -353,17 +397,19 @@ class ReadEventResponse(_message.Message):
     TRUNCATED_FIELD_NUMBER: _builtins.int
     NEXT_CURSOR_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
-    """The revision of the collection's events."""
+    """The revision of the collection's events: an opaque string that changes when they do."""
     sequence: _builtins.int
-    """The event's sequence."""
+    """The sequence number of the event."""
     role: _builtins.str
-    """The event's role."""
+    """The role of the event, such as `user` or `tool`."""
     content: _builtins.str
-    """The text."""
+    """This page of the event's content, or of its JSON with `as_json`. Empty if the event has no
+    content and `as_json` is false.
+    """
     truncated: _builtins.bool
-    """Whether the text goes on after this page."""
+    """True if another page follows. Always set."""
     next_cursor: _builtins.str
-    """Continues the text."""
+    """Pass this as `cursor` to get the next page. Empty on the last page."""
     def __init__(
         self,
         *,

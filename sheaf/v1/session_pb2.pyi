@@ -30,25 +30,27 @@ class _SummaryMethod:
 class _SummaryMethodEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_SummaryMethod.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     SUMMARY_METHOD_UNSPECIFIED: _SummaryMethod.ValueType  # 0
-    """The session's method, or else `SUMMARY_METHOD_EXTRACTIVE`."""
+    """Uses the session's setting, which defaults to `SUMMARY_METHOD_EXTRACTIVE`."""
     SUMMARY_METHOD_SIMPLE: _SummaryMethod.ValueType  # 1
-    """Its first 100 characters and its keywords."""
+    """Keeps the first 100 characters, and up to four keywords from the rest."""
     SUMMARY_METHOD_SMART: _SummaryMethod.ValueType  # 2
-    """Its first and last sentence, and the best of the middle."""
+    """Keeps the first sentence, the last, and the most informative one between them."""
     SUMMARY_METHOD_EXTRACTIVE: _SummaryMethod.ValueType  # 3
-    """Its sentences, by importance."""
+    """Keeps the most informative sentences: about half of them, and at most four."""
 
 class SummaryMethod(_SummaryMethod, metaclass=_SummaryMethodEnumTypeWrapper):
-    """How a message is summarised. Text under 50 characters stays as it is."""
+    """Selects what a summary keeps of each message. Every method quotes the message, and none calls a
+    model. A message under 50 characters is not shortened.
+    """
 
 SUMMARY_METHOD_UNSPECIFIED: SummaryMethod.ValueType  # 0
-"""The session's method, or else `SUMMARY_METHOD_EXTRACTIVE`."""
+"""Uses the session's setting, which defaults to `SUMMARY_METHOD_EXTRACTIVE`."""
 SUMMARY_METHOD_SIMPLE: SummaryMethod.ValueType  # 1
-"""Its first 100 characters and its keywords."""
+"""Keeps the first 100 characters, and up to four keywords from the rest."""
 SUMMARY_METHOD_SMART: SummaryMethod.ValueType  # 2
-"""Its first and last sentence, and the best of the middle."""
+"""Keeps the first sentence, the last, and the most informative one between them."""
 SUMMARY_METHOD_EXTRACTIVE: SummaryMethod.ValueType  # 3
-"""Its sentences, by importance."""
+"""Keeps the most informative sentences: about half of them, and at most four."""
 Global___SummaryMethod: _TypeAlias = SummaryMethod  # noqa: Y015
 
 class _Template:
@@ -58,29 +60,29 @@ class _Template:
 class _TemplateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Template.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     TEMPLATE_UNSPECIFIED: _Template.ValueType  # 0
-    """The default, `TEMPLATE_PLAIN`."""
+    """Same as `TEMPLATE_PLAIN`."""
     TEMPLATE_PLAIN: _Template.ValueType  # 1
-    """`role: text`."""
+    """Plain text: each message is `role: text`, followed by a blank line."""
     TEMPLATE_CHATML: _Template.ValueType  # 2
-    """ChatML."""
+    """ChatML, with `im_start` and `im_end` tokens around each message."""
     TEMPLATE_LLAMA: _Template.ValueType  # 3
-    """Llama 3."""
+    """The Llama 3 chat format, with header tokens and `eot_id`."""
     TEMPLATE_POLYGLOT: _Template.ValueType  # 4
-    """Polyglot-Ko."""
+    """The Polyglot-Ko format, with Korean role names after `###`."""
 
 class Template(_Template, metaclass=_TemplateEnumTypeWrapper):
-    """The markup of a prompt."""
+    """The chat template in which a prompt is written."""
 
 TEMPLATE_UNSPECIFIED: Template.ValueType  # 0
-"""The default, `TEMPLATE_PLAIN`."""
+"""Same as `TEMPLATE_PLAIN`."""
 TEMPLATE_PLAIN: Template.ValueType  # 1
-"""`role: text`."""
+"""Plain text: each message is `role: text`, followed by a blank line."""
 TEMPLATE_CHATML: Template.ValueType  # 2
-"""ChatML."""
+"""ChatML, with `im_start` and `im_end` tokens around each message."""
 TEMPLATE_LLAMA: Template.ValueType  # 3
-"""Llama 3."""
+"""The Llama 3 chat format, with header tokens and `eot_id`."""
 TEMPLATE_POLYGLOT: Template.ValueType  # 4
-"""Polyglot-Ko."""
+"""The Polyglot-Ko format, with Korean role names after `###`."""
 Global___Template: _TypeAlias = Template  # noqa: Y015
 
 class _PressureLevel:
@@ -90,25 +92,29 @@ class _PressureLevel:
 class _PressureLevelEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_PressureLevel.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     PRESSURE_LEVEL_UNSPECIFIED: _PressureLevel.ValueType  # 0
-    """Never sent."""
+    """Never returned."""
     PRESSURE_LEVEL_LOW: _PressureLevel.ValueType  # 1
-    """The session is under `summary_threshold` of the budget."""
+    """The session is below `summary_threshold` of `max_tokens`, and no event was shortened."""
     PRESSURE_LEVEL_MODERATE: _PressureLevel.ValueType  # 2
-    """It is up to one and a half budgets."""
+    """The session is between `summary_threshold` and 1.5 times `max_tokens`, or it is smaller but an
+    unprotected event was shortened.
+    """
     PRESSURE_LEVEL_HIGH: _PressureLevel.ValueType  # 3
-    """It is larger, or protected events had to be cut or dropped."""
+    """The session is over 1.5 times `max_tokens`, or a protected event was shortened or dropped."""
 
 class PressureLevel(_PressureLevel, metaclass=_PressureLevelEnumTypeWrapper):
-    """How tight a budget is."""
+    """How large a session is compared with the token limit of a view."""
 
 PRESSURE_LEVEL_UNSPECIFIED: PressureLevel.ValueType  # 0
-"""Never sent."""
+"""Never returned."""
 PRESSURE_LEVEL_LOW: PressureLevel.ValueType  # 1
-"""The session is under `summary_threshold` of the budget."""
+"""The session is below `summary_threshold` of `max_tokens`, and no event was shortened."""
 PRESSURE_LEVEL_MODERATE: PressureLevel.ValueType  # 2
-"""It is up to one and a half budgets."""
+"""The session is between `summary_threshold` and 1.5 times `max_tokens`, or it is smaller but an
+unprotected event was shortened.
+"""
 PRESSURE_LEVEL_HIGH: PressureLevel.ValueType  # 3
-"""It is larger, or protected events had to be cut or dropped."""
+"""The session is over 1.5 times `max_tokens`, or a protected event was shortened or dropped."""
 Global___PressureLevel: _TypeAlias = PressureLevel  # noqa: Y015
 
 class _SummaryLevel:
@@ -118,30 +124,32 @@ class _SummaryLevel:
 class _SummaryLevelEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_SummaryLevel.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     SUMMARY_LEVEL_UNSPECIFIED: _SummaryLevel.ValueType  # 0
-    """Never sent."""
+    """Never returned."""
     SUMMARY_LEVEL_TURN: _SummaryLevel.ValueType  # 1
-    """A turn, or a part of a long one."""
+    """One turn, or up to 24 events of a longer turn."""
     SUMMARY_LEVEL_GROUP: _SummaryLevel.ValueType  # 2
-    """Five turns."""
+    """Five consecutive turn summaries, merged."""
     SUMMARY_LEVEL_SESSION: _SummaryLevel.ValueType  # 3
-    """Everything before the groups."""
+    """Everything before the two newest groups."""
 
 class SummaryLevel(_SummaryLevel, metaclass=_SummaryLevelEnumTypeWrapper):
-    """How much a summary covers."""
+    """How much of a session a summary covers. As summaries age, they are merged into the next level."""
 
 SUMMARY_LEVEL_UNSPECIFIED: SummaryLevel.ValueType  # 0
-"""Never sent."""
+"""Never returned."""
 SUMMARY_LEVEL_TURN: SummaryLevel.ValueType  # 1
-"""A turn, or a part of a long one."""
+"""One turn, or up to 24 events of a longer turn."""
 SUMMARY_LEVEL_GROUP: SummaryLevel.ValueType  # 2
-"""Five turns."""
+"""Five consecutive turn summaries, merged."""
 SUMMARY_LEVEL_SESSION: SummaryLevel.ValueType  # 3
-"""Everything before the groups."""
+"""Everything before the two newest groups."""
 Global___SummaryLevel: _TypeAlias = SummaryLevel  # noqa: Y015
 
 @_typing.final
 class SessionSettings(_message.Message):
-    """A session's settings. A request may override each."""
+    """A session's stored settings, which `UpdateSession` changes. `BuildPrompt` and `DescribeContext`
+    can override each for one call. In a reply, every field is set.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -152,17 +160,23 @@ class SessionSettings(_message.Message):
     SUMMARY_THRESHOLD_FIELD_NUMBER: _builtins.int
     MAX_SUMMARY_TOKENS_FIELD_NUMBER: _builtins.int
     max_tokens: _builtins.int
-    """A hard cap on the prompt, template markup included. Default 2,000."""
+    """Maximum size of a prompt in tokens, including template markup. Default 2,000; at most
+    1,000,000.
+    """
     summary_method: Global___SummaryMethod.ValueType
-    """How older messages are summarised. Default: extractive."""
+    """How older messages are summarised. Default `SUMMARY_METHOD_EXTRACTIVE`."""
     max_turns: _builtins.int
-    """Compression starts past this many turns. Default 20."""
+    """Summarising starts when the session has more than this many turns. A turn starts at each user
+    message. Default 20.
+    """
     enable_summarization: _builtins.bool
-    """Whether summaries are made and shown. Default true."""
+    """Whether summaries are made automatically and included in prompts. Default true."""
     summary_threshold: _builtins.float
-    """Compression starts when the session fills this share of `max_tokens`. Default 0.8."""
+    """Summarising starts when the session's tokens reach this fraction of `max_tokens`, at most 1.
+    Default 0.8.
+    """
     max_summary_tokens: _builtins.int
-    """The most that summaries take of a prompt. Default 500."""
+    """Maximum tokens of summary in a prompt. Default 500; at most 4,000."""
     def __init__(
         self,
         *,
@@ -202,7 +216,9 @@ Global___SessionSettings: _TypeAlias = SessionSettings  # noqa: Y015
 
 @_typing.final
 class SessionStats(_message.Message):
-    """A session's size."""
+    """The size of a session, and of a view of it. Tokens are counted with the request's `tokenizer`, or
+    with `o200k_base` if it has none.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -215,22 +231,28 @@ class SessionStats(_message.Message):
     KEY_TOPICS_FIELD_NUMBER: _builtins.int
     TOTAL_EVENTS_FIELD_NUMBER: _builtins.int
     total_turns: _builtins.int
-    """How many user messages it has."""
+    """The number of turns, which is the number of `user` events."""
     total_summaries: _builtins.int
-    """How many summaries stand for it now."""
+    """The number of summaries that the session has now, at most eight. 0 until it is first
+    summarised.
+    """
     source_tokens: _builtins.int
-    """Tokens in all its events, in the plain template."""
+    """The number of tokens in all the session's events, written in `TEMPLATE_PLAIN`."""
     view_tokens: _builtins.int
-    """Tokens in its view."""
+    """The number of tokens in the view's prompt. In `GetSession` and `CompactSession`, 0 if the
+    session's `max_tokens` is too small for any view.
+    """
     compression_ratio: _builtins.float
-    """`view_tokens` over `source_tokens`, and 1 at most."""
+    """`view_tokens` divided by `source_tokens`, at most 1. Lower means more compression."""
     stored_bytes: _builtins.int
-    """Bytes of its stored events."""
+    """The size of the stored events in bytes, excluding summaries and index entries."""
     total_events: _builtins.int
-    """How many events it has."""
+    """The number of events in the log, which is also the last sequence number."""
     @_builtins.property
     def key_topics(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """What it is about."""
+        """Up to eight keywords of the summaries and the latest messages, most frequent first. Empty if
+        they have none.
+        """
 
     def __init__(
         self,
@@ -254,7 +276,10 @@ Global___SessionStats: _TypeAlias = SessionStats  # noqa: Y015
 
 @_typing.final
 class BuildPromptRequest(_message.Message):
-    """Asks for a view of a session."""
+    """Requests a view of a session. Settings given here apply to this call only; a number that is unset
+    or 0 means the session's setting, and a negative one is refused. If `max_tokens` is too small
+    even for a shortened newest turn, the call fails with `BUDGET_TOO_SMALL`.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -271,30 +296,40 @@ class BuildPromptRequest(_message.Message):
     SOURCES_FIELD_NUMBER: _builtins.int
     TEMPLATE_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection, `default` if empty."""
+    """The name of the collection. Default `default`; over 128 bytes is refused."""
     session_id: _builtins.str
-    """The session."""
+    """The ID of an existing session. Required."""
     max_tokens: _builtins.int
-    """A hard cap on the prompt, template markup included. Default: the session's."""
+    """Maximum prompt size in tokens, including markup; lowered to 1,000,000 if larger. Default: the
+    session setting (initially 2,000).
+    """
     summary_method: Global___SummaryMethod.ValueType
-    """How older messages are summarised. Default: the session's."""
+    """How older messages are summarised. Default: the session setting (initially extractive)."""
     max_turns: _builtins.int
-    """Compression starts past this many turns. Default: the session's."""
+    """Summarising starts above this many user turns. Default: the session setting (initially 20)."""
     enable_summarization: _builtins.bool
-    """Whether summaries are made and shown. Default: the session's."""
+    """Whether to make and include summaries. Default: the session setting (initially true)."""
     summary_threshold: _builtins.float
-    """Compression starts when the session fills this share of `max_tokens`. Default: the session's."""
+    """Summarising starts when the session fills this fraction of `max_tokens`; over 1 is refused.
+    Default: the session setting (initially 0.8).
+    """
     max_summary_tokens: _builtins.int
-    """The most that summaries take of a prompt. Default: the session's."""
+    """Maximum tokens of summary; lowered to 4,000 if larger. Default: the session setting (initially
+    500).
+    """
     tokenizer: _builtins.str
-    """`o200k_base` (default), `cl100k_base` or `estimate`."""
+    """How tokens are counted: `o200k_base` (default), `cl100k_base`, or `estimate` for other models."""
     query: _builtins.str
-    """What to recall older turns for. Given one, recall gets most of the budget. Default: the newest user message."""
+    """Finds relevant older turns, which then get most of the tokens; over 4,000 UTF-16 code units is
+    refused. Default: the newest user message, with fewer tokens for matches.
+    """
     template: Global___Template.ValueType
-    """The prompt's markup."""
+    """The chat template of the prompt. Default `plain`."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedScalarFieldContainer[_retrieve_pb2.Source.ValueType]:
-        """Where else to look for candidates. Default: nowhere."""
+        """Also searches these for `query` and includes up to 8 snippets; `sessions` means other sessions.
+        Default: none.
+        """
 
     def __init__(
         self,
@@ -341,7 +376,7 @@ Global___BuildPromptRequest: _TypeAlias = BuildPromptRequest  # noqa: Y015
 
 @_typing.final
 class BuildPromptResponse(_message.Message):
-    """A view of a session, built for one run."""
+    """A view of a session, as a prompt string and as chat messages. The view is not stored."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -353,26 +388,32 @@ class BuildPromptResponse(_message.Message):
     PRESSURE_FIELD_NUMBER: _builtins.int
     STATS_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
-    """The revision of the collection's events."""
+    """The revision of the collection's events: an opaque string that changes when they do."""
     prompt: _builtins.str
-    """The view in its template."""
+    """The view as one string in the requested template, within `max_tokens`. It is shorter if the
+    reply would otherwise exceed 256 KiB as JSON. Empty if the view has no messages.
+    """
     token_count: _builtins.int
-    """Tokens in `prompt`."""
+    """The number of tokens in `prompt`, counted with the requested tokenizer."""
     @_builtins.property
     def messages(self) -> _containers.RepeatedCompositeFieldContainer[_events_pb2.Event]:
-        """The same view as a list, in the four chat roles. What Sheaf wrote itself has no sequence."""
+        """The same view as messages with the roles `system`, `user`, `assistant` and `tool`. Summaries,
+        recalled turns and snippets are `user` messages with `sequence` 0.
+        """
 
     @_builtins.property
     def candidates(self) -> _containers.RepeatedCompositeFieldContainer[_retrieve_pb2.RetrievedCandidate]:
-        """The candidates from `sources` that the view shows."""
+        """The search results from `sources` that the view includes, at most eight. Empty if `sources` is
+        empty, or if none match or fit.
+        """
 
     @_builtins.property
     def pressure(self) -> Global___Pressure:
-        """What fitted, and what to call for the rest."""
+        """What the view includes and omits, and the requests that read the omitted events."""
 
     @_builtins.property
     def stats(self) -> Global___SessionStats:
-        """The session's size."""
+        """The size of the session and of this view."""
 
     def __init__(
         self,
@@ -395,7 +436,9 @@ Global___BuildPromptResponse: _TypeAlias = BuildPromptResponse  # noqa: Y015
 
 @_typing.final
 class Pressure(_message.Message):
-    """How a session fares against a budget."""
+    """Reports how well a session fits its token limit, and what a view omits. The protected events are
+    the system messages and the newest turn, which are shortened or dropped last.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -407,24 +450,32 @@ class Pressure(_message.Message):
     DROPPED_RANGES_FIELD_NUMBER: _builtins.int
     RECOMMENDED_CALLS_FIELD_NUMBER: _builtins.int
     level: Global___PressureLevel.ValueType
-    """How tight it is."""
+    """How large the session is compared with `max_tokens`."""
     included_events: _builtins.int
-    """How many events the view shows, whole or cut."""
+    """The number of events that the view includes, whole or shortened."""
     dropped_events: _builtins.int
-    """How many it does not show verbatim."""
+    """The number of events that the view omits or only summarises. They remain in the log."""
     protected_events: _builtins.int
-    """How many system messages and events of the newest turn it shows."""
+    """The number of protected events that the view includes."""
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Why, such as `EVENTS_DROPPED`, `EVENTS_CUT`, `PROTECTED_CUT` or `PROTECTED_DROPPED`."""
+        """Each that applies: `OVER_THRESHOLD` (the session has reached `summary_threshold`),
+        `OVER_MAX_TURNS` (it has more than `max_turns`), `EVENTS_DROPPED` (events are omitted),
+        `EVENTS_CUT` (events are shortened), and `PROTECTED_DROPPED` and `PROTECTED_CUT` (the same for
+        protected events). Empty if none does.
+        """
 
     @_builtins.property
     def dropped_ranges(self) -> _containers.RepeatedCompositeFieldContainer[Global___SequenceRange]:
-        """The events that it does not show, in up to 100 runs: the newest."""
+        """The ranges of dropped events, oldest first. If there are over 100, only the newest 100. Empty
+        if no event was dropped.
+        """
 
     @_builtins.property
     def recommended_calls(self) -> _containers.RepeatedCompositeFieldContainer[_retrieve_pb2.Call]:
-        """Calls that reopen what is missing."""
+        """Requests that read what is missing: `ReadEvent` for the three newest shortened events, and
+        `ListEvents` for the three longest dropped ranges. Empty if the view has every event in full.
+        """
 
     def __init__(
         self,
@@ -447,16 +498,16 @@ Global___Pressure: _TypeAlias = Pressure  # noqa: Y015
 
 @_typing.final
 class SequenceRange(_message.Message):
-    """A run of events."""
+    """A range of consecutive events in a session's log."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     FIRST_SEQUENCE_FIELD_NUMBER: _builtins.int
     LAST_SEQUENCE_FIELD_NUMBER: _builtins.int
     first_sequence: _builtins.int
-    """Its first."""
+    """The sequence number of the first event in the range."""
     last_sequence: _builtins.int
-    """Its last, inclusive."""
+    """The sequence number of the last event in the range, inclusive."""
     def __init__(
         self,
         *,
@@ -473,7 +524,9 @@ Global___SequenceRange: _TypeAlias = SequenceRange  # noqa: Y015
 
 @_typing.final
 class DescribeContextRequest(_message.Message):
-    """Asks how a view would be built."""
+    """Requests a report on the view that `BuildPrompt` would return. The fields, defaults and errors
+    are those of `BuildPromptRequest`.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -490,30 +543,40 @@ class DescribeContextRequest(_message.Message):
     SOURCES_FIELD_NUMBER: _builtins.int
     TEMPLATE_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection, `default` if empty."""
+    """The name of the collection. Default `default`; over 128 bytes is refused."""
     session_id: _builtins.str
-    """The session."""
+    """The ID of an existing session. Required."""
     max_tokens: _builtins.int
-    """A hard cap on the prompt, template markup included. Default: the session's."""
+    """Maximum prompt size in tokens, including markup; lowered to 1,000,000 if larger. Default: the
+    session setting (initially 2,000).
+    """
     summary_method: Global___SummaryMethod.ValueType
-    """How older messages are summarised. Default: the session's."""
+    """How older messages are summarised. Default: the session setting (initially extractive)."""
     max_turns: _builtins.int
-    """Compression starts past this many turns. Default: the session's."""
+    """Summarising starts above this many user turns. Default: the session setting (initially 20)."""
     enable_summarization: _builtins.bool
-    """Whether summaries are made and shown. Default: the session's."""
+    """Whether to make and include summaries. Default: the session setting (initially true)."""
     summary_threshold: _builtins.float
-    """Compression starts when the session fills this share of `max_tokens`. Default: the session's."""
+    """Summarising starts when the session fills this fraction of `max_tokens`; over 1 is refused.
+    Default: the session setting (initially 0.8).
+    """
     max_summary_tokens: _builtins.int
-    """The most that summaries take of a prompt. Default: the session's."""
+    """Maximum tokens of summary; lowered to 4,000 if larger. Default: the session setting (initially
+    500).
+    """
     tokenizer: _builtins.str
-    """`o200k_base` (default), `cl100k_base` or `estimate`."""
+    """How tokens are counted: `o200k_base` (default), `cl100k_base`, or `estimate` for other models."""
     query: _builtins.str
-    """What to recall older turns for. Given one, recall gets most of the budget. Default: the newest user message."""
+    """Finds relevant older turns, which then get most of the tokens; over 4,000 UTF-16 code units is
+    refused. Default: the newest user message, with fewer tokens for matches.
+    """
     template: Global___Template.ValueType
-    """The prompt's markup."""
+    """The chat template of the prompt. Default `plain`."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedScalarFieldContainer[_retrieve_pb2.Source.ValueType]:
-        """Where else to look for candidates. Default: nowhere."""
+        """Also searches these for `query` and includes up to 8 snippets; `sessions` means other sessions.
+        Default: none.
+        """
 
     def __init__(
         self,
@@ -560,7 +623,7 @@ Global___DescribeContextRequest: _TypeAlias = DescribeContextRequest  # noqa: Y0
 
 @_typing.final
 class DescribeContextResponse(_message.Message):
-    """How a view spends its budget."""
+    """A report on a view, without its prompt."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -571,24 +634,28 @@ class DescribeContextResponse(_message.Message):
     SECTIONS_FIELD_NUMBER: _builtins.int
     SUMMARIES_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
-    """The revision of the collection's events."""
+    """The revision of the collection's events: an opaque string that changes when they do."""
     max_tokens: _builtins.int
-    """The budget."""
+    """The token limit that was applied: the request's, or else the session's."""
     @_builtins.property
     def pressure(self) -> Global___Pressure:
-        """What fitted, and what to call for the rest."""
+        """What the view includes and omits, and the requests that read the omitted events."""
 
     @_builtins.property
     def stats(self) -> Global___SessionStats:
-        """The session's size."""
+        """The size of the session and of this view."""
 
     @_builtins.property
     def sections(self) -> _containers.RepeatedCompositeFieldContainer[Global___Section]:
-        """Tokens by section, in the prompt's order. They add up to `stats.view_tokens`."""
+        """The size of each section that is not empty, in the order listed at `Section.name`. The sizes
+        add up to `stats.view_tokens`.
+        """
 
     @_builtins.property
     def summaries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Summary]:
-        """The summaries, oldest first."""
+        """The session's summaries, oldest first, whether or not the view uses them. Empty until the
+        session is first summarised.
+        """
 
     def __init__(
         self,
@@ -610,16 +677,20 @@ Global___DescribeContextResponse: _TypeAlias = DescribeContextResponse  # noqa: 
 
 @_typing.final
 class Section(_message.Message):
-    """A part of a view."""
+    """The size of one section of a view."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     NAME_FIELD_NUMBER: _builtins.int
     TOKENS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """`system`, `state`, `notes`, `summary`, `candidates`, `recalled`, `recent` or `newest`."""
+    """One of `system` (system messages), `state` (the latest outcome and environment), `notes` (notes
+    and artifacts), `summary` (of omitted events), `candidates` (snippets from `sources`),
+    `recalled` (older turns that match the query), `recent` (the turns before the newest) or
+    `newest` (the newest turn).
+    """
     tokens: _builtins.int
-    """Its tokens, markup included."""
+    """The number of tokens in the section, including template markup."""
     def __init__(
         self,
         *,
@@ -636,7 +707,9 @@ Global___Section: _TypeAlias = Section  # noqa: Y015
 
 @_typing.final
 class Summary(_message.Message):
-    """A hint of what a run of events holds. It is derived, and replaces none of them."""
+    """A summary of a range of events, made of quotations from them. The events themselves stay in the
+    log.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -646,16 +719,18 @@ class Summary(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     KEY_TOPICS_FIELD_NUMBER: _builtins.int
     level: Global___SummaryLevel.ValueType
-    """How much it covers."""
+    """Whether the summary covers a turn, a group of turns, or the oldest part of the session."""
     first_sequence: _builtins.int
-    """The first event that it covers."""
+    """The sequence number of the first event that the summary covers."""
     last_sequence: _builtins.int
-    """The last, inclusive."""
+    """The sequence number of the last event that the summary covers, inclusive."""
     text: _builtins.str
-    """Lines of a speaker and what they said."""
+    """One line per quoted message: the speaker, a colon and the quotation. Empty if there was nothing
+    to quote or nothing fitted.
+    """
     @_builtins.property
     def key_topics(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """What the events are about."""
+        """Up to eight keywords of these events, most frequent first. Empty if they have none."""
 
     def __init__(
         self,
@@ -676,7 +751,7 @@ Global___Summary: _TypeAlias = Summary  # noqa: Y015
 
 @_typing.final
 class CompactSessionRequest(_message.Message):
-    """Asks for a session to be summarised now."""
+    """Requests that a session be summarised now, including its unfinished turn."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -684,11 +759,13 @@ class CompactSessionRequest(_message.Message):
     SESSION_ID_FIELD_NUMBER: _builtins.int
     SUMMARY_METHOD_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection, `default` if empty."""
+    """The name of the collection. Default `default`; over 128 bytes is refused."""
     session_id: _builtins.str
-    """The session."""
+    """The ID of an existing session. Required."""
     summary_method: Global___SummaryMethod.ValueType
-    """The method. Default: the session's."""
+    """How to summarise messages in this call; the session setting is not changed. Default: the
+    session setting.
+    """
     def __init__(
         self,
         *,
@@ -706,7 +783,7 @@ Global___CompactSessionRequest: _TypeAlias = CompactSessionRequest  # noqa: Y015
 
 @_typing.final
 class CompactSessionResponse(_message.Message):
-    """A session before and after it was summarised."""
+    """A session's statistics before and after it was summarised."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -714,14 +791,14 @@ class CompactSessionResponse(_message.Message):
     BEFORE_FIELD_NUMBER: _builtins.int
     AFTER_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
-    """The revision of the collection's events."""
+    """The revision of the collection's events, which summarising does not change."""
     @_builtins.property
     def before(self) -> Global___SessionStats:
-        """Its stats before."""
+        """The statistics before the call."""
 
     @_builtins.property
     def after(self) -> Global___SessionStats:
-        """Its stats after."""
+        """The statistics after the call. They equal `before` if there was nothing to summarise."""
 
     def __init__(
         self,
@@ -740,7 +817,9 @@ Global___CompactSessionResponse: _TypeAlias = CompactSessionResponse  # noqa: Y0
 
 @_typing.final
 class ListSessionsRequest(_message.Message):
-    """Asks for a page of sessions."""
+    """Requests a page of a collection's sessions. A size of 0 means its default, and a negative size is
+    refused. With a cursor, only the sizes may differ from the first request.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -749,13 +828,15 @@ class ListSessionsRequest(_message.Message):
     MAX_CHARS_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection, `default` if empty."""
+    """The name of the collection. Default `default`; over 128 bytes is refused."""
     page_size: _builtins.int
-    """Sessions a page. Default 20, at most 100."""
+    """Maximum sessions per page. Default 20; lowered to 100 if larger."""
     max_chars: _builtins.int
-    """A hard cap on the reply's JSON form. Default and maximum 100,000."""
+    """Maximum size of the reply as JSON, in UTF-16 code units. Default 100,000; lowered to that if
+    larger.
+    """
     cursor: _builtins.str
-    """The `page.next_cursor` of the page before. It is enough alone."""
+    """`page.next_cursor` from the previous reply; no other field is needed. Omit for the first page."""
     def __init__(
         self,
         *,
@@ -774,7 +855,7 @@ Global___ListSessionsRequest: _TypeAlias = ListSessionsRequest  # noqa: Y015
 
 @_typing.final
 class ListSessionsResponse(_message.Message):
-    """A page of sessions."""
+    """One page of sessions."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -782,14 +863,16 @@ class ListSessionsResponse(_message.Message):
     SESSIONS_FIELD_NUMBER: _builtins.int
     PAGE_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
-    """The revision of the collection's events."""
+    """The revision of the collection's events: an opaque string that changes when they do. Empty if
+    the collection is `default` and does not exist yet.
+    """
     @_builtins.property
     def sessions(self) -> _containers.RepeatedCompositeFieldContainer[Global___SessionInfo]:
-        """In order of id."""
+        """The sessions, in order of ID. Empty if there are none."""
 
     @_builtins.property
     def page(self) -> _reading_pb2.Page:
-        """Where this page stands."""
+        """The number of sessions in the collection, and the cursor for the next page."""
 
     def __init__(
         self,
@@ -808,7 +891,7 @@ Global___ListSessionsResponse: _TypeAlias = ListSessionsResponse  # noqa: Y015
 
 @_typing.final
 class SessionInfo(_message.Message):
-    """A session in a list."""
+    """Describes a session, without its events."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -817,14 +900,14 @@ class SessionInfo(_message.Message):
     TOTAL_TURNS_FIELD_NUMBER: _builtins.int
     UPDATE_TIME_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
-    """Its id."""
+    """The ID of the session."""
     total_events: _builtins.int
-    """How many events it has."""
+    """The number of events in the log, which is also the last sequence number."""
     total_turns: _builtins.int
-    """How many user messages it has."""
+    """The number of turns, which is the number of `user` events."""
     @_builtins.property
     def update_time(self) -> _timestamp_pb2.Timestamp:
-        """When it was last appended to."""
+        """When an event was last appended, or when the session was created if it has none."""
 
     def __init__(
         self,
@@ -844,16 +927,16 @@ Global___SessionInfo: _TypeAlias = SessionInfo  # noqa: Y015
 
 @_typing.final
 class GetSessionRequest(_message.Message):
-    """Names a session."""
+    """Names the session to describe."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     COLLECTION_FIELD_NUMBER: _builtins.int
     SESSION_ID_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection, `default` if empty."""
+    """The name of the collection. Default `default`; over 128 bytes is refused."""
     session_id: _builtins.str
-    """The session."""
+    """The ID of an existing session. Required."""
     def __init__(
         self,
         *,
@@ -870,7 +953,7 @@ Global___GetSessionRequest: _TypeAlias = GetSessionRequest  # noqa: Y015
 
 @_typing.final
 class GetSessionResponse(_message.Message):
-    """A session's settings and size."""
+    """A session's settings and statistics."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -879,16 +962,16 @@ class GetSessionResponse(_message.Message):
     SETTINGS_FIELD_NUMBER: _builtins.int
     STATS_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
-    """The revision of the collection's events."""
+    """The revision of the collection's events: an opaque string that changes when they do."""
     session_id: _builtins.str
-    """Its id."""
+    """The ID of the session, as in the request."""
     @_builtins.property
     def settings(self) -> Global___SessionSettings:
-        """Its settings, defaults included."""
+        """The session's settings, with defaults filled in."""
 
     @_builtins.property
     def stats(self) -> Global___SessionStats:
-        """Its size, and that of its view under those settings."""
+        """The size of the session, and of the view that those settings produce."""
 
     def __init__(
         self,
@@ -908,7 +991,9 @@ Global___GetSessionResponse: _TypeAlias = GetSessionResponse  # noqa: Y015
 
 @_typing.final
 class UpdateSessionRequest(_message.Message):
-    """New settings. An unset field stays unchanged, and a size of 0 goes back to its default."""
+    """Changes a session's stored settings. An unset field keeps its value, a number set to 0 returns to
+    its default, and a negative number is refused.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -921,21 +1006,29 @@ class UpdateSessionRequest(_message.Message):
     SUMMARY_THRESHOLD_FIELD_NUMBER: _builtins.int
     MAX_SUMMARY_TOKENS_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection, `default` if empty."""
+    """The name of the collection. Default `default`; over 128 bytes is refused."""
     session_id: _builtins.str
-    """The session."""
+    """The ID of an existing session. Required."""
     max_tokens: _builtins.int
-    """A hard cap on the prompt, template markup included. Default 2,000."""
+    """Maximum prompt size in tokens, including markup; lowered to 1,000,000 if larger. Omit to keep
+    it; 0 restores the default, 2,000.
+    """
     summary_method: Global___SummaryMethod.ValueType
-    """How older messages are summarised. Default: extractive."""
+    """How older messages are summarised (initially extractive). Omit to keep it."""
     max_turns: _builtins.int
-    """Compression starts past this many turns. Default 20."""
+    """Summarising starts above this many user turns. Omit to keep it; 0 restores the default, 20."""
     enable_summarization: _builtins.bool
-    """Whether summaries are made and shown. Default true."""
+    """Whether summaries are made automatically and included in prompts (initially true). Omit to keep
+    it.
+    """
     summary_threshold: _builtins.float
-    """Compression starts when the session fills this share of `max_tokens`. Default 0.8."""
+    """Summarising starts when the session fills this fraction of `max_tokens`; over 1 is refused.
+    Omit to keep it; 0 restores the default, 0.8.
+    """
     max_summary_tokens: _builtins.int
-    """The most that summaries take of a prompt. Default 500."""
+    """Maximum tokens of summary in a prompt; lowered to 4,000 if larger. Omit to keep it; 0 restores
+    the default, 500.
+    """
     def __init__(
         self,
         *,
@@ -977,14 +1070,14 @@ Global___UpdateSessionRequest: _TypeAlias = UpdateSessionRequest  # noqa: Y015
 
 @_typing.final
 class UpdateSessionResponse(_message.Message):
-    """A session's settings after a change."""
+    """A session's settings after an update."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     SETTINGS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def settings(self) -> Global___SessionSettings:
-        """Its settings, defaults included."""
+        """All the session's settings, with defaults filled in."""
 
     def __init__(
         self,
@@ -1008,9 +1101,9 @@ class DeleteSessionRequest(_message.Message):
     COLLECTION_FIELD_NUMBER: _builtins.int
     SESSION_ID_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection, `default` if empty."""
+    """The name of the collection. Default `default`; over 128 bytes is refused."""
     session_id: _builtins.str
-    """The session."""
+    """The ID of an existing session. Required."""
     def __init__(
         self,
         *,
@@ -1027,7 +1120,7 @@ Global___DeleteSessionRequest: _TypeAlias = DeleteSessionRequest  # noqa: Y015
 
 @_typing.final
 class DeleteSessionResponse(_message.Message):
-    """Confirms a deletion."""
+    """Confirms that the session was deleted."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

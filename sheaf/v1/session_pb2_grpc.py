@@ -27,7 +27,9 @@ if _version_not_supported:
 
 
 class SessionServiceStub:
-    """Keeps conversations as durable logs, and builds bounded prompts from them. Port 7460.
+    """SessionService stores each conversation as an append-only log of events, and builds prompts from
+    it that fit a model's context window. It listens on port 7460 by default. Only `AppendEvents`
+    creates a session; other calls on a missing one fail with `SESSION_NOT_FOUND`.
     """
 
     def __init__(self, channel):
@@ -89,74 +91,80 @@ class SessionServiceStub:
 
 
 class SessionServiceServicer:
-    """Keeps conversations as durable logs, and builds bounded prompts from them. Port 7460.
+    """SessionService stores each conversation as an append-only log of events, and builds prompts from
+    it that fit a model's context window. It listens on port 7460 by default. Only `AppendEvents`
+    creates a session; other calls on a missing one fail with `SESSION_NOT_FOUND`.
     """
 
     def AppendEvents(self, request, context):
-        """Appends events to a session's log.
+        """AppendEvents appends events to a session's log atomically, and creates the session if needed.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListEvents(self, request, context):
-        """Pages through a session's log.
+        """ListEvents returns a session's events, one page at a time.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ReadEvent(self, request, context):
-        """Returns one event whole, a page at a time.
+        """ReadEvent returns the full text of one event, one page at a time.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def BuildPrompt(self, request, context):
-        """Builds the view of a session that fits a token budget.
+        """BuildPrompt returns a view of a session that fits a token limit. The view is the whole session
+        if that fits, or else the system messages, recent turns, relevant older turns and a summary of
+        the rest.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def DescribeContext(self, request, context):
-        """Says how `BuildPrompt` would spend the budget, and lists the summaries.
+        """DescribeContext reports how `BuildPrompt` would divide the token limit between the sections of
+        the view, and lists the session's summaries.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def CompactSession(self, request, context):
-        """Summarises now whatever is not summarised yet. No event changes.
+        """CompactSession summarises all events that have no summary yet, without waiting for a threshold.
+        It changes and deletes no event.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListSessions(self, request, context):
-        """Lists sessions by id.
+        """ListSessions lists the sessions in a collection, in order of ID.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetSession(self, request, context):
-        """Returns a session's settings and stats.
+        """GetSession returns a session's settings and statistics.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def UpdateSession(self, request, context):
-        """Changes a session's settings.
+        """UpdateSession changes a session's stored settings.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def DeleteSession(self, request, context):
-        """Deletes a session's events, summaries and index entries.
+        """DeleteSession deletes a session with its events, summaries and index entries.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -224,7 +232,9 @@ def add_SessionServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class SessionService:
-    """Keeps conversations as durable logs, and builds bounded prompts from them. Port 7460.
+    """SessionService stores each conversation as an append-only log of events, and builds prompts from
+    it that fit a model's context window. It listens on port 7460 by default. Only `AppendEvents`
+    creates a session; other calls on a missing one fail with `SESSION_NOT_FOUND`.
     """
 
     @staticmethod

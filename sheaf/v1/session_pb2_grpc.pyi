@@ -28,61 +28,84 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class SessionServiceStub:
-    """Keeps conversations as durable logs, and builds bounded prompts from them. Port 7460."""
+    """SessionService stores each conversation as an append-only log of events, and builds prompts from
+    it that fit a model's context window. It listens on port 7460 by default. Only `AppendEvents`
+    creates a session; other calls on a missing one fail with `SESSION_NOT_FOUND`.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> SessionServiceAsyncStub: ...
     AppendEvents: _grpc.UnaryUnaryMultiCallable[_events_pb2.AppendEventsRequest, _events_pb2.AppendEventsResponse]
-    """Appends events to a session's log."""
+    """AppendEvents appends events to a session's log atomically, and creates the session if needed."""
     ListEvents: _grpc.UnaryUnaryMultiCallable[_events_pb2.ListEventsRequest, _events_pb2.ListEventsResponse]
-    """Pages through a session's log."""
+    """ListEvents returns a session's events, one page at a time."""
     ReadEvent: _grpc.UnaryUnaryMultiCallable[_events_pb2.ReadEventRequest, _events_pb2.ReadEventResponse]
-    """Returns one event whole, a page at a time."""
+    """ReadEvent returns the full text of one event, one page at a time."""
     BuildPrompt: _grpc.UnaryUnaryMultiCallable[_session_pb2.BuildPromptRequest, _session_pb2.BuildPromptResponse]
-    """Builds the view of a session that fits a token budget."""
+    """BuildPrompt returns a view of a session that fits a token limit. The view is the whole session
+    if that fits, or else the system messages, recent turns, relevant older turns and a summary of
+    the rest.
+    """
     DescribeContext: _grpc.UnaryUnaryMultiCallable[_session_pb2.DescribeContextRequest, _session_pb2.DescribeContextResponse]
-    """Says how `BuildPrompt` would spend the budget, and lists the summaries."""
+    """DescribeContext reports how `BuildPrompt` would divide the token limit between the sections of
+    the view, and lists the session's summaries.
+    """
     CompactSession: _grpc.UnaryUnaryMultiCallable[_session_pb2.CompactSessionRequest, _session_pb2.CompactSessionResponse]
-    """Summarises now whatever is not summarised yet. No event changes."""
+    """CompactSession summarises all events that have no summary yet, without waiting for a threshold.
+    It changes and deletes no event.
+    """
     ListSessions: _grpc.UnaryUnaryMultiCallable[_session_pb2.ListSessionsRequest, _session_pb2.ListSessionsResponse]
-    """Lists sessions by id."""
+    """ListSessions lists the sessions in a collection, in order of ID."""
     GetSession: _grpc.UnaryUnaryMultiCallable[_session_pb2.GetSessionRequest, _session_pb2.GetSessionResponse]
-    """Returns a session's settings and stats."""
+    """GetSession returns a session's settings and statistics."""
     UpdateSession: _grpc.UnaryUnaryMultiCallable[_session_pb2.UpdateSessionRequest, _session_pb2.UpdateSessionResponse]
-    """Changes a session's settings."""
+    """UpdateSession changes a session's stored settings."""
     DeleteSession: _grpc.UnaryUnaryMultiCallable[_session_pb2.DeleteSessionRequest, _session_pb2.DeleteSessionResponse]
-    """Deletes a session's events, summaries and index entries."""
+    """DeleteSession deletes a session with its events, summaries and index entries."""
 
 @_typing.type_check_only
 class SessionServiceAsyncStub(SessionServiceStub):
-    """Keeps conversations as durable logs, and builds bounded prompts from them. Port 7460."""
+    """SessionService stores each conversation as an append-only log of events, and builds prompts from
+    it that fit a model's context window. It listens on port 7460 by default. Only `AppendEvents`
+    creates a session; other calls on a missing one fail with `SESSION_NOT_FOUND`.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     AppendEvents: _aio.UnaryUnaryMultiCallable[_events_pb2.AppendEventsRequest, _events_pb2.AppendEventsResponse]  # type: ignore[assignment]
-    """Appends events to a session's log."""
+    """AppendEvents appends events to a session's log atomically, and creates the session if needed."""
     ListEvents: _aio.UnaryUnaryMultiCallable[_events_pb2.ListEventsRequest, _events_pb2.ListEventsResponse]  # type: ignore[assignment]
-    """Pages through a session's log."""
+    """ListEvents returns a session's events, one page at a time."""
     ReadEvent: _aio.UnaryUnaryMultiCallable[_events_pb2.ReadEventRequest, _events_pb2.ReadEventResponse]  # type: ignore[assignment]
-    """Returns one event whole, a page at a time."""
+    """ReadEvent returns the full text of one event, one page at a time."""
     BuildPrompt: _aio.UnaryUnaryMultiCallable[_session_pb2.BuildPromptRequest, _session_pb2.BuildPromptResponse]  # type: ignore[assignment]
-    """Builds the view of a session that fits a token budget."""
+    """BuildPrompt returns a view of a session that fits a token limit. The view is the whole session
+    if that fits, or else the system messages, recent turns, relevant older turns and a summary of
+    the rest.
+    """
     DescribeContext: _aio.UnaryUnaryMultiCallable[_session_pb2.DescribeContextRequest, _session_pb2.DescribeContextResponse]  # type: ignore[assignment]
-    """Says how `BuildPrompt` would spend the budget, and lists the summaries."""
+    """DescribeContext reports how `BuildPrompt` would divide the token limit between the sections of
+    the view, and lists the session's summaries.
+    """
     CompactSession: _aio.UnaryUnaryMultiCallable[_session_pb2.CompactSessionRequest, _session_pb2.CompactSessionResponse]  # type: ignore[assignment]
-    """Summarises now whatever is not summarised yet. No event changes."""
+    """CompactSession summarises all events that have no summary yet, without waiting for a threshold.
+    It changes and deletes no event.
+    """
     ListSessions: _aio.UnaryUnaryMultiCallable[_session_pb2.ListSessionsRequest, _session_pb2.ListSessionsResponse]  # type: ignore[assignment]
-    """Lists sessions by id."""
+    """ListSessions lists the sessions in a collection, in order of ID."""
     GetSession: _aio.UnaryUnaryMultiCallable[_session_pb2.GetSessionRequest, _session_pb2.GetSessionResponse]  # type: ignore[assignment]
-    """Returns a session's settings and stats."""
+    """GetSession returns a session's settings and statistics."""
     UpdateSession: _aio.UnaryUnaryMultiCallable[_session_pb2.UpdateSessionRequest, _session_pb2.UpdateSessionResponse]  # type: ignore[assignment]
-    """Changes a session's settings."""
+    """UpdateSession changes a session's stored settings."""
     DeleteSession: _aio.UnaryUnaryMultiCallable[_session_pb2.DeleteSessionRequest, _session_pb2.DeleteSessionResponse]  # type: ignore[assignment]
-    """Deletes a session's events, summaries and index entries."""
+    """DeleteSession deletes a session with its events, summaries and index entries."""
 
 class SessionServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Keeps conversations as durable logs, and builds bounded prompts from them. Port 7460."""
+    """SessionService stores each conversation as an append-only log of events, and builds prompts from
+    it that fit a model's context window. It listens on port 7460 by default. Only `AppendEvents`
+    creates a session; other calls on a missing one fail with `SESSION_NOT_FOUND`.
+    """
 
     @_abc_1.abstractmethod
     def AppendEvents(
@@ -90,7 +113,7 @@ class SessionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _events_pb2.AppendEventsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_events_pb2.AppendEventsResponse, _abc.Awaitable[_events_pb2.AppendEventsResponse]]:
-        """Appends events to a session's log."""
+        """AppendEvents appends events to a session's log atomically, and creates the session if needed."""
 
     @_abc_1.abstractmethod
     def ListEvents(
@@ -98,7 +121,7 @@ class SessionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _events_pb2.ListEventsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_events_pb2.ListEventsResponse, _abc.Awaitable[_events_pb2.ListEventsResponse]]:
-        """Pages through a session's log."""
+        """ListEvents returns a session's events, one page at a time."""
 
     @_abc_1.abstractmethod
     def ReadEvent(
@@ -106,7 +129,7 @@ class SessionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _events_pb2.ReadEventRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_events_pb2.ReadEventResponse, _abc.Awaitable[_events_pb2.ReadEventResponse]]:
-        """Returns one event whole, a page at a time."""
+        """ReadEvent returns the full text of one event, one page at a time."""
 
     @_abc_1.abstractmethod
     def BuildPrompt(
@@ -114,7 +137,10 @@ class SessionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _session_pb2.BuildPromptRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_session_pb2.BuildPromptResponse, _abc.Awaitable[_session_pb2.BuildPromptResponse]]:
-        """Builds the view of a session that fits a token budget."""
+        """BuildPrompt returns a view of a session that fits a token limit. The view is the whole session
+        if that fits, or else the system messages, recent turns, relevant older turns and a summary of
+        the rest.
+        """
 
     @_abc_1.abstractmethod
     def DescribeContext(
@@ -122,7 +148,9 @@ class SessionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _session_pb2.DescribeContextRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_session_pb2.DescribeContextResponse, _abc.Awaitable[_session_pb2.DescribeContextResponse]]:
-        """Says how `BuildPrompt` would spend the budget, and lists the summaries."""
+        """DescribeContext reports how `BuildPrompt` would divide the token limit between the sections of
+        the view, and lists the session's summaries.
+        """
 
     @_abc_1.abstractmethod
     def CompactSession(
@@ -130,7 +158,9 @@ class SessionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _session_pb2.CompactSessionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_session_pb2.CompactSessionResponse, _abc.Awaitable[_session_pb2.CompactSessionResponse]]:
-        """Summarises now whatever is not summarised yet. No event changes."""
+        """CompactSession summarises all events that have no summary yet, without waiting for a threshold.
+        It changes and deletes no event.
+        """
 
     @_abc_1.abstractmethod
     def ListSessions(
@@ -138,7 +168,7 @@ class SessionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _session_pb2.ListSessionsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_session_pb2.ListSessionsResponse, _abc.Awaitable[_session_pb2.ListSessionsResponse]]:
-        """Lists sessions by id."""
+        """ListSessions lists the sessions in a collection, in order of ID."""
 
     @_abc_1.abstractmethod
     def GetSession(
@@ -146,7 +176,7 @@ class SessionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _session_pb2.GetSessionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_session_pb2.GetSessionResponse, _abc.Awaitable[_session_pb2.GetSessionResponse]]:
-        """Returns a session's settings and stats."""
+        """GetSession returns a session's settings and statistics."""
 
     @_abc_1.abstractmethod
     def UpdateSession(
@@ -154,7 +184,7 @@ class SessionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _session_pb2.UpdateSessionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_session_pb2.UpdateSessionResponse, _abc.Awaitable[_session_pb2.UpdateSessionResponse]]:
-        """Changes a session's settings."""
+        """UpdateSession changes a session's stored settings."""
 
     @_abc_1.abstractmethod
     def DeleteSession(
@@ -162,6 +192,6 @@ class SessionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _session_pb2.DeleteSessionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_session_pb2.DeleteSessionResponse, _abc.Awaitable[_session_pb2.DeleteSessionResponse]]:
-        """Deletes a session's events, summaries and index entries."""
+        """DeleteSession deletes a session with its events, summaries and index entries."""
 
 def add_SessionServiceServicer_to_server(servicer: SessionServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
