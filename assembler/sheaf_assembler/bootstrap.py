@@ -1,4 +1,4 @@
-"""The assembler's gRPC services. They only translate."""
+"""Puts the assembler together."""
 
 from __future__ import annotations
 
@@ -9,7 +9,9 @@ from sheaf.cache.protocol import Cache
 from sheaf.rpc.channel import Channel
 from sheaf_assembler.paging.signer import Signer
 from sheaf_assembler.rpc.assembler_service import AssemblerServicer
-from sheaf_assembler.sessions.prompt import SessionServicer
+from sheaf_assembler.rpc.session_service import SessionServicer
+from sheaf_assembler.sessions.event_log import EventLog
+from sheaf_assembler.sessions.prompt import Prompts
 from sheaf_assembler.sessions.summary.compaction import Compactor
 
 
@@ -21,5 +23,7 @@ def assembler_servicers(
     with closing(Compactor(indexer)) as compactor:
         yield {
             "sheaf.v1.AssemblerService": AssemblerServicer(indexer, cache, signer),
-            "sheaf.v1.SessionService": SessionServicer(indexer, signer, compactor),
+            "sheaf.v1.SessionService": SessionServicer(
+                EventLog(indexer, signer, compactor), Prompts(indexer, compactor)
+            ),
         }

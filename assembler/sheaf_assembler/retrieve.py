@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from sheaf import v1
+from sheaf.batches import first_batch
 from sheaf.contract.arguments import MAX_REPLY_BYTES, checked_query, size
 from sheaf.contract.json_form import json_form
 from sheaf.internal import v1 as internal
 from sheaf.rpc.channel import Channel
 
 _ALL_SOURCES = {v1.SOURCE_DOCUMENTS, v1.SOURCE_SESSIONS, v1.SOURCE_MEMORY}
+# The rest of a reply is its revision.
+_CANDIDATES_BYTES = MAX_REPLY_BYTES - 100
 
 
 def retrieve(indexer: Channel, request: v1.RetrieveRequest) -> v1.RetrieveResponse:
@@ -19,6 +22,8 @@ def retrieve(indexer: Channel, request: v1.RetrieveRequest) -> v1.RetrieveRespon
         limit=size("limit", request.limit, 8, 100),
     )
     reply = indexer.call(ask, internal.FederatedSearchResponse).reply
-    while 8 * reply.ByteSize() > MAX_REPLY_BYTES and len(json_form(reply).encode()) > MAX_REPLY_BYTES:
-        del reply.candidates[-1]
+    # JSON may spell a byte with six, and has its names to add. Most replies are too small for that to matter.
+    if 8 * reply.ByteSize() > MAX_REPLY_BYTES:
+        fitting = first_batch(reply.candidates, lambda c: len(json_form(c).encode()) + 1, _CANDIDATES_BYTES)
+        del reply.candidates[len(fitting) :]
     return reply

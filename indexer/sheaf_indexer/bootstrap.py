@@ -15,12 +15,14 @@ from sheaf_indexer.index.change_feed import open_feed
 from sheaf_indexer.index.local.index import LocalIndex
 from sheaf_indexer.index.opensearch import OpenSearchSettings
 from sheaf_indexer.index.protocol import Index
+from sheaf_indexer.ingest.writer import Writer
 from sheaf_indexer.rpc.browse_service import BrowsingServicer
 from sheaf_indexer.rpc.evidence_service import EvidenceServicer
 from sheaf_indexer.rpc.indexer_service import IndexerServicer
+from sheaf_indexer.rpc.log_service import LogServicer
 from sheaf_indexer.rpc.mirror_service import MirrorServicer
 from sheaf_indexer.rpc.note_service import NoteServicer
-from sheaf_indexer.rpc.session_service import LogServicer
+from sheaf_indexer.search.lexical import LexicalRetriever
 from sheaf_indexer.store import migrations, schema
 from sheaf_indexer.store.sql.protocol import Database
 from sheaf_indexer.store.sql.sqlite import SqliteDatabase
@@ -33,7 +35,6 @@ def open_engine(
     cache: Cache,
     database_url: str = "",
     opensearch: OpenSearchSettings | None = None,
-    workers: int = 1,
 ) -> Engine:
     # A missing extra is reported before anything is created or dialled.
     for wanted, module, option, extra in (
@@ -50,7 +51,7 @@ def open_engine(
         database = _open_database(data_dir, database_url)
         try:
             migrations.prepare(database)
-            return Engine(database, _open_index(data_dir, database, opensearch), cache, workers)
+            return Engine(database, _open_index(data_dir, database, opensearch), cache)
         except BaseException:
             database.close()
             raise
@@ -72,17 +73,17 @@ def _open_index(data_dir: Path, database: Database, opensearch: OpenSearchSettin
         return LocalIndex(data_dir / "index", partial(open_feed, database))
     from sheaf_indexer.index.opensearch.index import OpenSearchIndex
 
-    with database.read() as transaction:
-        store = hashlib.sha256(b"store " + schema.meta_value(transaction, "signing_key")).hexdigest()[:12]
+    store = hashlib.sha256(b"store " + schema.signing_key(database)).hexdigest()[:12]
     return OpenSearchIndex(opensearch, store, partial(open_feed, database))
 
 
-def indexer_servicers(engine: Engine, signing_keys: Sequence[str] = ()) -> dict[str, object]:
+def indexer_servicers(writer: Writer, signing_keys: Sequence[str] = ()) -> dict[str, object]:
+    engine, retriever = writer.engine, LexicalRetriever()
     return {
-        "sheaf.v1.IndexerService": IndexerServicer(engine, signing_keys),
+        "sheaf.v1.IndexerService": IndexerServicer(engine, writer, retriever, signing_keys),
         "sheaf.internal.v1.BrowsingService": BrowsingServicer(engine),
-        "sheaf.internal.v1.EvidenceService": EvidenceServicer(engine),
-        "sheaf.internal.v1.LogService": LogServicer(engine),
-        "sheaf.internal.v1.MirrorService": MirrorServicer(engine),
-        "sheaf.internal.v1.NoteService": NoteServicer(engine),
+        "sheaf.internal.v1.EvidenceService": EvidenceServicer(engine, retriever),
+        "sheaf.internal.v1.LogService": LogServicer(engine, retriever),
+        "sheaf.internal.v1.MirrorService": MirrorServicer(engine, writer),
+        "sheaf.internal.v1.NoteService": NoteServicer(engine.database),
     }

@@ -11,7 +11,6 @@ from cachetools import FIFOCache, LRUCache
 
 from sheaf.cache.protocol import Cache
 from sheaf_indexer.index.protocol import Index, Namespace, Searcher, retry_if_damaged
-from sheaf_indexer.ingest.parse_pool import ParsePool
 from sheaf_indexer.model.document import Body
 from sheaf_indexer.model.filter import FacetFilter
 from sheaf_indexer.store import collections, files, schema
@@ -26,8 +25,7 @@ _ATTEMPTS_IN_STEP = 2
 
 
 class Engine:
-    def __init__(self, database: Database, index: Index, cache: Cache, workers: int) -> None:
-        self.parse_pool = ParsePool(workers)
+    def __init__(self, database: Database, index: Index, cache: Cache) -> None:
         self.database, self.index, self.cache = database, index, cache
         self._lock = threading.Lock()
         self._tracked: FIFOCache[Namespace, int] = FIFOCache(_TRACKED_NAMESPACES)
@@ -75,12 +73,11 @@ class Engine:
         with self._lock:
             return dict(self._tracked)
 
-    def discard(self, collection: int) -> None:
-        """Removes the indexes of a collection that has gone."""
-        for kind in EntryKind:
-            self.index.discard(Namespace(collection, kind))
-            with self._lock:
-                self._tracked.pop(Namespace(collection, kind), None)
+    def discard(self, key: Namespace) -> None:
+        """Removes the index of a namespace whose collection has gone."""
+        self.index.discard(key)
+        with self._lock:
+            self._tracked.pop(key, None)
 
     def rebuild(self, chosen: Sequence[Collection]) -> None:
         for key in _namespaces_in_use(chosen):
@@ -109,9 +106,12 @@ class Engine:
         return found | loaded
 
     def close(self) -> None:
-        self.parse_pool.close()
         self.index.close()
         self.database.close()
+
+
+def namespaces_of(collection: int) -> list[Namespace]:
+    return [Namespace(collection, kind) for kind in EntryKind]
 
 
 def _namespaces_in_use(chosen: Sequence[Collection]) -> list[Namespace]:

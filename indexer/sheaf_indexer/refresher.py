@@ -7,7 +7,7 @@ import threading
 
 from sheaf.errors import Reason, SheafError
 from sheaf.telemetry import metrics
-from sheaf_indexer.engine import Engine
+from sheaf_indexer.engine import Engine, namespaces_of
 from sheaf_indexer.index.protocol import Namespace
 from sheaf_indexer.store import change_log, collections
 from sheaf_indexer.store.collections import EntryKind
@@ -65,7 +65,8 @@ class Refresher:
                 if key.collection in present and present[key.collection].revisions[key.kind] != revision
             }
         for gone in {key.collection for key in reached} - present.keys():
-            engine.discard(gone)
+            for key in namespaces_of(gone):
+                engine.discard(key)
         metrics.INDEX_LAG.record(sum(behind.values()))
         for key in list(behind):
             if not self._stop.is_set():

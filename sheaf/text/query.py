@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import regex
 
+from sheaf.ranking.model import MODEL
 from sheaf.text import analyzer
 from sheaf.text.analyzer import Script
 from sheaf.text.stopwords import korean_stem, stop_words, without_question_words
@@ -16,7 +17,7 @@ from sheaf.text.strings import fold
 
 _PHRASE = re.compile(r'"([^"]+)"')
 _SPACED = r"[[\p{L}\p{N}]--[\p{Hangul}\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
-_SCORING_ONLY_WEIGHT = 0.5
+_SCORING_ONLY_WEIGHT = MODEL["query"]["scoring_only_term"]
 _SHORT_TOKEN = 20
 
 
@@ -24,7 +25,7 @@ class QueryTerm(NamedTuple):
     text: str
     weight: float
     word: str
-    # A loose term, such as a word's first letters, adds to a score but makes no match alone.
+    # Whether a document matches by this term alone. One that does not, such as a word's first letters, only scores.
     selects: bool
 
 
@@ -58,18 +59,18 @@ def _token_terms(script: Script, token: str) -> tuple[QueryTerm, ...]:
     word = token
     if script is Script.HANGUL:
         word = korean_stem(token)
-        strict = {*(analyzer.pairs(word) or [word])}
+        selecting = {*(analyzer.pairs(word) or [word])}
     elif script is Script.HAN_KANA:
         # A Han character is a word of its own where no pair of them explains it.
         marked = "".join("h" if analyzer.is_han(character) else "-" for character in token)
         lone = {token[match.start()] for match in re.finditer("(?<!h)h(?!h)", marked)}
-        strict = {*(analyzer.pairs(token) or [token]), *lone}
+        selecting = {*(analyzer.pairs(token) or [token]), *lone}
     elif token.endswith(("++", "#")) and len(token) <= analyzer.MAX_WORD:
-        strict = {terms[0]}
+        selecting = {terms[0]}
     else:
-        strict = {term for term in terms if not term.endswith(analyzer.PREFIX_MARK)}
+        selecting = {term for term in terms if not term.endswith(analyzer.PREFIX_MARK)}
     return tuple(
-        QueryTerm(term, 1.0 if term in strict else _SCORING_ONLY_WEIGHT, word, term in strict)
+        QueryTerm(term, 1.0 if term in selecting else _SCORING_ONLY_WEIGHT, word, term in selecting)
         for term in terms
     )
 

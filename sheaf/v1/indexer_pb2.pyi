@@ -324,9 +324,7 @@ class ListCollectionsRequest(_message.Message):
     read.
     """
     page_size: _builtins.int
-    """Maximum collections per page; the cursor does not remember it. Default 1,000; lowered to that
-    if larger.
-    """
+    """Maximum collections per page. Default 1,000; lowered to that if larger."""
     cursor: _builtins.str
     """`next_cursor` from the previous reply. Omit for the first page."""
     def __init__(

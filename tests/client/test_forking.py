@@ -94,9 +94,9 @@ def test_what_children_of_a_busy_parent_write_is_kept(run):
 
 def test_a_fork_does_not_wait_for_an_index_to_be_rewritten(run):
     script = """
-        from sheaf_indexer.index.whoosh_index import _ShelfIndex
-        rewriting, forked, expunge = threading.Event(), threading.Event(), _ShelfIndex.expunge
-        _ShelfIndex.expunge = lambda index: (rewriting.set(), forked.wait(), expunge(index))
+        from sheaf_indexer.index.local.index import _NamespaceIndex
+        rewriting, forked, expunge = threading.Event(), threading.Event(), _NamespaceIndex.expunge
+        _NamespaceIndex.expunge = lambda index: (rewriting.set(), forked.wait(), expunge(index))
         fork_guard._LONGEST_WAIT_SECONDS = 10
         notes.write({"b.md": "An otter.", "c.md": "A heron."})
         notes.delete("c.md")

@@ -27,6 +27,7 @@ from sheaf_app.settings import Settings, listed
 
 if TYPE_CHECKING:
     from sheaf_indexer.engine import Engine
+    from sheaf_indexer.ingest.writer import Writer
 
 # A Unix socket's path may have about 100 bytes.
 _MAX_SOCKET_FOLDER_BYTES = 70
@@ -87,11 +88,19 @@ class Services(ExitStack):
                 settings.opensearch_shards,
                 settings.opensearch_replicas,
             )
-        # A server leaves a core for its readers.
-        workers = min(max(usable_cores() - self._serving, 1), _MAX_PARSING_WORKERS)
-        engine = open_engine(settings.data_path, self._cache, settings.database_url, opensearch, workers)
+        engine = open_engine(settings.data_path, self._cache, settings.database_url, opensearch)
         self.callback(engine.close)
         return engine
+
+    @cached_property
+    def writer(self) -> Writer:
+        from sheaf_indexer.ingest.writer import Writer
+
+        # A server leaves a core for its readers.
+        workers = min(max(usable_cores() - self._serving, 1), _MAX_PARSING_WORKERS)
+        writer = Writer(self.engine, workers)
+        self.callback(writer.close)
+        return writer
 
     @cached_property
     def private_folder(self) -> str:
@@ -105,14 +114,14 @@ class Services(ExitStack):
         from sheaf_indexer.refresher import Refresher
 
         check = self.engine.check
-        self.callback(Maintenance(self.engine, self.settings.data_path).close)
+        self.callback(Maintenance(self.writer, self.settings.data_path).close)
         if self._serving:
             refresher = Refresher(self.engine)
             self.callback(refresher.close)
             check = self._check_own_indexer = refresher.check
         if address and self.settings.api_keys_file and not self._service_keys:
             self._service_keys = [secrets.token_urlsafe()]  # for an assembler in this process
-        servicers = indexer_servicers(self.engine, listed(self.settings.signing_keys))
+        servicers = indexer_servicers(self.writer, listed(self.settings.signing_keys))
         return self._serve("indexer", servicers, address, self._service_keys, check)
 
     def start_assembler(self, address: str = "", *, shared: bool = False) -> str:

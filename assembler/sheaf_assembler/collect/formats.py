@@ -1,4 +1,4 @@
-"""What a batch's evidence looks like in each format, and what each piece of it costs."""
+"""What a batch's evidence looks like in each format, and what each piece of it costs the selector."""
 
 from __future__ import annotations
 
@@ -10,53 +10,50 @@ from sheaf.text.sentences import Kind
 from sheaf.text.strings import to_json
 from sheaf_assembler.budget.caps import Budget
 from sheaf_assembler.evidence import citations
-from sheaf_assembler.evidence.sentences import Unit, spans_of
+from sheaf_assembler.evidence.sentences import Sentences
 
-HASH_CHARS = 12
 _TAGS_SHOWN = 12
-
-
-def doc_hash(source: EvidenceDocument) -> str:
-    return source.sha256.hex()[:HASH_CHARS]
 
 
 class PromptFormat:
     overhead_share = 0.21
 
-    def __init__(self, sources: Sequence[EvidenceDocument], budget: Budget) -> None:
-        self._sources, self._budget = sources, budget
-        self.label_chars = 24 + len(sources[0].path) if sources else 0
+    def __init__(self, documents: Sequence[EvidenceDocument], sentences: Sentences, budget: Budget) -> None:
+        self._documents, self._sentences, self._budget = documents, sentences, budget
+        self.label_chars = 24 + len(documents[0].path) if documents else 0
 
-    def document(self, source: int) -> float:
+    def document(self, number: int) -> float:
         return 0.0
 
-    def label(self, unit: Unit) -> float:
-        line = unit.excerpt.start_line
-        text = citations.label(
-            self._sources[unit.source].path, line, line + (unit.kind != Kind.PROSE), unit.excerpt.heading
+    def label(self, row: int) -> float:
+        sentences = self._sentences
+        path, excerpt = self._documents[sentences.document[row]].path, sentences.excerpt[row]
+        end_line = excerpt.start_line + (sentences.kind[row] != Kind.PROSE)
+        return self._budget.share(
+            citations.label(path, excerpt.start_line, end_line, excerpt.heading) + "\n\n\n"
         )
-        return self._budget.share(f"{text}\n\n\n")
 
-    def text(self, unit: Unit) -> float:
-        return self._budget.share(unit.text.rstrip(" ") if self._budget.tokens else unit.text)
+    def text(self, row: int) -> float:
+        text = self._sentences.text[row]
+        return self._budget.share(text.rstrip(" ") if self._budget.tokens else text)
 
-    def joins(self, unit: Unit) -> bool:
+    def joins(self, row: int) -> bool:
         return True
 
-    def render(self, picks: Sequence[list[Unit]], *, headings: bool = True) -> str:
+    def render(self, picks: Sequence[list[int]], *, headings: bool) -> str:
         parts = []
-        for source, units in zip(self._sources, picks, strict=False):
+        for document, rows in zip(self._documents, picks, strict=False):
             heading = ""
-            for span in spans_of(units, across_sections=True):
+            for span in self._sentences.spans(rows, across_sections=True):
                 repeated = span.heading == heading or (
                     span.text[0] == "#" and span.heading in span.text[:200]
                 )
                 shown = span.heading if headings and not repeated else ""
-                label = citations.label(source.path, span.start_line, span.end_line, shown)
+                label = citations.label(document.path, span.start_line, span.end_line, shown)
                 parts.append(f"{label}\n{citations.escaped(span.text)}")
                 heading = span.heading
-            if not units:
-                parts.append(citations.label(source.path, 1, 1))
+            if not rows:
+                parts.append(citations.label(document.path, 1, 1))
         return "\n\n".join(parts)
 
 
@@ -64,45 +61,45 @@ class StructuredFormat:
     label_chars = 110
     overhead_share = 0.38
 
-    def __init__(self, sources: Sequence[EvidenceDocument], budget: Budget) -> None:
-        self._sources, self._budget = sources, budget
+    def __init__(self, documents: Sequence[EvidenceDocument], sentences: Sentences, budget: Budget) -> None:
+        self._documents, self._sentences, self._budget = documents, sentences, budget
 
-    def document(self, source: int) -> float:
-        given = self._sources[source]
-        fields = {"path": given.path, "title": given.title, "doc_hash": doc_hash(given)}
+    def document(self, number: int) -> float:
+        given = self._documents[number]
+        fields = {"path": given.path, "title": given.title, "doc_hash": citations.doc_hash(given)}
         optional = {"tags": given.tags[:_TAGS_SHOWN], "backlinks_count": given.backlinks_count}
         rest = {"relevance": "RELEVANCE_MEDIUM", "passages": [], "truncated": True}
         return self._budget.share(to_json(fields | {k: v for k, v in optional.items() if v} | rest) + ",")
 
-    def label(self, unit: Unit) -> float:
-        excerpt = unit.excerpt
-        line, offset = excerpt.start_line, excerpt.start_offset + unit.start
+    def label(self, row: int) -> float:
+        excerpt = self._sentences.excerpt[row]
+        line, offset = excerpt.start_line, excerpt.start_offset + self._sentences.start[row]
         heading = f',"heading":{to_json(excerpt.heading)}' if excerpt.heading else ""
         return self._budget.share(
             f'{{"text":"","start_line":{line},"end_line":{line},"start_offset":{offset}{heading}}},'
         )
 
-    def text(self, unit: Unit) -> float:
-        return self._budget.share(to_json(unit.text)[1:-1])
+    def text(self, row: int) -> float:
+        return self._budget.share(to_json(self._sentences.text[row])[1:-1])
 
-    def joins(self, unit: Unit) -> bool:
-        return not unit.opens_section
+    def joins(self, row: int) -> bool:
+        return not self._sentences.opens_section(row)
 
-    def render(self, source: EvidenceDocument, units: list[Unit], *, names: bool = True) -> v1.Document:
-        """Without `names`, the title, tags and headings give way to the text."""
+    def render(self, given: EvidenceDocument, rows: list[int], *, headings: bool) -> v1.Document:
+        """Without `headings`, the title and the tags are left out too."""
         document = v1.Document(
-            path=source.path, doc_hash=doc_hash(source), backlinks_count=source.backlinks_count
+            path=given.path, doc_hash=citations.doc_hash(given), backlinks_count=given.backlinks_count
         )
-        if names:
-            document.title = source.title
-            document.tags.extend(source.tags[:_TAGS_SHOWN])
-        for span in spans_of(units, across_sections=False):
+        if headings:
+            document.title = given.title
+            document.tags.extend(given.tags[:_TAGS_SHOWN])
+        for span in self._sentences.spans(rows, across_sections=False):
             document.passages.add(
                 text=span.text,
                 start_line=span.start_line,
                 end_line=span.end_line,
                 start_offset=span.start_offset,
-                heading=span.heading if names else "",
+                heading=span.heading if headings else "",
             )
         return document
 
@@ -110,11 +107,11 @@ class StructuredFormat:
 class QuietFormat(StructuredFormat):
     """Only paths are sent, so the text that is read for the memory note costs nothing."""
 
-    def document(self, source: int) -> float:
-        return self._budget.share(to_json({"path": self._sources[source].path}) + ",")
+    def document(self, number: int) -> float:
+        return self._budget.share(to_json({"path": self._documents[number].path}) + ",")
 
-    def label(self, unit: Unit) -> float:
+    def label(self, row: int) -> float:
         return 0.0
 
-    def text(self, unit: Unit) -> float:
+    def text(self, row: int) -> float:
         return 0.0

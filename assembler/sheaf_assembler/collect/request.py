@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from sheaf import v1
-from sheaf.contract import memory_note
+from sheaf.contract import cursor, memory_note
 from sheaf.contract.arguments import (
     MAX_OUTPUT_CHARS,
     MAX_REPLY_BYTES,
@@ -17,9 +17,9 @@ from sheaf.contract.arguments import (
 )
 from sheaf.contract.messages import without
 from sheaf.errors import Reason, SheafError
+from sheaf.internal.v1 import GatherRequest, Position
 from sheaf_assembler.budget.caps import Budget
 from sheaf_assembler.budget.tokenizers import checked_tokenizer, counter
-from sheaf_assembler.paging.signer import token_width
 
 CHANGEABLE = (
     "max_docs",
@@ -104,13 +104,27 @@ class Plan:
         return Budget(settings.max_output_chars, settings.max_tokens, count, ceiling, not self.shows_prompt)
 
     @property
-    def text_wanted(self) -> int:
+    def _text_wanted(self) -> int:
         """About how much passage text a batch can use. JSON and the packet take their part of a cap."""
         settings = self.settings
         if settings.quiet:
             return min(settings.max_docs * (settings.max_chars_per_doc + 100), 2 * MAX_OUTPUT_CHARS)
         chars = self.budget.likely_chars
         return chars if self.shows_prompt else max(chars // 2, min(chars, 1000), chars - 2600 - chars // 5)
+
+    def gather_request(self, position: Position) -> GatherRequest:
+        settings = self.settings
+        return GatherRequest(
+            collection=settings.collection,
+            topic=self.topic,
+            filter=settings.filter,
+            all_documents=settings.scope == v1.SCOPE_ALL,
+            by_path=self.by_path,
+            position=position,
+            max_docs=settings.max_docs,
+            chars_per_doc=settings.max_chars_per_doc,
+            chars=self._text_wanted,
+        )
 
     @property
     def inline_token(self) -> bool:
@@ -125,4 +139,4 @@ class Plan:
 
     def _token_width(self, *, inline: bool) -> int:
         state_bytes = _POSITION_BYTES + _START_BYTES * self.writes_note
-        return token_width(self.given.SerializeToString(), state_bytes, inline=inline)
+        return cursor.width(self.given, state_bytes, inline=inline)

@@ -1,251 +1,253 @@
-"""Picks units for a batch by their estimated cost. The packer then measures the result exactly."""
+"""Chooses the sentences of a batch: a knapsack problem in which costs depend on what is already chosen.
+
+A sentence costs its text, plus a label unless it touches a chosen one, plus its document's header if it is the
+document's first. The method is greedy: it takes the sentence with the best score per cost, and queues that one's
+neighbours again, since they have just become cheaper. Costs are estimates, so the packer measures the result and
+undoes the newest picks until it fits.
+
+The invariant is that the picks always cover a leading run of the documents, also after any are undone. That is what
+lets the next batch start at one position and still return every document once. So a sentence of a later document
+first opens each document before it with that document's best sentence.
+"""
 
 from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import count
+from itertools import chain, count
 from typing import Protocol
 
 from sheaf.cancellation import checkpoint
 from sheaf.text.strings import char_count
-from sheaf_assembler.evidence.query_terms import Topic
-from sheaf_assembler.evidence.sentences import Unit, narrowed
+from sheaf_assembler.evidence.sentences import NONE, Sentences
 
-# Shorter text, such as a closing brace, is too common to call a repeat.
-_REPEAT_CHARS = 40
+# Shorter text, such as a closing brace, is too common to call a duplicate.
+_DUPLICATE_CHARS = 40
 _MISSES_BEFORE_FULL = 24
 _NEARLY_FULL = 0.05
-_LEAST_CHARS = 24
+_MIN_FRAGMENT_CHARS = 24
 
 
 class Costs(Protocol):
-    """Shares of the budget."""
+    """Each is a share of the whole budget."""
 
-    # What a label weighs, in characters of text.
+    # A typical label's cost, in characters of text.
     label_chars: int
-    # The most that labels and documents' names take of the room, while there is text that needs none.
+    # The most of the budget that labels and headers may take, while there is text that needs none.
     overhead_share: float
 
-    def document(self, source: int) -> float: ...
+    def document(self, number: int) -> float: ...
 
-    def label(self, unit: Unit) -> float: ...
+    def label(self, row: int) -> float: ...
 
-    def text(self, unit: Unit) -> float: ...
+    def text(self, row: int) -> float: ...
 
-    def joins(self, unit: Unit) -> bool:
-        """Whether the unit continues a passage that ends just before it."""
+    def joins(self, row: int) -> bool:
+        """Whether the sentence can continue a passage that ends just before it."""
 
 
-class Picker:
-    """The picks always cover a leading run of the documents, also after the newest are taken back."""
-
+class Selector:
     def __init__(
-        self,
-        documents: Sequence[list[Unit]],
-        costs: Costs,
-        topic: Topic,
-        remaining: float,
-        chars_per_doc: int,
+        self, sentences: Sentences, scores: Sequence[float], costs: Costs, budget: float, chars_per_doc: int
     ) -> None:
-        self._documents, self._prices, self._topic = documents, costs, topic
-        self._room, self._chars_per_doc = remaining, chars_per_doc
-        self._chars = [0] * len(documents)
+        """It adds a fragment to `sentences` for each sentence that it has to cut."""
+        self._sentences, self._scores, self._costs = sentences, scores, costs
+        self._remaining, self._chars_per_doc = budget, chars_per_doc
+        # In the order of picking: the document, the row (`NONE` if the document has no text) and the cost.
+        self._steps: list[tuple[int, int, float]] = []
+        self._picked: set[int] = set()
+        # The sentences of which a fragment was picked.
+        self._cut: set[int] = set()
+        self._chars = [0] * len(sentences.rows)
         self._overhead = 0.0
-        self._document_price = cache(costs.document)
-        self._label_prices: dict[tuple[int, int], float] = {}
-        self._owners: dict[str, int] = {}
-        # Each step is its document, its unit (none for a document without text) and its price.
-        self._steps: list[tuple[int, Unit | None, float]] = []
+        self._document_cost = cache(costs.document)
+        self._label_costs: dict[tuple[int, int], float] = {}
+        self._key = cache(lambda row: _duplicate_key(sentences.text[row]))
+        # By a picked text's key, the first document that showed it.
+        self._shown_by: dict[str, int] = {}
 
-    @property
-    def reach(self) -> int:
-        return max((source + 1 for source, _, _ in self._steps), default=0)
-
-    def picks(self) -> list[list[Unit]]:
-        picks: list[list[Unit]] = [[] for _ in range(self.reach)]
-        for source, unit, _ in self._steps:
-            picks[source] += [unit] if unit else []
+    def picks(self) -> list[list[int]]:
+        """The rows of each document of the leading run, in the order of picking."""
+        picks: list[list[int]] = [[] for _ in range(self._opened)]
+        for document, row, _ in self._steps:
+            if row != NONE:
+                picks[document].append(row)
         return picks
 
     def best_first(self) -> None:
         """Spends the budget on the likeliest evidence, in whichever document it stands."""
-        overhead_limit = self._prices.overhead_share * self._room
+        overhead_limit = self._costs.overhead_share * self._remaining
         self._open_first()
-        units = [unit for units in self._documents for unit in units]
-        self._grow(units, overhead_limit)
-        if self._room > _NEARLY_FULL:
-            self._grow([unit for unit in units if not unit.picked])
-        while self._room > _NEARLY_FULL and self.reach < len(self._documents) and self._open(self.reach):
+        documents = self._sentences.rows
+        self._fill(chain(*documents), overhead_limit)
+        if self._remaining > _NEARLY_FULL:
+            self._fill(row for row in chain(*documents) if row not in self._picked)
+        while self._remaining > _NEARLY_FULL and self._opened < len(documents) and self._open(self._opened):
             pass
 
     def in_order(self) -> None:
-        """Gives each document its full share, and leaves for the next batch the first that does not fit."""
+        """Gives each document its full share, and leaves the first that does not fit to the next batch."""
         self._open_first()
-        for source, units in enumerate(self._documents):
+        for document, rows in enumerate(self._sentences.rows):
             before = len(self._steps)
-            if source and not self._open(source):
+            if document and not self._open(document):
                 return
-            scored = any(unit.hits for unit in units)
-            if not (self._grow(units) if scored else self._continue(source)):
-                while source and len(self._steps) > before:
-                    self.take_back()
+            matches = any(self._sentences.terms[row] for row in rows)
+            if not (self._fill(rows) if matches else self._read_on()):
+                while document and len(self._steps) > before:
+                    self._undo()
                 return
 
     def take_back(self) -> bool:
-        """Undoes the newest pick, or else shortens the only one. False when nothing is left to give."""
+        """Undoes the newest pick, or else shortens the only one. False when neither is possible."""
         if len(self._steps) > 1:
             self._undo()
             return True
-        unit = self._steps[0][1] if self._steps else None
-        length = char_count(unit.text.strip()) if unit else 0
-        shorter = (
-            self._narrowed(unit, max(length * 7 // 8, _LEAST_CHARS))
-            if unit and length > _LEAST_CHARS
-            else None
-        )
-        if shorter:
-            self._undo()
-            self._take(0, shorter, 0.0)
-        return shorter is not None
-
-    def _open_first(self) -> None:
-        if self._documents and not self._open(0):
-            self._take(0, self._opener(0), self._room)
-
-    def _open(self, source: int) -> bool:
-        unit = self._opener(source)
-        cost = self._document_price(source) + (self._price(unit) if unit else 0.0)
-        if fits := cost <= self._room:
-            self._overhead += self._document_price(source)
-            self._take(source, unit, cost)
-        return fits
-
-    def _opener(self, source: int) -> Unit | None:
-        """A document's best unit. If all it has to say is already in the batch, a few words to cite it by."""
-        units = self._documents[source]
-        if not units:
-            return None
-        best = max(units, key=lambda unit: unit.worth)
-        limit = self._chars_per_doc
-        if self._is_repeat(best):
-            fresh = [unit for unit in units if not self._is_repeat(unit)]
-            best = max(fresh, key=lambda unit: unit.worth, default=best)
-            limit = limit if fresh else min(limit, _REPEAT_CHARS)
-        return best if char_count(best.text.rstrip()) <= limit else self._narrowed(best, limit)
-
-    def _narrowed(self, unit: Unit, chars: int) -> Unit | None:
-        shorter = narrowed(unit, chars, lambda text: self._topic.weight(self._topic.hits(text)))
-        if shorter:
-            shorter.hits = self._topic.hits(shorter.text)
-            shorter.cut_from = unit.cut_from or unit
-        return shorter
-
-    def _continue(self, source: int) -> bool:
-        """Reads on from the document's opening. False if the budget ended it."""
-        unit = self._steps[-1][1]
-        while unit and (unit := unit.after) and self._within_share(unit):
-            if not self._is_repeat(unit):
-                if (cost := self._price(unit)) > self._room:
-                    return False
-                self._take(source, unit, cost)
+        if not self._steps or (row := self._steps[0][1]) == NONE:
+            return False
+        if (length := char_count(self._sentences.text[row].strip())) <= _MIN_FRAGMENT_CHARS:
+            return False
+        if (shorter := self._sentences.add_fragment(row, max(length * 7 // 8, _MIN_FRAGMENT_CHARS))) == NONE:
+            return False
+        self._undo()
+        self._take(0, shorter, 0.0)
         return True
 
-    def _grow(self, units: list[Unit], overhead_limit: float = 1.0) -> bool:
-        """Takes units by worth for their price. False if the budget turned any away."""
-        order = count()
-        queue = [(-self._density(unit), next(order), unit) for unit in units]
+    @property
+    def _opened(self) -> int:
+        return max((document + 1 for document, _, _ in self._steps), default=0)
+
+    def _open_first(self) -> None:
+        """Whatever it costs, since a batch must make progress."""
+        if self._sentences.rows and not self._open(0):
+            self._take(0, self._opener(0), self._remaining)
+
+    def _open(self, document: int) -> bool:
+        row = self._opener(document)
+        cost = self._document_cost(document) + (0.0 if row == NONE else self._cost(row))
+        if fits := cost <= self._remaining:
+            self._overhead += self._document_cost(document)
+            self._take(document, row, cost)
+        return fits
+
+    def _opener(self, document: int) -> int:
+        """A document's best sentence. If all of its text is already in the batch, a few words to cite it by."""
+        if not (rows := self._sentences.rows[document]):
+            return NONE
+        best, limit = max(rows, key=self._scores.__getitem__), self._chars_per_doc
+        if self._is_duplicate(best):
+            new = [row for row in rows if not self._is_duplicate(row)]
+            best = max(new, key=self._scores.__getitem__, default=best)
+            limit = limit if new else min(limit, _DUPLICATE_CHARS)
+        fits = char_count(self._sentences.text[best].rstrip()) <= limit
+        return best if fits else self._sentences.add_fragment(best, limit)
+
+    def _read_on(self) -> bool:
+        """Takes the sentences that follow the newest pick. False if the budget ended that."""
+        document, row, _ = self._steps[-1]
+        while row != NONE and (row := self._sentences.next[row]) != NONE and self._within_share(row):
+            if not self._is_duplicate(row):
+                if (cost := self._cost(row)) > self._remaining:
+                    return False
+                self._take(document, row, cost)
+        return True
+
+    def _fill(self, rows: Iterable[int], overhead_limit: float = 1.0) -> bool:
+        """Takes sentences by score per cost. False if the budget turned any away."""
+        sentences, picked, order = self._sentences, self._picked, count()
+        queue = [(-self._score_per_cost(row), next(order), row) for row in rows]
         heapq.heapify(queue)
-        put_off: set[Unit] = set()
-        misses, reach = 0, self.reach
+        postponed: set[int] = set()
+        misses, opened = 0, self._opened
         while queue and misses < _MISSES_BEFORE_FULL:
-            _, _, unit = heapq.heappop(queue)
-            if not unit.picked and self._overhead + self._overhead_of(unit, reach) > overhead_limit:
+            row = heapq.heappop(queue)[2]
+            if row not in picked and self._overhead + self._overhead_of(row, opened) > overhead_limit:
                 continue
-            if unit.source >= reach:
-                while reach <= unit.source and self._open(reach):
-                    reach += 1
-                misses += reach <= unit.source
-            if unit.source >= reach:
+            document = sentences.document[row]
+            while opened <= document and self._open(opened):
+                opened += 1
+            if opened <= document:
+                misses += 1
                 continue
-            if not unit.picked:
-                if not self._within_share(unit) or self._is_repeat(unit):
+            if row not in picked:
+                if not self._within_share(row) or self._is_duplicate(row):
                     continue
-                if _repeat_key(unit) in self._owners and unit not in put_off:
-                    # A document that repeats itself is still shown whole, if nothing else wants the room.
-                    put_off.add(unit)
-                    heapq.heappush(queue, (0.0, next(order), unit))
+                if self._key(row) in self._shown_by and row not in postponed:
+                    # A document that repeats itself is still shown whole, if nothing else needs the budget.
+                    postponed.add(row)
+                    heapq.heappush(queue, (0.0, next(order), row))
                     continue
-                if (cost := self._price(unit)) > self._room:
+                if (cost := self._cost(row)) > self._remaining:
                     misses += 1
                     continue
-                self._take(unit.source, unit, cost)
-            for neighbour in (unit.after, unit.before):
-                if neighbour and not neighbour.picked and not neighbour.replaced:
-                    heapq.heappush(queue, (-self._density(neighbour), next(order), neighbour))
+                self._take(document, row, cost)
+            for neighbour in (sentences.next[row], sentences.previous[row]):
+                if neighbour != NONE and neighbour not in picked and neighbour not in self._cut:
+                    heapq.heappush(queue, (-self._score_per_cost(neighbour), next(order), neighbour))
         return not misses
 
-    def _overhead_of(self, unit: Unit, reach: int) -> float:
-        """What taking `unit` adds that is not text. Nothing, if it only lengthens a passage."""
-        if self._labels_added(unit) <= 0:
+    def _score_per_cost(self, row: int) -> float:
+        """A score is per character, so it is discounted by the part of the cost that is not text."""
+        length = len(self._sentences.text[row])
+        cost = length + self._labels_added(row) * self._costs.label_chars
+        return self._scores[row] * length / max(cost, length / 4)
+
+    def _cost(self, row: int) -> float:
+        labels = self._labels_added(row)
+        return self._costs.text(row) + (labels * self._label_cost(row) if labels else 0.0)
+
+    def _overhead_of(self, row: int, opened: int) -> float:
+        """The labels and headers that the sentence would add. One that only lengthens a passage is exempt."""
+        if self._labels_added(row) <= 0:
             return -math.inf
-        opened = range(reach, unit.source + 1)
-        return sum(map(self._document_price, opened)) + max(len(opened), 1) * self._label_price(unit)
+        unopened = range(opened, self._sentences.document[row] + 1)
+        return sum(map(self._document_cost, unopened)) + max(len(unopened), 1) * self._label_cost(row)
 
-    def _label_price(self, unit: Unit) -> float:
-        key = (unit.source, unit.excerpt.ordinal)
-        if key not in self._label_prices:
-            self._label_prices[key] = self._prices.label(unit)
-        return self._label_prices[key]
+    def _label_cost(self, row: int) -> float:
+        key = (self._sentences.document[row], self._sentences.excerpt[row].ordinal)
+        if key not in self._label_costs:
+            self._label_costs[key] = self._costs.label(row)
+        return self._label_costs[key]
 
-    def _labels_added(self, unit: Unit) -> int:
-        """1 for a new passage, 0 for a longer one, -1 for two joined."""
-        joins, before, after = self._prices.joins, unit.before, unit.after
-        return (
-            1 - bool(before and before.picked and joins(unit)) - bool(after and after.picked and joins(after))
-        )
+    def _labels_added(self, row: int) -> int:
+        """1 if the sentence starts a passage, 0 if it lengthens one, -1 if it joins two."""
+        joins, following = self._costs.joins, self._sentences.next[row]
+        continues = self._sentences.previous[row] in self._picked and joins(row)
+        return 1 - continues - (following in self._picked and joins(following))
 
-    def _density(self, unit: Unit) -> float:
-        length = len(unit.text)
-        return (
-            unit.worth
-            * length
-            / max(length + self._labels_added(unit) * self._prices.label_chars, length / 4)
-        )
+    def _within_share(self, row: int) -> bool:
+        sentences = self._sentences
+        shown = sentences.text[row] if sentences.next[row] in self._picked else sentences.text[row].rstrip()
+        used = self._chars[sentences.document[row]]
+        return row not in self._cut and used + char_count(shown) <= self._chars_per_doc
 
-    def _price(self, unit: Unit) -> float:
-        labels = self._labels_added(unit)
-        return self._prices.text(unit) + (labels * self._label_price(unit) if labels else 0.0)
+    def _is_duplicate(self, row: int) -> bool:
+        """Whether another document has already shown this text."""
+        document = self._sentences.document[row]
+        return self._shown_by.get(self._key(row), document) != document
 
-    def _within_share(self, unit: Unit) -> bool:
-        shown = unit.text if unit.after and unit.after.picked else unit.text.rstrip()
-        return not unit.replaced and self._chars[unit.source] + char_count(shown) <= self._chars_per_doc
-
-    def _is_repeat(self, unit: Unit) -> bool:
-        return self._owners.get(_repeat_key(unit), unit.source) != unit.source
-
-    def _take(self, source: int, unit: Unit | None, cost: float) -> None:
+    def _take(self, document: int, row: int, cost: float) -> None:
         checkpoint()
-        self._steps.append((source, unit, cost))
-        self._room -= cost
-        if unit:
-            self._overhead += self._labels_added(unit) * self._label_price(unit)
-            unit.picked = True
-            if unit.cut_from:
-                unit.cut_from.replaced = True
-            self._chars[source] += char_count(unit.text)
-            if key := _repeat_key(unit):
-                self._owners.setdefault(key, source)
+        self._steps.append((document, row, cost))
+        self._remaining -= cost
+        if row != NONE:
+            self._overhead += self._labels_added(row) * self._label_cost(row)
+            self._picked.add(row)
+            if self._sentences.is_fragment(row):
+                self._cut.add(self._sentences.origin[row])
+            self._chars[document] += char_count(self._sentences.text[row])
+            if key := self._key(row):
+                self._shown_by.setdefault(key, document)
 
     def _undo(self) -> None:
-        source, unit, cost = self._steps.pop()
-        self._room += cost
-        if unit:
-            unit.picked = False
-            self._chars[source] -= char_count(unit.text)
+        document, row, cost = self._steps.pop()
+        self._remaining += cost
+        if row != NONE:
+            self._picked.remove(row)
+            self._chars[document] -= char_count(self._sentences.text[row])
 
 
-def _repeat_key(unit: Unit) -> str:
-    return " ".join(unit.text.split()) if len(unit.text) > _REPEAT_CHARS else ""
+def _duplicate_key(text: str) -> str:
+    return " ".join(text.split()) if len(text) > _DUPLICATE_CHARS else ""

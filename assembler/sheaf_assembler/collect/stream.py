@@ -12,6 +12,7 @@ from sheaf.cancellation import raise_if_cancelled
 from sheaf.contract.arguments import size
 from sheaf.contract.messages import without
 from sheaf.internal import v1 as internal
+from sheaf.ranking.model import MODEL
 from sheaf.rpc.channel import Channel
 from sheaf.telemetry import metrics
 from sheaf_assembler.collect.packer import pack
@@ -19,8 +20,8 @@ from sheaf_assembler.collect.request import CHANGEABLE, Plan
 from sheaf_assembler.memory.note_client import remember
 from sheaf_assembler.paging.signer import Signer, resumed
 
-# Raise the number when the same request packs differently.
-_KEY_PREFIX = "batch2:"
+# Raise the number when the same request and weights pack differently.
+_KEY_PREFIX = f"batch2:{MODEL.version}:"
 _BATCH_SECONDS = 600
 
 
@@ -41,7 +42,7 @@ class BatchStreamer:
             response.memory_write.status = v1.WRITE_STATUS_NOT_REQUESTED
             if plan.writes_note:
                 raise_if_cancelled()
-                state.walk, written = remember(self._indexer, plan, state.walk, packed)
+                state.walk, written = remember(self._indexer, plan.settings, state.walk, packed)
                 response.memory_write.CopyFrom(written)
             state.position.CopyFrom(packed.next)
             has_more = response.batch.has_more
@@ -73,18 +74,8 @@ class BatchStreamer:
         )
         key = _KEY_PREFIX + hashlib.sha256(repr(identity).encode()).hexdigest()
         cached = internal.PackedBatch.FromString(self._cache.get(key) or b"")
-        request = internal.GatherRequest(
-            collection=settings.collection,
-            topic=plan.topic,
-            filter=settings.filter,
-            all_documents=settings.scope == v1.SCOPE_ALL,
-            by_path=plan.by_path,
-            position=position,
-            max_docs=settings.max_docs,
-            chars_per_doc=settings.max_chars_per_doc,
-            chars=plan.text_wanted,
-            known_revision=cached.response.revision,
-        )
+        request = plan.gather_request(position)
+        request.known_revision = cached.response.revision
         gathered = self._indexer.call(request, internal.GatherResponse)
         if gathered.revision == request.known_revision:
             return cached, True

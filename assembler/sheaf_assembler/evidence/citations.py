@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import regex
 
+from sheaf.internal.v1 import EvidenceDocument
 from sheaf.text.strings import escape_controls
 
 # For `regex.V1`: the start of any line that a reader would see, and what may stand there unseen.
@@ -15,6 +16,10 @@ _LIKE_A_LABEL = regex.compile(
     r"[:：][ \p{Cf}]*+\d[\d\p{Pd} \p{Cf}]*+[\]］⟧﹈])",
     regex.V1,
 )
+
+
+def doc_hash(document: EvidenceDocument) -> str:
+    return document.sha256.hex()[:12]
 
 
 def label(path: str, start_line: int, end_line: int, heading: str = "") -> str:

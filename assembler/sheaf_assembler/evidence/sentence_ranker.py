@@ -1,66 +1,67 @@
-"""Says how likely each unit is to be evidence, and how well what was picked covers the topic."""
+"""The sentence stage of ranking: how likely each sentence of the retrieved passages is to be evidence.
+
+A budget holds only a few sentences of each passage, and BM25 cannot say which. So each sentence gets named features,
+from its passage's score, its own query terms, its neighbours' and its form, and a linear model turns them into a
+logit. Features that depend on the query are divided by their best value among the candidates, so all lie between 0
+and 1 for any query in any language. A score, the exponential of the logit, is proportional to the chance that a
+character of the sentence is evidence. It is always positive, and compares only among the same candidates.
+"""
 
 from __future__ import annotations
 
-import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from sheaf import v1
-from sheaf.cancellation import with_checkpoints
-from sheaf.internal.v1 import EvidenceDocument
+import numpy as np
+
+from sheaf.ranking.model import MODEL, Features, Floats
 from sheaf.text.sentences import Kind
-from sheaf_assembler.evidence.query_terms import Topic
-from sheaf_assembler.evidence.sentences import Unit
+from sheaf_assembler.evidence.sentences import NONE, Sentences
 
-# Log odds, rounded from a conditional logit fitted across seven question sets. Each of the first five
-# multiplies a value from 0 to 1.
-_PASSAGE = 8.0
-_TELLING = 2.8
-_COVERAGE = 1.0
-_WITH_BEFORE = 1.5
-_AFTER = 0.4
-_QUESTION = -1.2
-# Set by reading results on technical Markdown, of which those sets have none.
-_PHRASE = 4.0
-_BY_KIND: dict[int, float] = {Kind.HEADING: -2.0, Kind.LINES: -0.7}
-_LINK_TARGETS = -5.0
 _LINK_TARGET = re.compile(r"\]\([^()\s]*\)|https?://\S+")
 
 
-def score(units: Sequence[Unit], topic: Topic) -> None:
-    for unit in with_checkpoints(units):
-        unit.hits = topic.hits(unit.text)
-    telling = topic.local_idf_weights([unit.hits for unit in units])
-    best_telling = max(telling.values()) or 1.0
-    best_weight = max(map(topic.weight, telling)) or 1.0
-    best_passage = max(unit.excerpt.score for unit in units) or 1.0
-    for unit in units:
-        text, hits = unit.text, unit.hits
-        logit = _PASSAGE * unit.excerpt.score / best_passage + _TELLING * telling[hits] / best_telling
-        logit += _COVERAGE * topic.weight(hits) / (topic.attainable or 1.0)
-        logit += _WITH_BEFORE * topic.weight(hits | unit.before.hits if unit.before else hits) / best_weight
-        logit += _AFTER * topic.weight(unit.after.hits) / best_weight if unit.after else 0.0
-        logit += _QUESTION * (text.rstrip()[-1] in "?？") + _PHRASE * topic.has_phrase(text)
-        logit += _BY_KIND.get(unit.kind, 0.0)
-        if "](" in text or "://" in text:  # a table of contents matches well and says nothing
-            logit += _LINK_TARGETS * sum(map(len, _LINK_TARGET.findall(text))) / len(text)
-        unit.worth = math.exp(logit)
+def score_sentences(sentences: Sentences, groups: Iterable[range]) -> list[float]:
+    """A score for each row. Rows compete within their group, and in a group that matches nothing each scores 1."""
+    scores = [1.0] * len(sentences.text)
+    for rows in groups:
+        if any(sentences.excerpt[row].score for row in rows):
+            logits = MODEL.logits("sentence", sentence_features(sentences, rows))
+            scores[rows.start : rows.stop] = np.exp(logits).tolist()
+    return scores
 
 
-def coverage(source: EvidenceDocument, picked: Sequence[Unit], topic: Topic) -> float:
-    """Terms count fully when they stand together, and partly when they are spread over the document."""
-    names = topic.hits(" ".join([source.title, *source.aliases, *source.tags, source.path.replace("/", " ")]))
-    everywhere, together = names, topic.coverage(names)
-    for unit in picked:
-        near = names | unit.hits | topic.hits(unit.excerpt.heading)
-        near |= unit.before.hits if unit.before and unit.before.picked else 0
-        everywhere |= near
-        together = max(together, topic.coverage(near))
-    return 0.7 * together + 0.3 * topic.coverage(everywhere)
-
-
-def relevance(covered: float) -> v1.Relevance.ValueType:
-    return (
-        v1.RELEVANCE_HIGH if covered >= 0.6 else v1.RELEVANCE_MEDIUM if covered >= 0.35 else v1.RELEVANCE_LOW
+def sentence_features(sentences: Sentences, rows: range) -> Features:
+    query, among = sentences.query, slice(rows.start, rows.stop)
+    texts, terms, kinds = sentences.text[among], sentences.terms[among], np.array(sentences.kind[among])
+    before, after = (
+        [0 if row == NONE else sentences.terms[row] for row in neighbours[among]]
+        for neighbours in (sentences.previous, sentences.next)
     )
+    own = _column(map(query.weight, terms))
+    best = own.max() or 1.0
+    return {
+        "passage_score": _of_best([excerpt.score for excerpt in sentences.excerpt[among]]),
+        "local_idf": _of_best(query.local_idf_weights(terms)),
+        "coverage": own / (query.attainable or 1.0),
+        "idf_with_previous": _column(query.weight(a | b) for a, b in zip(terms, before, strict=True)) / best,
+        "idf_of_next": _column(map(query.weight, after)) / best,
+        "is_question": _column(text.rstrip()[-1] in "?？" for text in texts),
+        "has_phrase": _column(map(query.has_phrase, texts)),
+        "is_heading": (kinds == Kind.HEADING).astype(float),
+        "is_code_or_table": (kinds == Kind.LINES).astype(float),
+        # A table of contents matches well and says nothing.
+        "link_share": _column(map(_link_share, texts)),
+    }
+
+
+def _column(values: Iterable[float]) -> Floats:
+    return np.fromiter(values, np.float64)
+
+
+def _of_best(values: Sequence[float]) -> Floats:
+    return _column(values) / (max(values) or 1.0)
+
+
+def _link_share(text: str) -> float:
+    return sum(map(len, _LINK_TARGET.findall(text))) / len(text) if "](" in text or "://" in text else 0.0

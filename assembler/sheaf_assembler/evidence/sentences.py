@@ -1,48 +1,25 @@
-"""Cuts excerpts into the sentences and groups of lines that the packer chooses among."""
+"""A batch's candidate sentences, as columns. In code, tables and lists, a "sentence" is a group of lines."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
+from sheaf.cancellation import with_checkpoints
 from sheaf.internal.v1 import EvidenceDocument, Excerpt
-from sheaf.text import sentences
-from sheaf.text.sentences import Kind
-from sheaf.text.strings import LINE_END, char_count, first_chars, line_ends
+from sheaf.text.sentences import Kind, split
+from sheaf.text.strings import char_count, line_ends
+from sheaf_assembler.evidence.fragments import best_fragment
+from sheaf_assembler.evidence.query_terms import QueryTerms
 
-_CHUNK = re.compile(r"\S+\s*")
-_BLANK_LINES = re.compile(r"\s*[\r\n]")
-
-
-@dataclass(slots=True, eq=False)
-class Unit:
-    source: int
-    excerpt: Excerpt
-    # Where it starts in the excerpt, in code points.
-    start: int
-    # With the white space that follows it.
-    text: str
-    kind: int
-    before: Unit | None = None
-    after: Unit | None = None
-    hits: int = 0
-    # How likely it is to be evidence, up to a factor that is the same for the whole batch.
-    worth: float = 1.0
-    picked: bool = False
-    # A unit that is too long is replaced by a part of it.
-    cut_from: Unit | None = None
-    replaced: bool = False
-
-    @property
-    def opens_section(self) -> bool:
-        return self.kind == Kind.HEADING and (self.before is None or self.before.kind != Kind.HEADING)
+# In place of a row: there is no such sentence.
+NONE = -1
+# A sentence takes in the blank blocks after it until it is this long.
+_PADDED_CHARS = 2000
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
-    """Adjacent units as one verbatim slice."""
+class Span(NamedTuple):
+    """Adjacent sentences as one verbatim slice of their document."""
 
     text: str
     start_line: int
@@ -51,94 +28,103 @@ class Span:
     heading: str
 
 
-def units_of(number: int, source: EvidenceDocument) -> list[Unit]:
-    units: list[Unit] = []
-    previous: Unit | None = None
-    expected = 0
-    for excerpt in source.excerpts:
-        if excerpt.ordinal != expected:
-            previous = None
-        expected, text, start = excerpt.ordinal + 1, excerpt.text, 0
-        for length, kind in zip(excerpt.block_lengths, excerpt.block_kinds, strict=True):
-            block_start = start
-            for end in sentences.split(text[start : start + length], kind):
-                piece = text[start : block_start + end]
-                if piece.strip():
-                    unit = Unit(number, excerpt, start, piece, kind, previous)
-                    if previous:
-                        previous.after = unit
-                    units.append(previous := unit)
-                elif previous and len(previous.text) < 2000:
-                    previous.text += piece
-                else:
-                    previous = None
-                start = block_start + end
-    return units
+class Sentences:
+    """A sentence is a row: an index into each column. Rows are in document order, and fragments follow them all."""
 
+    def __init__(self, documents: Sequence[EvidenceDocument], query: QueryTerms) -> None:
+        self.query = query
+        self.document: list[int] = []
+        self.excerpt: list[Excerpt] = []
+        # Where it starts in its excerpt, in code points.
+        self.start: list[int] = []
+        # With the white space that follows it, so that adjacent ones join.
+        self.text: list[str] = []
+        self.kind: list[int] = []
+        # The rows that touch it in the document.
+        self.previous: list[int] = []
+        self.next: list[int] = []
+        # Each document's rows.
+        self.rows = [self._split(number, d.excerpts) for number, d in enumerate(with_checkpoints(documents))]
+        # The query terms that it holds.
+        self.terms = list(map(query.find, with_checkpoints(self.text))) if query else [0] * len(self.text)
+        # For a fragment, the sentence that it was cut from. Otherwise the row itself.
+        self.origin = list(range(len(self.text)))
 
-def narrowed(unit: Unit, chars: int, weigh: Callable[[str], float]) -> Unit | None:
-    """The best part of a unit within `chars`: whole lines if it has some, else whole words if they fit."""
-    text = unit.text.rstrip()
-    start, end = len(text) - len(text.lstrip()), len(text)
-    line_starts = [match.end() for match in LINE_END.finditer(text, start)] if unit.kind != Kind.PROSE else []
-    start, end = _window(text, [start, *line_starts, end], chars, weigh)
-    if char_count(text[start:end].rstrip()) > chars:
-        words = [match.start() for match in _CHUNK.finditer(text, start, end)]
-        start, end = _window(text, [*words, end], chars, weigh)
-    if char_count(text[start:end].rstrip()) > chars:
-        start, end = _window(text, [*range(start, end, max(chars // 3, 1)), end], chars, weigh)
-    piece = first_chars(text[start:end].rstrip(), chars)
-    return (
-        replace(unit, start=unit.start + start, text=piece, before=None, after=None)
-        if piece.strip()
-        else None
-    )
-
-
-def _window(text: str, cuts: list[int], chars: int, weigh: Callable[[str], float]) -> tuple[int, int]:
-    """Grows from the best piece between `cuts`, backwards a little and then forwards, while it fits."""
-    pieces = [text[start:end] for start, end in pairwise(cuts)]
-    first = last = max(range(len(pieces)), key=lambda n: (weigh(pieces[n]), bool(pieces[n].strip()), -n))
-
-    def grown(first: int, last: int, remaining: int) -> bool:
-        return (
-            first >= 0
-            and last < len(pieces)
-            and char_count(text[cuts[first] : cuts[last + 1]].rstrip()) <= remaining
+    def add_fragment(self, row: int, chars: int) -> int:
+        """Adds the best part of a sentence within `chars`. Returns its row, or `NONE` if nothing fits."""
+        query = self.query
+        start, text = best_fragment(
+            self.text[row], self.kind[row], chars, lambda t: query.weight(query.find(t))
+        )
+        if not text.strip():
+            return NONE
+        self.terms.append(query.find(text))
+        self.origin.append(self.origin[row])
+        return self._add(
+            self.document[row], self.excerpt[row], self.start[row] + start, text, self.kind[row], NONE
         )
 
-    while grown(first - 1, last, chars // 2):
-        first -= 1
-    while grown(first, last + 1, chars):
-        last += 1
-    while grown(first - 1, last, chars):
-        first -= 1
-    return cuts[first], cuts[last + 1]
+    def is_fragment(self, row: int) -> bool:
+        return self.origin[row] != row
 
+    def opens_section(self, row: int) -> bool:
+        previous = self.previous[row]
+        return self.kind[row] == Kind.HEADING and (previous == NONE or self.kind[previous] != Kind.HEADING)
 
-def spans_of(picked: Iterable[Unit], *, across_sections: bool) -> list[Span]:
-    runs: list[list[Unit]] = []
-    for unit in sorted(picked, key=lambda unit: (unit.excerpt.ordinal, unit.start)):
-        if runs and runs[-1][-1] is unit.before and (across_sections or not unit.opens_section):
-            runs[-1].append(unit)
-        else:
-            runs.append([unit])
-    return [span_of(run) for run in runs]
+    def spans(self, rows: Iterable[int], *, across_sections: bool) -> list[Span]:
+        """Joins those of one document's `rows` that touch."""
+        runs: list[list[int]] = []
+        for row in sorted(rows, key=self.origin.__getitem__):
+            if (
+                runs
+                and runs[-1][-1] == self.previous[row]
+                and (across_sections or not self.opens_section(row))
+            ):
+                runs[-1].append(row)
+            else:
+                runs.append([row])
+        return [self.span(run) for run in runs]
 
+    def span(self, run: Sequence[int]) -> Span:
+        first, text = run[0], "".join([self.text[row] for row in run]).rstrip()
+        skipped = len(text) - len(text.lstrip())
+        if self.kind[first] != Kind.PROSE:  # code keeps its indentation
+            skipped = max(text.rfind("\n", 0, skipped), text.rfind("\r", 0, skipped)) + 1
+        excerpt, text = self.excerpt[first], text[skipped:]
+        before = excerpt.text[: self.start[first] + skipped]
+        line = excerpt.start_line + line_ends(before)
+        return Span(
+            text, line, line + line_ends(text), excerpt.start_offset + char_count(before), excerpt.heading
+        )
 
-def span_of(run: list[Unit]) -> Span:
-    first = run[0]
-    text = "".join([unit.text for unit in run]).rstrip()
-    # Code keeps its indentation.
-    blank = _BLANK_LINES.match(text)
-    skipped = len(text) - len(text.lstrip()) if first.kind == Kind.PROSE else blank.end() if blank else 0
-    lead = first.excerpt.text[: first.start + skipped]
-    line = first.excerpt.start_line + line_ends(lead)
-    text = text[skipped:]
-    return Span(
-        text,
-        line,
-        line + line_ends(text),
-        first.excerpt.start_offset + char_count(lead),
-        first.excerpt.heading,
-    )
+    def _split(self, document: int, excerpts: Sequence[Excerpt]) -> range:
+        first, previous, expected = len(self.text), NONE, 0
+        for excerpt in excerpts:
+            if excerpt.ordinal != expected:
+                previous = NONE
+            expected, text, start = excerpt.ordinal + 1, excerpt.text, 0
+            for length, kind in zip(excerpt.block_lengths, excerpt.block_kinds, strict=True):
+                block_start = start
+                for end in split(text[start : start + length], kind):
+                    piece = text[start : block_start + end]
+                    if piece.strip():
+                        previous = self._add(document, excerpt, start, piece, kind, previous)
+                    elif previous != NONE and len(self.text[previous]) < _PADDED_CHARS:
+                        self.text[previous] += piece
+                    else:
+                        previous = NONE
+                    start = block_start + end
+        return range(first, len(self.text))
+
+    def _add(self, document: int, excerpt: Excerpt, start: int, text: str, kind: int, previous: int) -> int:
+        row = len(self.text)
+        if previous != NONE:
+            self.next[previous] = row
+        self.document.append(document)
+        self.excerpt.append(excerpt)
+        self.start.append(start)
+        self.text.append(text)
+        self.kind.append(kind)
+        self.previous.append(previous)
+        self.next.append(NONE)
+        return row

@@ -14,8 +14,6 @@ from sheaf.internal import v1 as internal
 from sheaf.rpc.channel import Channel
 from sheaf.text.strings import char_count, counted, shortened, to_json
 from sheaf_assembler.budget.caps import Budget
-from sheaf_assembler.collect.packer import MAX_REASON_CHARS
-from sheaf_assembler.collect.request import Plan
 from sheaf_assembler.memory import packet
 
 _ATTEMPTS = 20
@@ -23,22 +21,29 @@ _STALE_REFS_FIRST = 10
 
 
 def remember(
-    indexer: Channel, plan: Plan, walk: int, packed: internal.PackedBatch
+    indexer: Channel, request: v1.CollectContextRequest, walk: int, packed: internal.PackedBatch
 ) -> tuple[int, v1.MemoryWrite]:
     """Adds a batch to the note. `walk` is 0 for a walk's first batch, and is returned as it then stands."""
-    written = v1.MemoryWrite(status=v1.WRITE_STATUS_WRITTEN, path=plan.settings.memory_path)
+    written = v1.MemoryWrite(status=v1.WRITE_STATUS_WRITTEN, path=request.memory_path)
     started = walk or time.time_ns() // 1000
     try:
-        started = _store(indexer, plan, started, packed, first=not walk)
+        started = _store(indexer, request, started, packed, first=not walk)
     except SheafError as error:
-        written.status, written.reason = v1.WRITE_STATUS_FAILED, error.reason[:MAX_REASON_CHARS]
+        written.status, written.reason = v1.WRITE_STATUS_FAILED, error.reason[: memory_note.MAX_REASON_CHARS]
     return started, written
 
 
-def _store(indexer: Channel, plan: Plan, walk: int, packed: internal.PackedBatch, *, first: bool) -> int:
+def _store(
+    indexer: Channel,
+    request: v1.CollectContextRequest,
+    walk: int,
+    packed: internal.PackedBatch,
+    *,
+    first: bool,
+) -> int:
     if first and not packed.findings.sources:
         raise SheafError(Reason.NOTHING_FOUND, "a walk that found nothing leaves the note as it is")
-    collection, path = plan.settings.collection, plan.settings.memory_path
+    collection, path = request.collection, request.memory_path
     for _ in range(_ATTEMPTS):
         stored = indexer.call(
             internal.GetNoteRequest(collection=collection, path=path), internal.GetNoteResponse
@@ -49,7 +54,7 @@ def _store(indexer: Channel, plan: Plan, walk: int, packed: internal.PackedBatch
         if note.walk > walk:
             raise SheafError(Reason.SUPERSEDED, "a newer walk owns the note")
         if note.walk < walk:
-            note = Note(walk, plan.topic)
+            note = Note(walk, request.topic.strip())
         note.absorb(packed.findings, packed.response.batch)
         put = internal.PutNoteRequest(
             collection=collection, path=path, text=note.to_text(), version=stored.version

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from google.protobuf.message import Message
 
+from sheaf.batches import first_batch
+from sheaf.contract import cursor
 from sheaf.contract.arguments import (
     MAX_OUTPUT_CHARS,
     MAX_REPLY_BYTES,
@@ -19,7 +22,7 @@ from sheaf.contract.messages import without
 from sheaf.internal.v1 import ListPosition, TextPosition
 from sheaf.text.strings import char_count, first_chars, line_ends, to_json
 from sheaf_assembler.budget.caps import Budget
-from sheaf_assembler.paging.signer import Request, Signer, resumed, token_width
+from sheaf_assembler.paging.signer import Request, Signer, resumed
 
 State = TypeVar("State", bound=Message)
 
@@ -36,9 +39,9 @@ def continued(
 ) -> tuple[Request, State]:
     """The request that a cursor stands for, with the sizes that `request` changes, and its place."""
     given = without(request, "cursor")
-    if not (cursor := getattr(request, "cursor", "")):
+    if not (token := getattr(request, "cursor", "")):
         return given, state_type()
-    remembered, state = signer.open(cursor, type(request), state_type)
+    remembered, state = signer.open(token, type(request), state_type)
     effective = type(request)(**(defaults | {"collection": collection_name("")}))
     effective.MergeFrom(remembered)
     return resumed(given, remembered, effective, _SIZES), state
@@ -75,7 +78,7 @@ def list_budget(request: Any) -> Budget:
 
 def cursor_stand_in(request: Message, positions: Sequence[ListPosition] = ()) -> str:
     widest = max([_LIST_POSITION_BYTES, *(position.ByteSize() for position in positions)])
-    return "a" * token_width(request.SerializeToString(), widest, inline=True)
+    return "a" * cursor.width(request, widest)
 
 
 def fit_list(
@@ -95,9 +98,12 @@ def fit_list(
         reply.page.next_cursor = cursor_stand_in(request, positions) if rest or len(wanted) > 1 else ""
         if (remaining := 1 - budget.share(least := json_form(reply))) < 0:
             raise budget_too_small("max_chars", budget.chars, char_count(least) + _WIDER_CURSOR_CHARS)
-        for item in wanted[1:]:
-            if (remaining := remaining - budget.share(json_form(item) + ",")) < 1e-9:
-                break
-            items.append(item)
+        # The first item is in `least` already. The margin is for rounding.
+        limit = remaining + _item_share(budget, wanted[0]) - 1e-9
+        items.extend(first_batch(wanted, partial(_item_share, budget), limit)[1:])
         rest = positions[len(items) - 1] if len(items) < len(wanted) else rest
     reply.page.next_cursor = signer.seal(request, rest) if rest else ""
+
+
+def _item_share(budget: Budget, item: Message) -> float:
+    return budget.share(json_form(item) + ",")

@@ -1,8 +1,7 @@
-"""The assembler's tokens and cursors: a request and a place in its answer, signed."""
+"""The I/O around the cursor codec: fetches the store's signing key, and stores and loads long requests."""
 
 from __future__ import annotations
 
-import hashlib
 import time
 from collections.abc import Collection, Sequence
 from typing import TypeVar
@@ -19,20 +18,8 @@ from sheaf.rpc.channel import Channel
 Request = TypeVar("Request", bound=Message)
 State = TypeVar("State", bound=Message)
 
-MAX_INLINE_BYTES = 256
-_DIGEST_BYTES = 16
 # The store may be swapped under a running assembler.
 _KEY_SECONDS = 30
-
-
-def token_width(settings: bytes, state_bytes: int, *, inline: bool) -> int:
-    return cursor.width(_envelope(settings, bytes(state_bytes), inline=inline).ByteSize())
-
-
-def _envelope(settings: bytes, state: bytes, *, inline: bool) -> internal.Envelope:
-    if inline and len(settings) <= MAX_INLINE_BYTES:
-        return internal.Envelope(settings=settings, state=state)
-    return internal.Envelope(request_hash=hashlib.sha256(settings).digest()[:_DIGEST_BYTES], state=state)
 
 
 class Signer:
@@ -41,31 +28,29 @@ class Signer:
         self._keys: list[bytes] = []
         self._fetched = 0.0
 
-    def seal(self, request: Message, state: Message, *, inline: bool = True) -> str:
-        settings = request.SerializeToString(deterministic=True)
-        envelope = _envelope(settings, state.SerializeToString(), inline=inline)
+    def seal(self, request: Message, position: Message, *, inline: bool = True) -> str:
+        envelope = cursor.envelope(request, position.SerializeToString(), inline=inline)
         if envelope.request_hash:
-            collection = getattr(request, "collection", "")
             put = internal.PutSettingsRequest(
-                collection=collection, request_hash=envelope.request_hash, settings=settings
+                collection=getattr(request, "collection", ""),
+                request_hash=envelope.request_hash,
+                settings=request.SerializeToString(deterministic=True),
             )
             self._indexer.call(put, internal.PutSettingsResponse)
-        return cursor.encode(envelope.SerializeToString(), type(request), self._current_keys())
+        return cursor.encode(envelope, type(request), self._current_keys())
 
     def open(self, token: str, request_type: type[Request], state_type: type[State]) -> tuple[Request, State]:
         keys = self._current_keys()
         try:
-            payload = cursor.decode(token, request_type, keys)
+            envelope = cursor.decode(token, request_type, keys)
         except SheafError:
-            payload = cursor.decode(token, request_type, self._current_keys(0))
-        envelope = internal.Envelope.FromString(payload)
-        settings = envelope.settings
+            envelope = cursor.decode(token, request_type, self._current_keys(0))
         if envelope.request_hash:
             get = internal.GetSettingsRequest(request_hash=envelope.request_hash)
-            settings = self._indexer.call(get, internal.GetSettingsResponse).settings
-        request = request_type.FromString(settings)
+            envelope.request = self._indexer.call(get, internal.GetSettingsResponse).settings
+        request = request_type.FromString(envelope.request)
         admit_resumed(request)
-        return request, state_type.FromString(envelope.state)
+        return request, state_type.FromString(envelope.position)
 
     def _current_keys(self, max_age: float = _KEY_SECONDS) -> list[bytes]:
         if not self._keys or time.monotonic() - self._fetched >= max_age:

@@ -1,4 +1,4 @@
-"""Appends to a session's log and pages through it."""
+"""Appends to a session's log, pages through it, and changes or deletes it."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from sheaf_assembler.sessions.window.exchanges import message_of
 _LAST = 2**62
 
 
-class Log:
+class EventLog:
     def __init__(self, indexer: Channel, signer: Signer, compactor: compaction.Compactor) -> None:
         self._indexer, self._signer, self._compactor = indexer, signer, compactor
 
@@ -137,6 +137,22 @@ class Log:
             truncated=rest is not None,
             next_cursor=self._signer.seal(given, rest) if rest else "",
         )
+
+    def update(self, request: v1.UpdateSessionRequest) -> v1.UpdateSessionResponse:
+        ask = internal.UpdateLogRequest(
+            collection=request.collection,
+            session_id=event_checks.session_id(request.session_id),
+            settings=event_checks.settings(request),
+        )
+        session = self._indexer.call(ask, internal.UpdateLogResponse).session
+        return v1.UpdateSessionResponse(settings=effective_settings(session.settings))
+
+    def delete(self, request: v1.DeleteSessionRequest) -> v1.DeleteSessionResponse:
+        ask = internal.DeleteLogRequest(
+            collection=request.collection, session_id=event_checks.session_id(request.session_id)
+        )
+        self._indexer.call(ask, internal.DeleteLogResponse)
+        return v1.DeleteSessionResponse()
 
     def sessions(self, request: v1.ListSessionsRequest) -> v1.ListSessionsResponse:
         given, position = pages.continued(self._signer, request, internal.ListPosition)

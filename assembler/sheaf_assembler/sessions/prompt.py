@@ -1,4 +1,4 @@
-"""`SessionService`: gathers a session's material, and reports on the view that is composed of it."""
+"""Fetches what a session's context window needs, has it composed, and reports on it."""
 
 from __future__ import annotations
 
@@ -15,8 +15,6 @@ from sheaf.internal import v1 as internal
 from sheaf.rpc.channel import Channel
 from sheaf.telemetry import metrics
 from sheaf_assembler.budget import tokenizers
-from sheaf_assembler.paging.signer import Signer
-from sheaf_assembler.sessions.event_log import Log
 from sheaf_assembler.sessions.render.chat_templates import TEMPLATES
 from sheaf_assembler.sessions.render.token_cost import TokenMeter
 from sheaf_assembler.sessions.summary import compaction, tree
@@ -28,7 +26,7 @@ _MESSAGES_FOR_TOPICS = 10
 
 
 @dataclass(frozen=True, slots=True)
-class _Material:
+class _Inputs:
     request: ViewRequest
     gathered: internal.GatherSessionResponse
     settings: v1.SessionSettings
@@ -56,7 +54,7 @@ class _Material:
         ]
         parts = [
             *stored.parts,
-            *(tree.part_of(event, self.settings) for event in fresh[-_MESSAGES_FOR_TOPICS:]),
+            *(tree.node_of(event, self.settings) for event in fresh[-_MESSAGES_FOR_TOPICS:]),
         ]
         return v1.SessionStats(
             total_turns=state.turns,
@@ -84,90 +82,71 @@ class _Material:
         return self.stats(0)
 
 
-class SessionServicer:
-    def __init__(self, indexer: Channel, signer: Signer, compactor: compaction.Compactor) -> None:
+class Prompts:
+    def __init__(self, indexer: Channel, compactor: compaction.Compactor) -> None:
         self._indexer, self._compactor = indexer, compactor
-        log = Log(indexer, signer, compactor)
-        self.AppendEvents, self.ListEvents = log.append, log.page
-        self.ReadEvent, self.ListSessions = log.read, log.sessions
 
-    def BuildPrompt(self, request: v1.BuildPromptRequest) -> v1.BuildPromptResponse:
-        material = self._gather(request)
-        window = material.compose()
-        prompt = material.prompt(window)
-        tokens = material.meter.count(prompt)
-        metrics.BUDGET_USED.record(tokens / material.settings.max_tokens, "BuildPrompt")
+    def build(self, request: v1.BuildPromptRequest) -> v1.BuildPromptResponse:
+        inputs = self._gather(request)
+        window = inputs.compose()
+        prompt = inputs.prompt(window)
+        tokens = inputs.meter.count(prompt)
+        metrics.BUDGET_USED.record(tokens / inputs.settings.max_tokens, "BuildPrompt")
         return v1.BuildPromptResponse(
-            revision=material.gathered.revision,
+            revision=inputs.gathered.revision,
             prompt=prompt,
             messages=[message for _, message in window.messages],
             token_count=tokens,
             candidates=window.candidates,
-            pressure=material.pressure(window),
-            stats=material.stats(tokens),
+            pressure=inputs.pressure(window),
+            stats=inputs.stats(tokens),
         )
 
-    def DescribeContext(self, request: v1.DescribeContextRequest) -> v1.DescribeContextResponse:
-        material = self._gather(request)
-        window, meter = material.compose(), material.meter
-        tokens = meter.count(material.prompt(window))
+    def describe(self, request: v1.DescribeContextRequest) -> v1.DescribeContextResponse:
+        inputs = self._gather(request)
+        window, meter = inputs.compose(), inputs.meter
+        tokens = meter.count(inputs.prompt(window))
         by_section: Counter[str] = Counter()
         for section, message in window.messages:
             by_section[section] += meter.count(meter.template.block(message))
         for largest, _ in by_section.most_common(1):
             by_section[largest] += tokens - by_section.total()  # the template's opening and cue
         return v1.DescribeContextResponse(
-            revision=material.gathered.revision,
-            pressure=material.pressure(window),
-            stats=material.stats(tokens),
+            revision=inputs.gathered.revision,
+            pressure=inputs.pressure(window),
+            stats=inputs.stats(tokens),
             max_tokens=meter.max_tokens,
             sections=[
                 v1.Section(name=name, tokens=by_section[name]) for name in SECTIONS if by_section[name]
             ],
-            summaries=tree.summaries(material.gathered.summary_tree),
+            summaries=tree.summaries(inputs.gathered.summary_tree),
         )
 
-    def CompactSession(self, request: v1.CompactSessionRequest) -> v1.CompactSessionResponse:
-        window = v1.BuildPromptRequest(
+    def compact(self, request: v1.CompactSessionRequest) -> v1.CompactSessionResponse:
+        ask = v1.BuildPromptRequest(
             collection=request.collection,
             session_id=request.session_id,
             summary_method=request.summary_method,
         )
-        material = self._gather(window, compact=False)
-        before = material.stats_alone()
-        material.gathered.summary_tree.CopyFrom(self._compactor.compact(material.compaction()))
+        inputs = self._gather(ask, compact=False)
+        before = inputs.stats_alone()
+        inputs.gathered.summary_tree.CopyFrom(self._compactor.compact(inputs.compaction()))
         return v1.CompactSessionResponse(
-            revision=material.gathered.revision, before=before, after=material.stats_alone()
+            revision=inputs.gathered.revision, before=before, after=inputs.stats_alone()
         )
 
-    def GetSession(self, request: v1.GetSessionRequest) -> v1.GetSessionResponse:
-        material = self._gather(
+    def stats(self, request: v1.GetSessionRequest) -> v1.GetSessionResponse:
+        inputs = self._gather(
             v1.BuildPromptRequest(collection=request.collection, session_id=request.session_id)
         )
         return v1.GetSessionResponse(
-            revision=material.gathered.revision,
+            revision=inputs.gathered.revision,
             session_id=request.session_id,
-            settings=material.settings,
-            stats=material.stats_alone(),
+            settings=inputs.settings,
+            stats=inputs.stats_alone(),
         )
 
-    def UpdateSession(self, request: v1.UpdateSessionRequest) -> v1.UpdateSessionResponse:
-        ask = internal.UpdateLogRequest(
-            collection=request.collection,
-            session_id=event_checks.session_id(request.session_id),
-            settings=event_checks.settings(request),
-        )
-        session = self._indexer.call(ask, internal.UpdateLogResponse).session
-        return v1.UpdateSessionResponse(settings=effective_settings(session.settings))
-
-    def DeleteSession(self, request: v1.DeleteSessionRequest) -> v1.DeleteSessionResponse:
-        ask = internal.DeleteLogRequest(
-            collection=request.collection, session_id=event_checks.session_id(request.session_id)
-        )
-        self._indexer.call(ask, internal.DeleteLogResponse)
-        return v1.DeleteSessionResponse()
-
-    def _gather(self, request: ViewRequest, *, compact: bool = True) -> _Material:
+    def _gather(self, request: ViewRequest, *, compact: bool = True) -> _Inputs:
         count = tokenizers.counter(tokenizers.checked_tokenizer(request.tokenizer))
         ask = internal.GatherSessionRequest(
             collection=request.collection,
@@ -178,11 +157,11 @@ class SessionServicer:
         )
         gathered = self._indexer.call(ask, internal.GatherSessionResponse)
         settings = effective_settings(gathered.session.settings, ask.overrides)
-        material = _Material(
+        inputs = _Inputs(
             request, gathered, settings, TokenMeter(TEMPLATES[request.template], count, settings.max_tokens)
         )
         covered = 0 if gathered.tree_is_substitute else tree.covered(gathered.summary_tree)
         due = compact and compaction.is_due(gathered.session, settings, covered)
-        if due and (current := self._compactor.catch_up(material.compaction())) is not None:
+        if due and (current := self._compactor.catch_up(inputs.compaction())) is not None:
             gathered.summary_tree.CopyFrom(current)
-        return material
+        return inputs

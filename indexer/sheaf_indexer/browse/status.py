@@ -11,7 +11,6 @@ from sheaf_indexer.browse.coverage import coverage_of, warnings_after
 from sheaf_indexer.engine import Snapshot
 from sheaf_indexer.model.filter import compile_filter
 from sheaf_indexer.store import files, links
-from sheaf_indexer.store.collections import Collection
 
 _ENTRYPOINTS = ("CURRENT.md", "current.md", "README.md", "Readme.md", "readme.md", "index.md", "INDEX.md")
 
@@ -51,31 +50,6 @@ def status(snapshot: Snapshot, request: ListItemsRequest) -> ListItemsResponse:
         for _, following in found[: request.limit]:
             listed.positions.add(id=following.id, offset=following.offset, fingerprint=identity)
     if remaining > request.limit:
-        listed.rest.CopyFrom(listed.positions[-1])
-    return listed
-
-
-def collection_message(collection: Collection) -> v1.Collection:
-    return v1.Collection(
-        name=collection.name,
-        document_count=collection.document_count,
-        revision=collection.revision(),
-        folder=collection.folder,
-    )
-
-
-def collections_status(visible: list[Collection], request: ListItemsRequest) -> ListItemsResponse:
-    reply = v1.GetStatusResponse(page=v1.Page(total=len(visible)), scan=v1.Scan(complete=True))
-    for own in (collection for collection in visible if collection.name == request.collection):
-        reply.revision, reply.document_count = own.revision(), own.document_count
-    scope = request.position
-    # If the last one listed has been deleted, those after it have moved up by one.
-    start = next((n for n, c in enumerate(visible, 1) if c.id == scope.id), max(scope.seen - 1, 0))
-    listed = ListItemsResponse(status=reply)
-    for seen, collection in enumerate(visible[start : start + request.limit], start + 1):
-        listed.status.collections.append(collection_message(collection))
-        listed.positions.add(seen=seen, id=collection.id)
-    if start + request.limit < len(visible):
         listed.rest.CopyFrom(listed.positions[-1])
     return listed
 

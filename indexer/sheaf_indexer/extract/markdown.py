@@ -1,4 +1,4 @@
-"""Finds a text's blocks, and in Markdown also its headings, links, anchors and tags."""
+"""The extractor for Markdown: its front matter, blocks, headings, links, anchors and tags."""
 
 from __future__ import annotations
 
@@ -11,12 +11,17 @@ import pyromark
 import regex
 
 from sheaf.text.sentences import Kind
-from sheaf.text.strings import shortened
+from sheaf.text.strings import line_ends, shortened
 from sheaf_indexer.extract.anchor_ids import ANY_ID, TEMPLATE, without_list
+from sheaf_indexer.extract.front_matter import read_front_matter
+from sheaf_indexer.extract.plain import extract_prose
 from sheaf_indexer.extract.protocol import Block, Structure
 from sheaf_indexer.model.document import Hyperlink
 
 MAX_LINKS = 20_000
+_MAX_PROPERTY_LINKS = 200
+# The parser keeps a node in memory for each mark.
+_MAX_MARKS = 1_000_000
 _HEADING_CHARS = 120
 _OPTIONS = (
     pyromark.Options.ENABLE_TABLES
@@ -24,6 +29,7 @@ _OPTIONS = (
     | pyromark.Options.ENABLE_FOOTNOTES
     | pyromark.Options.ENABLE_MATH
 )
+_WIKILINK = re.compile(r"\[\[([^\[\]|]+)(?:\|[^\[\]]*)?\]\]")
 _LONE_CR = re.compile(rb"\r(?!\n)")
 _EXTERNAL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//")
 # After white space, which may be a no-break or an ideographic space.
@@ -41,8 +47,29 @@ _LABEL = re.compile(rb"\[([^\[\]\n]{1,200})\]")
 _DEFINITION = re.compile(rb"^ {0,3}\[([^\[\]\n]{1,200})\]:[ \t]*<?([^\s<>]+)", re.MULTILINE)
 
 
-def markdown_structure(body: str, first_line: int) -> Structure:
-    return _MarkdownReader(body, first_line).read()
+def extract_markdown(text: str) -> Structure:
+    front = read_front_matter(text)
+    header, body = text[: front.length], text[front.length :]
+    if len(body) > _MAX_MARKS and sum(map(body.count, "[]>*_|`<\n")) > _MAX_MARKS:
+        structure = extract_prose(body)
+        structure.warning = f"over {_MAX_MARKS:,} Markdown marks and lines, so read as plain text"
+    else:
+        structure = _MarkdownReader(body, line_ends(header) + 1).read()
+        if len(structure.links) >= MAX_LINKS:
+            structure.warning = f"only the first {MAX_LINKS:,} links are followed"
+    structure.front_matter, structure.links = front, [*_property_links(header), *structure.links]
+    return structure
+
+
+def _property_links(front_matter: str) -> list[Hyperlink]:
+    """Obsidian counts a quoted wikilink in front matter as a link."""
+    links, line, position = [], 1, 0
+    for match in _WIKILINK.finditer(front_matter):
+        line += line_ends(front_matter[position : match.start()])
+        position = match.start()
+        if front_matter[position - 1] in "\"'":
+            links.append(Hyperlink(match[1][:2000], True, line))
+    return links[:_MAX_PROPERTY_LINKS]
 
 
 class _MarkdownReader:

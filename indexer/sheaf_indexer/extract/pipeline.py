@@ -10,27 +10,20 @@ from sheaf.errors import Reason, SheafError
 from sheaf.text import sentences
 from sheaf.text.encoding import Decoded, decode, decode_as
 from sheaf.text.sentences import Kind
-from sheaf.text.strings import char_count, fold, line_ends, shortened
+from sheaf.text.strings import char_count, fold, shortened
 from sheaf_indexer.extract.chunker import chunk
 from sheaf_indexer.extract.front_matter import FrontMatter, read_front_matter
-from sheaf_indexer.extract.markdown import MAX_LINKS, markdown_structure
-from sheaf_indexer.extract.plain import plain_structure
 from sheaf_indexer.extract.protocol import Structure
+from sheaf_indexer.extract.registry import extractor_for
 from sheaf_indexer.model.document import (
     DocumentMetadata,
-    Hyperlink,
     Outline,
     Parsed,
-    is_markdown,
 )
 
-_PROSE_SUFFIXES = ("", ".txt", ".text", ".rst", ".adoc", ".org", ".tex")
 _TITLE_CHARS = 120
 _SUMMARY_CHARS = 200
 _MAX_NAMES = 200
-# The Markdown parser keeps a node for each of these marks.
-_MAX_MARKS = 1_000_000
-_WIKILINK = re.compile(r"\[\[([^\[\]|]+)(?:\|[^\[\]]*)?\]\]")
 
 
 def is_memory_note(content: bytes) -> bool:
@@ -44,10 +37,10 @@ def parse(path: str, content: bytes, encoding: str = "") -> Parsed:
     """A stored document is parsed again with the `encoding` that it was read with, so its text stays the same."""
     decoded = Decoded(decode_as(content, encoding), encoding) if encoding else decode(content)
     text = decoded.text
-    front = read_front_matter(text) if is_markdown(path) else FrontMatter()
+    structure = extractor_for(path)(text)
+    front = structure.front_matter
     if MARKER_KEY in front.fields:
         raise SheafError(Reason.MEMORY_NOTE, "this is one of Sheaf's memory notes, which are never sources")
-    structure, structure_warning = _structure(path, text[front.length :], line_ends(text[: front.length]) + 1)
     fields, targets = front.fields, structure.targets
     tags = _names(front, ("tags", "tag"), r"[,;，、\s]+")
     metadata = DocumentMetadata(
@@ -59,30 +52,20 @@ def parse(path: str, content: bytes, encoding: str = "") -> Parsed:
         words=sum(len(block.text.split()) for block in structure.blocks),
         encoding=decoded.encoding,
     )
-    links = [*_property_links(text[: front.length]), *structure.links]
-    warnings = [("ENCODING", decoded.warning), ("FRONT_MATTER", front.warning), ("MARKUP", structure_warning)]
+    warnings = [("ENCODING", decoded.warning), ("FRONT_MATTER", front.warning), ("MARKUP", structure.warning)]
     return Parsed(
         metadata,
         chunk(text[: front.length], structure.blocks),
         Outline(
-            links, structure.headings, targets.ids, targets.other_headings, sorted(set(targets.generated))
+            structure.links,
+            structure.headings,
+            targets.ids,
+            targets.other_headings,
+            sorted(set(targets.generated)),
         ),
         fields,
         [(code, message) for code, message in warnings if message],
     )
-
-
-def _structure(path: str, body: str, first_line: int) -> tuple[Structure, str]:
-    if not is_markdown(path):
-        prose = PurePosixPath(path).suffix.lower() in _PROSE_SUFFIXES
-        return plain_structure(body, Kind.PROSE if prose else Kind.LINES), ""
-    if len(body) > _MAX_MARKS and sum(map(body.count, "[]>*_|`<\n")) > _MAX_MARKS:
-        return plain_structure(
-            body, Kind.PROSE
-        ), f"over {_MAX_MARKS:,} Markdown marks and lines, so read as plain text"
-    structure = markdown_structure(body, first_line)
-    crowded = len(structure.links) >= MAX_LINKS
-    return structure, f"only the first {MAX_LINKS:,} links are followed" if crowded else ""
 
 
 def _title(path: str, fields: dict[str, list[str]], structure: Structure) -> str:
@@ -112,14 +95,3 @@ def _distinct(names: list[str]) -> list[str]:
         if short := shortened(name, _TITLE_CHARS):
             first_spellings.setdefault(fold(short), short)
     return list(first_spellings.values())[:_MAX_NAMES]
-
-
-def _property_links(front_matter: str) -> list[Hyperlink]:
-    """Obsidian counts a quoted wikilink in front matter as a link."""
-    links, line, position = [], 1, 0
-    for match in _WIKILINK.finditer(front_matter):
-        line += line_ends(front_matter[position : match.start()])
-        position = match.start()
-        if front_matter[position - 1] in "\"'":
-            links.append(Hyperlink(match[1][:2000], True, line))
-    return links[:_MAX_NAMES]

@@ -1,28 +1,37 @@
-"""What an extractor finds in a document's text."""
+"""What a file format's extractor does: it finds the structure of a document's text."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from sheaf.text.sentences import Kind
 from sheaf_indexer.extract.anchor_ids import Targets
+from sheaf_indexer.extract.front_matter import FrontMatter
 from sheaf_indexer.model.document import Hyperlink
 
 
 class Block(NamedTuple):
     text: str
     kind: Kind
+    # For a heading: 1 to 6, and its text without markup.
     level: int = 0
     heading: str = ""
 
 
 @dataclass(slots=True)
 class Structure:
-    """The blocks' texts join to the body."""
+    """The front matter and the blocks join to the whole text, which is what keeps passages verbatim."""
 
     blocks: list[Block]
+    front_matter: FrontMatter = field(default_factory=FrontMatter)
     links: list[Hyperlink] = field(default_factory=list)
     headings: list[str] = field(default_factory=list)
     targets: Targets = field(default_factory=Targets)
     tags: list[str] = field(default_factory=list)
+    # Why some of the structure was not read.
+    warning: str = ""
+
+
+class Extractor(Protocol):
+    def __call__(self, text: str) -> Structure: ...

@@ -1,4 +1,4 @@
-"""The ranking formula, which every index back end shares."""
+"""BM25, which every index back end shares."""
 
 from __future__ import annotations
 
@@ -7,12 +7,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-K1 = 0.7
-B = 0.6
-# An entry scores its best passage plus this share of its text as a whole.
-WHOLE_SHARE = 0.2
-# A term that is all over a long text says more about it than one that is repeated in a passage.
-WHOLE_K1 = 2.0
+from sheaf.ranking.model import MODEL
+
+K1, B, WHOLE_SHARE, WHOLE_K1 = (MODEL["bm25"][name] for name in ("k1", "b", "whole_text", "whole_text_k1"))
+# A posting stores a term's frequency in one byte.
+MAX_FREQUENCY = 255
 
 
 def idf(doc_freq: int, doc_count: int) -> float:
@@ -27,6 +26,3 @@ def saturated(
     frequencies: NDArray[np.float32], norms: NDArray[np.float32], k1: float = K1
 ) -> NDArray[np.float32]:
     return frequencies * np.float32(k1 + 1) / (frequencies + norms)
-
-
-MAX_FREQUENCY = 255

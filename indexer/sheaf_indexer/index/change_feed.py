@@ -73,7 +73,7 @@ class _EventFeed(_BaseFeed):
     kind = EntryKind.EVENTS
 
     def _entry_keys(self, ids: list[int]) -> list[EntryKey]:
-        found = sessions.listed_by_ids(self._transaction, self._collection.id, ids)
+        found = sessions.rows_by_ids(self._transaction, self._collection.id, ids)
         return [
             EntryKey(id, b"%016x" % (2**63 - id), 0, b"%d" % id) for id in sorted(found)
         ]  # ties go to the newest
@@ -82,8 +82,8 @@ class _EventFeed(_BaseFeed):
         scope = (self._transaction, self._collection.id)
         for start in range(0, len(entry_keys), _EVENTS_AT_ONCE):
             ids = [entry_key.id for entry_key in entry_keys[start : start + _EVENTS_AT_ONCE]]
-            listed, events = sessions.listed_by_ids(*scope, ids), sessions.events(*scope, ids)
-            yield from (event_entry(id, listed[id].session, events[id]) for id in ids)
+            row, events = sessions.rows_by_ids(*scope, ids), sessions.events(*scope, ids)
+            yield from (event_entry(id, row[id].session, events[id]) for id in ids)
 
 
 _FEEDS: tuple[type[_DocumentFeed | _EventFeed | _NoteFeed], ...] = (_DocumentFeed, _EventFeed, _NoteFeed)

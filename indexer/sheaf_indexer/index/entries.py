@@ -1,4 +1,4 @@
-"""An event as the index sees it."""
+"""Documents and events as the index sees them."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ from sheaf_indexer.index.protocol import Entry
 from sheaf_indexer.model.document import Body, DocumentMetadata
 from sheaf_indexer.model.filter import document_facets, facet
 
+_CONTEXT_CHARS = 400
 # Cheaper than sentence ends, which matters because a query cuts a long event again.
-_PASSAGE = re.compile(r".{1,1000}\Z|.{400,800}\s|.{800}", re.DOTALL)
+EVENT_PASSAGE = re.compile(r".{1,1000}\Z|.{400,800}\s|.{800}", re.DOTALL)
 
 
 def session_facet(session: int) -> str:
@@ -23,11 +24,8 @@ def session_facet(session: int) -> str:
 
 def event_entry(id: int, session: int, event: v1.Event) -> Entry:
     """Each passage carries its speaker, since questions name who said a thing."""
-    passages = _PASSAGE.findall(searchable_text(event)) or [""]
+    passages = EVENT_PASSAGE.findall(searchable_text(event)) or [""]
     return Entry(b"%d" % id, [f"{passage} {event.name}" for passage in passages], [session_facet(session)])
-
-
-_CONTEXT_CHARS = 400
 
 
 def fingerprint(path: str, sha256: bytes) -> bytes:

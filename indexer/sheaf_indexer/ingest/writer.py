@@ -21,7 +21,7 @@ from sheaf.v1 import (
 )
 from sheaf_indexer.engine import Engine
 from sheaf_indexer.index.protocol import Namespace
-from sheaf_indexer.ingest.parse_pool import RawDocument, parse_or_refuse
+from sheaf_indexer.ingest.parse_pool import ParsePool, RawDocument, parse_or_refuse
 from sheaf_indexer.model.document import PARSER_VERSION, Parsed
 from sheaf_indexer.store import change_log, collections, erasures, files, links, notes
 from sheaf_indexer.store.collections import Collection, EntryKind
@@ -49,22 +49,32 @@ class _Write:
         self.parsed, self.refusal = (parsed, None) if isinstance(parsed, Parsed) else (None, parsed)
 
 
-def write_files(engine: Engine, name: str, requested: Sequence[FileWrite]) -> tuple[str, list[WriteResult]]:
-    writes = [_checked(file) for file in requested]
-    with engine.database.read() as transaction:
-        before = collections.find(transaction, name)
-        stored = files.by_paths(transaction, before.id, [w.path for w in writes]) if before else {}
-    changed = [w for w in writes if w.sha256 and not (w.path in stored and stored[w.path].sha256 == w.sha256)]
-    prepared = engine.parse_pool.prepare([write.raw for write in changed], engine.index.prebuild)
-    for write, parsed in zip(changed, prepared.parsed, strict=True):
-        write.take(parsed)
-    with engine.index.expecting(prepared.prebuilt):
-        raise_if_cancelled()
-        with engine.database.write() as transaction:
-            collection = collections.lock(transaction, name)
-            results = _Commit(transaction, collection, writes).run()
-        engine.catch_up(Namespace(collection.id, EntryKind.DOCUMENTS))
-    return collection.revision(), results
+class Writer:
+    def __init__(self, engine: Engine, workers: int) -> None:
+        self.engine, self.parse_pool = engine, ParsePool(workers)
+
+    def write(self, name: str, requested: Sequence[FileWrite]) -> tuple[str, list[WriteResult]]:
+        """Returns the new revision, and a result for each file."""
+        engine, writes = self.engine, [_checked(file) for file in requested]
+        with engine.database.read() as transaction:
+            before = collections.find(transaction, name)
+            stored = files.by_paths(transaction, before.id, [w.path for w in writes]) if before else {}
+        changed = [
+            w for w in writes if w.sha256 and not (w.path in stored and stored[w.path].sha256 == w.sha256)
+        ]
+        prepared = self.parse_pool.prepare([write.raw for write in changed], engine.index.prebuild)
+        for write, parsed in zip(changed, prepared.parsed, strict=True):
+            write.take(parsed)
+        with engine.index.expecting(prepared.prebuilt):
+            raise_if_cancelled()
+            with engine.database.write() as transaction:
+                collection = collections.lock(transaction, name)
+                results = _Commit(transaction, collection, writes).run()
+            engine.catch_up(Namespace(collection.id, EntryKind.DOCUMENTS))
+        return collection.revision(), results
+
+    def close(self) -> None:
+        self.parse_pool.close()
 
 
 def _checked(file: FileWrite) -> _Write:

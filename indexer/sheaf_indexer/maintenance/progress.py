@@ -1,4 +1,4 @@
-"""How far upkeep has come in one data directory. Losing it only repeats work."""
+"""How far maintenance has come in one data directory. Losing it only repeats work."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-_FILE = "upkeep.json"
+_FILE = "maintenance.json"
 
 
 @dataclass(slots=True)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from itertools import accumulate
-
-from sheaf_indexer.engine import Engine
+from sheaf.batches import first_batch
 from sheaf_indexer.index.protocol import Namespace, skipping_deleted
 from sheaf_indexer.ingest.parse_pool import RawDocument
+from sheaf_indexer.ingest.writer import Writer
 from sheaf_indexer.model.document import PARSER_VERSION, Parsed
 from sheaf_indexer.store import change_log, collections, files, links
 from sheaf_indexer.store.collections import Collection, EntryKind
@@ -17,23 +16,23 @@ _BATCH_DOCUMENTS = 200
 _BATCH_BYTES = 1 << 20
 
 
-def reparse_some(engine: Engine) -> bool:
+def reparse_some(writer: Writer) -> bool:
     """Commits one batch, so progress survives a restart. False if none was left."""
+    engine = writer.engine
     with engine.database.read() as transaction:
         waiting = files.parsed_before(transaction, PARSER_VERSION, _BATCH_DOCUMENTS)
         if not waiting:
             return False
         collection = collections.by_id(transaction, waiting[0][0])
         sizes = {id: size for owner, id, size in waiting if owner == collection.id}
-        before = accumulate(sizes.values(), initial=0)
-        ids = [id for id, taken in zip(sizes, before, strict=False) if taken < _BATCH_BYTES]
+        ids = first_batch(sizes, sizes.__getitem__, _BATCH_BYTES)
         documents = files.documents(transaction, collection.id, ids)
         stored = [files.stored_parse(transaction, collection.id, id) for id in ids]
     raws = [
         RawDocument(file.path, content, file.sha256, file.metadata.encoding)
         for file, (content, _) in zip(documents, stored, strict=True)
     ]
-    prepared = engine.parse_pool.prepare(raws, engine.index.prebuild)
+    prepared = writer.parse_pool.prepare(raws, engine.index.prebuild)
     # What today's parser refuses keeps its old parse.
     redone = {
         file.id: (raw.content, parsed)

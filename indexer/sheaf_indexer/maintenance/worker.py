@@ -1,4 +1,4 @@
-"""Runs upkeep on a thread of its own, for as long as an indexer runs."""
+"""Runs maintenance on a thread of its own, for as long as an indexer runs."""
 
 from __future__ import annotations
 
@@ -10,10 +10,11 @@ from pathlib import Path
 
 from sheaf import fork_guard
 from sheaf.errors import SheafError
-from sheaf_indexer.engine import Engine
-from sheaf_indexer.maintenance.erasure import erase
+from sheaf_indexer.ingest.erasure import REWRITTEN_BYTES, erase
+from sheaf_indexer.ingest.writer import Writer
 from sheaf_indexer.maintenance.progress import Progress
 from sheaf_indexer.maintenance.reparse import reparse_some
+from sheaf_indexer.store import erasures
 from sheaf_indexer.store.retention import prune
 
 _log = logging.getLogger(__name__)
@@ -26,12 +27,12 @@ _PRUNING_REST, _PRUNING_REST_SECONDS = 500, (20.0, 3600.0)
 
 
 class Maintenance:
-    def __init__(self, engine: Engine, data_dir: Path) -> None:
-        self._engine, self._data_dir = engine, data_dir
+    def __init__(self, writer: Writer, data_dir: Path) -> None:
+        self._writer, self._engine, self._data_dir = writer, writer.engine, data_dir
         self._progress = Progress.load(data_dir)
         self._next_erasing, self._has_old_parses = 0.0, True
         self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="upkeep", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="maintenance", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
@@ -53,10 +54,14 @@ class Maintenance:
     def _erase(self) -> None:
         started, before = time.monotonic(), set(self._progress.erased)
         self._next_erasing = started + _RETRY_SECONDS
-        done, complete = erase(self._engine, before)
+        with self._engine.database.read() as transaction:
+            names = {e: f"{e.collection:x}-{e.kind}-{e.time:x}" for e in erasures.every(transaction)}
+        pending = [erasure for erasure, name in names.items() if name not in before]
+        finished = erase(self._engine, pending, REWRITTEN_BYTES)
+        done = {names[erasure] for erasure in finished} | before.intersection(names.values())
         ended = time.monotonic()
         rest = min(_ERASING_REST * (ended - started), _LONGEST_ERASING_REST_SECONDS)
-        self._next_erasing = ended + (rest if complete else _RETRY_SECONDS)
+        self._next_erasing = ended + (rest if finished == pending else _RETRY_SECONDS)
         if done != before:
             self._progress.erased = sorted(done)
             self._progress.save(self._data_dir)
@@ -74,7 +79,7 @@ class Maintenance:
     def _reparse(self) -> None:
         # Parsing imports modules and talks to workers. The other jobs hold a fork up only while in the store.
         with fork_guard.postponed():
-            self._has_old_parses = reparse_some(self._engine)
+            self._has_old_parses = reparse_some(self._writer)
 
 
 def _attempt(job: Callable[[], None]) -> bool:
@@ -83,6 +88,6 @@ def _attempt(job: Callable[[], None]) -> bool:
     except SheafError:
         return False  # the store or the index is away, which the health check reports
     except Exception:
-        _log.exception("upkeep failed")
+        _log.exception("maintenance failed")
         return False
     return True

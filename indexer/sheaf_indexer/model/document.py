@@ -11,18 +11,15 @@ from sheaf.text.encoding import decode_as
 from sheaf.text.strings import to_json
 from sheaf_indexer.model.passage_table import PassageTable
 
+# Raised whenever any file's parse changes, so that stored parses are redone.
+PARSER_VERSION = 2
+MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx", ".mdown", ".mkd")
+
 
 class Hyperlink(NamedTuple):
     destination: str
     wiki: bool
     line: int
-
-
-# Raised whenever any file's parse changes, so that stored parses are redone.
-PARSER_VERSION = 2
-
-
-MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx", ".mdown", ".mkd")
 
 
 class DocumentMetadata(NamedTuple):
@@ -59,8 +56,8 @@ class Outline(NamedTuple):
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Outline:
-        links, *offsets = json.loads(data)
-        return cls([Hyperlink(*link) for link in links], *offsets)
+        links, *anchors = json.loads(data)
+        return cls([Hyperlink(*link) for link in links], *anchors)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,33 +1,39 @@
-"""How likely each event of a session is to bear on a query. Plain arithmetic over arrays."""
+"""The event stage of ranking: how likely each event of a session is to be evidence for a query.
+
+An answer often follows the message that has the question's words, and a discussion keeps to its subject for many
+turns. So an event's features are its own BM25 score and those of the events around it, each divided by the best
+score. Only events within reach of a match get features, so the work grows with the matches and not with the
+session.
+"""
 
 from __future__ import annotations
+
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from sheaf.ranking.model import MODEL, Features
 
-# Log odds, rounded from a conditional logit fitted on chats and meetings. An answer often follows the
-# message that has the question's words, and a discussion keeps to its subject for many turns.
-_OWN = 2.0
-_NEIGHBOURS = {-2: 0.4, -1: 1.1, 1: 0.5}
-_NEARBY = 4.3
-_NEARBY_EVENTS = 8.0
 _REACH = 24
 
 
-def event_logits(sequences: NDArray[np.int64], scores: Floats) -> tuple[NDArray[np.int64], Floats]:
-    """The sequences within reach of a match, and their odds."""
-    # Gaps beyond reach are closed, so that the work follows the matches and not the session's length.
-    order = np.argsort(sequences)
-    sequences, scores = sequences[order], scores[order] / scores.max()
-    indices = _REACH + np.append(0, np.cumsum(np.minimum(np.diff(sequences), 2 * _REACH + 1)))
-    own = np.zeros(indices[-1] + _REACH + 1)
-    own[indices] = scores
-    nearby = np.convolve(own**2, np.exp(-np.abs(np.arange(-_REACH, _REACH + 1)) / _NEARBY_EVENTS), "same")
-    logit = _OWN * own + _NEARBY * nearby / nearby.max()
-    for offset, weight in _NEIGHBOURS.items():
-        logit += weight * np.roll(own, -offset)
-    everywhere = np.arange(len(own))
-    nearest = np.searchsorted((indices[1:] + indices[:-1]) / 2, everywhere)
-    return sequences[nearest] + everywhere - indices[nearest], logit
+def event_features(scores: Mapping[int, float]) -> tuple[NDArray[np.int64], Features]:
+    """From the BM25 scores by sequence: the sequences within reach, which may lie outside the log, and theirs."""
+    matched = np.array(sorted(scores))
+    # Gaps that no feature spans are closed up.
+    rows = _REACH + np.append(0, np.cumsum(np.minimum(np.diff(matched), 2 * _REACH + 1)))
+    own = np.zeros(rows[-1] + _REACH + 1)
+    own[rows] = np.array([scores[sequence] for sequence in matched.tolist()]) / max(scores.values())
+    decay = np.exp(-np.abs(np.arange(-_REACH, _REACH + 1)) / MODEL["event_window"]["decay_events"])
+    nearby = np.convolve(own**2, decay, "same")
+    features = {
+        "own_score": own,
+        "nearby_scores": nearby / nearby.max(),
+        "score_two_before": np.roll(own, 2),
+        "score_before": np.roll(own, 1),
+        "score_after": np.roll(own, -1),
+    }
+    every_row = np.arange(len(own))
+    nearest = np.searchsorted((rows[1:] + rows[:-1]) / 2, every_row)
+    return matched[nearest] + every_row - rows[nearest], features

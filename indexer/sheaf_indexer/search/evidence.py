@@ -1,9 +1,12 @@
-"""Gathers the material of one batch, so that the assembler needs a single call."""
+"""Gathers a batch's documents and their best passages, so that the assembler needs a single call."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
+from sheaf.batches import first_batch
 from sheaf.cancellation import with_checkpoints
 from sheaf.internal.v1 import EvidenceDocument, GatherRequest, GatherResponse, Position, Term
 from sheaf.text.query import Query, parse_query
@@ -12,8 +15,8 @@ from sheaf_indexer.index.protocol import Matches, Scores
 from sheaf_indexer.model.document import Body
 from sheaf_indexer.model.filter import compile_filter
 from sheaf_indexer.search import passage_selection
-from sheaf_indexer.search.lexical import match
 from sheaf_indexer.search.pagination import next_run
+from sheaf_indexer.search.retriever import Retriever
 from sheaf_indexer.store import links
 from sheaf_indexer.store.files import File
 
@@ -22,15 +25,16 @@ _BACKLINKS_SHOWN = 10
 _MAX_REPLY_BYTES = 2 << 20
 
 
-def gather(snapshot: Snapshot, request: GatherRequest) -> GatherResponse:
+def gather(snapshot: Snapshot, retriever: Retriever, request: GatherRequest) -> GatherResponse:
     if request.known_revision == snapshot.revision:
         return GatherResponse(revision=snapshot.revision)
     facet_filter = compile_filter(request.filter)
     query = parse_query(request.topic)
-    matches = match(snapshot, query, facet_filter) if request.topic else None
+    matches = retriever.retrieve(snapshot, query, facet_filter) if request.topic else None
     run = next_run(snapshot, request, facet_filter, matches)
-    sources = _sources(snapshot, request, run.documents, matches) if run.documents else []
-    cut = len(sources) < len(run.documents)
+    evidence = _evidence(snapshot, request, run.documents, matches) if run.documents else ()
+    documents = first_batch(evidence, EvidenceDocument.ByteSize, _MAX_REPLY_BYTES)
+    cut = len(documents) < len(run.documents)
     return GatherResponse(
         revision=snapshot.revision,
         position=Position(
@@ -38,9 +42,9 @@ def gather(snapshot: Snapshot, request: GatherRequest) -> GatherResponse:
             ranking_hash=run.ranking_hash,
             identity=snapshot.collection.identity,
         ),
-        sources=sources,
+        documents=documents,
         has_more=run.has_more or cut,
-        end_cursor=run.documents[len(sources)][0] if cut else run.end_cursor,
+        end_cursor=run.documents[len(documents)][0] if cut else run.end_cursor,
         matched_total=run.total,
         total_documents=snapshot.collection.document_count,
         incomplete=run.incomplete,
@@ -57,39 +61,23 @@ def weighted_terms(query: Query, matches: Matches) -> list[Term]:
     ]
 
 
-def _sources(
+def _evidence(
     snapshot: Snapshot, request: GatherRequest, ranked: list[tuple[int, File]], matches: Matches | None
-) -> list[EvidenceDocument]:
-    documents = [file for _, file in ranked]
-    metadatas = [file.metadata for file in documents]
-    found = matches.passage_scores([file.id for file in documents]) if matches else {}
-    unscored = (np.zeros(1, np.float32), 0.0)
-    scores = [
-        passage_selection.in_context(*found.get(file.id, unscored)) for file in with_checkpoints(documents)
-    ]
-    if phrases := parse_query(request.topic).phrases:
-        for file, some in zip(with_checkpoints(documents), scores, strict=True):
-            passage_selection.favour_phrases(some, snapshot.bodies([file])[file.id], phrases)
-    lengths = [metadata.chars for metadata in metadatas]
+) -> Iterator[EvidenceDocument]:
+    """For as many of the leading documents as the batch is likely to have space for."""
+    files = [file for _, file in ranked]
+    metadatas = [file.metadata for file in files]
+    scores = _passage_scores(snapshot, files, matches, parse_query(request.topic).phrases)
     per_doc = min(request.chars_per_doc, request.chars)
-    if request.by_path or not scores[0].any():
-        shown = np.cumsum(np.minimum(lengths, per_doc) + 40)
-        reach = int(np.searchsorted(shown, 1.5 * request.chars)) + 1
-        chosen = [
-            passage_selection.choose_by_score([some], [length], per_doc, per_doc)[0]
-            for some, length in zip(scores[:reach], lengths, strict=False)
-        ]
-    else:
-        chosen = passage_selection.choose_by_score(scores, lengths, per_doc, request.chars)
-
-    backlink_counts = links.backlink_counts(*snapshot.scope, [file.id for file in documents[: len(chosen)]])
-    sources: list[EvidenceDocument] = []
-    room = _MAX_REPLY_BYTES
+    by_score = not request.by_path and scores[0].any()
+    choose = passage_selection.choose_by_score if by_score else passage_selection.choose_in_order
+    chosen = choose(scores, [metadata.chars for metadata in metadatas], per_doc, request.chars)
+    backlink_counts = links.backlink_counts(*snapshot.scope, [file.id for file in files[: len(chosen)]])
     for (cursor, file), metadata, numbers, some in zip(
         with_checkpoints(ranked), metadatas, chosen, scores, strict=False
     ):
         linked = backlink_counts.get(file.id, 0)
-        source = EvidenceDocument(
+        document = EvidenceDocument(
             id=file.id,
             cursor=cursor,
             path=file.path,
@@ -103,24 +91,32 @@ def _sources(
             backlinks=links.backlinks(*snapshot.scope, file.id, _BACKLINKS_SHOWN) if linked else [],
             backlinks_count=linked,
         )
-        _add_excerpts(source, snapshot.bodies([file])[file.id], numbers, some, per_doc)
-        room -= source.ByteSize()
-        if room < 0 and sources:
-            break
-        sources.append(source)
-    return sources
+        _add_excerpts(document, snapshot.bodies([file])[file.id], numbers, some, per_doc)
+        yield document
+
+
+def _passage_scores(
+    snapshot: Snapshot, files: list[File], matches: Matches | None, phrases: Sequence[str]
+) -> list[Scores]:
+    found = matches.passage_scores([file.id for file in files]) if matches else {}
+    unscored = (np.zeros(1, np.float32), 0.0)
+    scores = [passage_selection.in_context(*found.get(file.id, unscored)) for file in with_checkpoints(files)]
+    if phrases:
+        for file, some in zip(with_checkpoints(files), scores, strict=True):
+            passage_selection.favour_phrases(some, snapshot.bodies([file])[file.id], phrases)
+    return scores
 
 
 def _add_excerpts(
-    source: EvidenceDocument, body: Body, numbers: list[int], scores: Scores, chars: int
+    document: EvidenceDocument, body: Body, numbers: list[int], scores: Scores, chars: int
 ) -> None:
     # The lengths differ without a topic, or if the document was rewritten a moment ago.
     if len(scores) == len(body.passage_table) and scores.any():
-        source.excerpts.extend(passage_selection.excerpt(body, n, float(scores[n])) for n in numbers)
-    if not any(excerpt.text.strip() for excerpt in source.excerpts):
-        del source.excerpts[:]
+        document.excerpts.extend(passage_selection.excerpt(body, n, float(scores[n])) for n in numbers)
+    if not any(excerpt.text.strip() for excerpt in document.excerpts):
+        del document.excerpts[:]
         best = float(scores.max())
-        source.excerpts.extend(
+        document.excerpts.extend(
             passage_selection.excerpt(body, n, best) for n in passage_selection.opening(body, chars)
         )
-    source.whole = len(source.excerpts) == len(body.passage_table)
+    document.whole = len(document.excerpts) == len(body.passage_table)

@@ -12,11 +12,11 @@ from sheaf.text.query import Query, parse_query, phrases_in
 from sheaf.text.strings import line_ends
 from sheaf_indexer.engine import Snapshot
 from sheaf_indexer.index.entries import session_facet
-from sheaf_indexer.index.protocol import Matches, Scores
+from sheaf_indexer.index.protocol import Scores
 from sheaf_indexer.model.filter import FacetFilter
 from sheaf_indexer.search import passage_selection
-from sheaf_indexer.search.lexical import match
-from sheaf_indexer.search.snippets import best_snippet, event_snippet
+from sheaf_indexer.search.retriever import Retriever
+from sheaf_indexer.search.snippets import best_snippet, event_snippet, term_weights
 from sheaf_indexer.store import notes, sessions
 from sheaf_indexer.store.collections import EntryKind
 
@@ -30,27 +30,33 @@ _SNIPPET_CHARS = 400
 _SPARE_HITS = 1000
 
 
-def term_weights(query: Query, matches: Matches) -> dict[str, float]:
-    return {term.text: term.weight * idf for term, (idf, _) in zip(query.terms, matches.idfs, strict=True)}
-
-
 def federated_search(
-    snapshot: Snapshot, text: str, sources: Iterable[int], limit: int, own_session: int = 0
+    snapshot: Snapshot,
+    retriever: Retriever,
+    text: str,
+    sources: Iterable[int],
+    limit: int,
+    own_session: int = 0,
 ) -> list[v1.RetrievedCandidate]:
     query, found = parse_query(text), list[v1.RetrievedCandidate]()
     for source in ENTRY_KINDS.keys() & set(sources):
-        found += islice(_Search(snapshot, query, source, own_session).candidates(), limit)
+        found += islice(_Search(snapshot, retriever, query, source, own_session).candidates(), limit)
     return sorted(found, key=lambda candidate: (-candidate.score, candidate.source))[:limit]
 
 
 class _Search:
     def __init__(
-        self, snapshot: Snapshot, query: Query, source: v1.Source.ValueType, own_session: int
+        self,
+        snapshot: Snapshot,
+        retriever: Retriever,
+        query: Query,
+        source: v1.Source.ValueType,
+        own_session: int,
     ) -> None:
         self._snapshot, self._query, self._source, self._own_session = snapshot, query, source, own_session
         self._collection = snapshot.collection.name
         if source == v1.SOURCE_DOCUMENTS:
-            self._matches = match(snapshot, query, FacetFilter())
+            self._matches = retriever.retrieve(snapshot, query, FacetFilter())
         else:
             self._matches = snapshot.searchers[ENTRY_KINDS[source]].search(query.terms, FacetFilter())
         self._weights = term_weights(query, self._matches)
@@ -63,11 +69,9 @@ class _Search:
         }
         for id, score in with_checkpoints(self._hits()):
             if candidate := make[self._source](id, self._matches.passage_scores([id])[id][0]):
-                # Rarities differ between shelves. A share of the query's own weight compares.
-                candidate.source, candidate.score = (
-                    self._source,
-                    round(score / sum(self._weights.values()), 4),
-                )
+                # IDF differs between indexes, so divide by the query's total weight.
+                candidate.score = round(score / sum(self._weights.values()), 4)
+                candidate.source = self._source
                 yield candidate
 
     def _hits(self) -> Iterator[tuple[int, float]]:
@@ -103,10 +107,10 @@ class _Search:
 
     def _event(self, id: int, scores: Scores) -> v1.RetrievedCandidate | None:
         scope = self._snapshot.scope
-        listed, event = sessions.listed_by_ids(*scope, [id]).get(id), sessions.events(*scope, [id]).get(id)
-        if not (listed and event and self._has_phrases(searchable_text(event))):
+        row, event = sessions.rows_by_ids(*scope, [id]).get(id), sessions.events(*scope, [id]).get(id)
+        if not (row and event and self._has_phrases(searchable_text(event))):
             return None
-        name = sessions.names(*scope, [listed.session])[listed.session]
+        name = sessions.names(*scope, [row.session])[row.session]
         snippet = event_snippet(event, scores, self._weights, _SNIPPET_CHARS)
         read = v1.ReadEventRequest(
             collection=self._collection,

@@ -1,4 +1,4 @@
-"""Matches a query against a collection's documents, quoted phrases included."""
+"""The retriever that ranks documents by BM25, and requires their quoted phrases."""
 
 from __future__ import annotations
 
@@ -18,9 +18,10 @@ _PHRASE_SECONDS = 600
 _DOCUMENTS_AT_ONCE = 16
 
 
-def match(snapshot: Snapshot, query: Query, facet_filter: FacetFilter) -> Matches:
-    only = _with_phrases(snapshot, query.phrases, facet_filter) if query.phrases else None
-    return snapshot.searchers[EntryKind.DOCUMENTS].search(query.terms, facet_filter, only)
+class LexicalRetriever:
+    def retrieve(self, snapshot: Snapshot, query: Query, facet_filter: FacetFilter) -> Matches:
+        only = _with_phrases(snapshot, query.phrases, facet_filter) if query.phrases else None
+        return snapshot.searchers[EntryKind.DOCUMENTS].search(query.terms, facet_filter, only)
 
 
 def _with_phrases(snapshot: Snapshot, phrases: tuple[str, ...], facet_filter: FacetFilter) -> Ids:

@@ -1,4 +1,4 @@
-"""Chooses which indexed passages are worth sending to the assembler. Plain functions over plain data."""
+"""The passage stage of ranking: scores passages in their context, and chooses those to send the assembler."""
 
 from __future__ import annotations
 
@@ -8,13 +8,14 @@ import numpy as np
 
 from sheaf.cancellation import with_checkpoints
 from sheaf.internal.v1 import Excerpt
+from sheaf.ranking.model import MODEL
 from sheaf.text.query import phrases_in
 from sheaf_indexer.index.protocol import Scores
 from sheaf_indexer.model.document import Body
 
-_NEIGHBOUR_SHARE = np.float32(0.15)
+_NEIGHBOUR_SHARE = np.float32(MODEL["passage"]["neighbour"])
 # The assembler picks sentences, so it needs more text to choose from than it can show.
-_SURPLUS = 2.5
+_OVERFETCH = 2.5
 _PASSAGES_WITH_PHRASES = 8
 
 
@@ -50,10 +51,10 @@ def choose_by_score(
     firsts = np.cumsum([0, *sizes]).tolist()
     order = np.argsort(-joined, kind="stable")[: np.count_nonzero(joined)]
     chosen: list[list[int]] = [[] for _ in scores]
-    remaining, reach = max(_SURPLUS * chars, 5000), 1
+    remaining, reach = max(_OVERFETCH * chars, 5000), 1
     for index, owner in zip(order.tolist(), owners[order].tolist(), strict=True):
         typical = lengths[owner] / sizes[owner]
-        if len(chosen[owner]) * typical < _SURPLUS * chars_per_doc + 700:
+        if len(chosen[owner]) * typical < _OVERFETCH * chars_per_doc + 700:
             chosen[owner].append(index - firsts[owner])
             remaining -= typical
             reach = max(reach, owner + 1)
@@ -67,6 +68,18 @@ def choose_by_score(
         elif not chosen[number] and scores[number].any():
             chosen[number] = [int(scores[number].argmax())]
     return [sorted(numbers) for numbers in chosen[:reach]]
+
+
+def choose_in_order(
+    scores: Sequence[Scores], lengths: Sequence[int], chars_per_doc: int, chars: int
+) -> list[list[int]]:
+    """The same, when each document gets its full share whatever the others score."""
+    shown = np.cumsum(np.minimum(lengths, chars_per_doc) + 40)
+    reach = int(np.searchsorted(shown, 1.5 * chars)) + 1
+    return [
+        choose_by_score([some], [length], chars_per_doc, chars_per_doc)[0]
+        for some, length in zip(scores[:reach], lengths, strict=False)
+    ]
 
 
 def opening(body: Body, chars: int) -> list[int]:

@@ -8,11 +8,16 @@ from itertools import pairwise
 from sheaf import v1
 from sheaf.contract.events import searchable_text
 from sheaf.text import sentences
+from sheaf.text.query import Query
 from sheaf.text.term_matcher import TermMatcher
 from sheaf_indexer.index.entries import (
-    _PASSAGE,
+    EVENT_PASSAGE,
 )
-from sheaf_indexer.index.protocol import Scores
+from sheaf_indexer.index.protocol import Matches, Scores
+
+
+def term_weights(query: Query, matches: Matches) -> dict[str, float]:
+    return {term.text: term.weight * idf for term, (idf, _) in zip(query.terms, matches.idfs, strict=True)}
 
 
 def best_snippet(text: str, weights: Mapping[str, float], chars: int) -> tuple[int, int]:
@@ -35,7 +40,7 @@ def event_snippet(event: v1.Event, scores: Scores, weights: Mapping[str, float],
     text = searchable_text(event)
     if len(text) <= chars:
         return text
-    spans = [match.span() for match in _PASSAGE.finditer(text)]
+    spans = [match.span() for match in EVENT_PASSAGE.finditer(text)]
     start, end = spans[min(int(scores.argmax()), len(spans) - 1)]
     around = text[max(start - 200, 0) : end + chars]
     start, end = best_snippet(around, weights, chars)

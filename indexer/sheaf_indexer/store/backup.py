@@ -10,10 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from sheaf.batches import batches
 from sheaf.errors import Reason, SheafError, quoted
 from sheaf_indexer.store import collections, migrations, schema
 from sheaf_indexer.store.collections import Collection
-from sheaf_indexer.store.sql.protocol import Database, Transaction
+from sheaf_indexer.store.sql.protocol import Database, Row, Transaction
 from sheaf_indexer.store.sql.sqlite import SqliteDatabase
 
 _BATCH_ROWS, _BATCH_BYTES = 2000, 8 << 20
@@ -92,16 +93,11 @@ def _is_backup(source: Transaction) -> bool:
 def _copy(source: Transaction, source_id: int, target: Transaction, collection: Collection) -> None:
     collections.insert(target, collection)
     for table in schema.COLLECTION_TABLES:
-        rows, size = [], 0
-        for row in source.stream(f"SELECT * FROM {table} WHERE collection = ?", source_id):
-            rows.append((collection.id, *row[1:]))
-            size += sum(len(value) for value in row if isinstance(value, bytes))
-            if len(rows) >= _BATCH_ROWS or size >= _BATCH_BYTES:
-                _insert(target, table, rows)
-                rows, size = [], 0
-        _insert(target, table, rows)
+        rows = source.stream(f"SELECT * FROM {table} WHERE collection = ?", source_id)
+        for batch in batches(rows, _row_bytes, _BATCH_BYTES, _BATCH_ROWS):
+            sql = f"INSERT INTO {table} VALUES ({','.join('?' * len(batch[0]))})"
+            target.run_many(sql, [(collection.id, *row[1:]) for row in batch])
 
 
-def _insert(target: Transaction, table: str, rows: list[tuple[object, ...]]) -> None:
-    if rows:
-        target.run_many(f"INSERT INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
+def _row_bytes(row: Row) -> int:
+    return sum(len(value) for value in row if isinstance(value, bytes))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import secrets
 
 from sheaf.errors import Reason, SheafError
-from sheaf_indexer.store.sql.protocol import Transaction
+from sheaf_indexer.store.sql.protocol import Database, Transaction
 
 FORMAT_VERSION = 2
 
@@ -70,6 +70,11 @@ def create(transaction: Transaction) -> None:
         transaction.run(statement)
     values = [("format_version", b"%d" % FORMAT_VERSION), ("signing_key", secrets.token_bytes(32))]
     transaction.run_many("INSERT INTO meta VALUES (?, ?)", values)
+
+
+def signing_key(database: Database) -> bytes:
+    with database.read() as transaction:
+        return meta_value(transaction, "signing_key")
 
 
 def meta_value(transaction: Transaction, name: str) -> bytes:

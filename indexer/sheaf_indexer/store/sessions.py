@@ -35,19 +35,20 @@ class Session:
         return self.collection, self.id
 
 
-class Listed(NamedTuple):
+class EventRow(NamedTuple):
     """An event without its content."""
 
     id: int
     session: int
     sequence: int
+    # For a tool's result, the sequence of its call. Otherwise its own.
     parent: int
     role: str
     tokens: int
     size: int
 
 
-_LISTED = "SELECT id, session, sequence, head, role, tokens, size FROM events"
+_SELECT_ROWS = "SELECT id, session, sequence, head, role, tokens, size FROM events"
 
 
 def find(transaction: Transaction, collection: int, name: str) -> Session | None:
@@ -176,7 +177,7 @@ def delete(transaction: Transaction, collection: Collection, session: Session) -
     erasures.request(transaction, collection.id, [EntryKind.EVENTS])
 
 
-def scan(transaction: Transaction, session: Session, request: ScanLogRequest) -> tuple[list[Listed], int]:
+def scan(transaction: Transaction, session: Session, request: ScanLogRequest) -> tuple[list[EventRow], int]:
     """The first of the events that a request selects, and how many it selects."""
     before = min(request.before or _END, session.state.last_sequence + 1)
     sql = f" WHERE {_OF_SESSION} AND sequence > ? AND sequence < ?"
@@ -188,38 +189,44 @@ def scan(transaction: Transaction, session: Session, request: ScanLogRequest) ->
         sql += " AND wake_id = ?"
         values.append(request.wake_id.encode())
     order = f" ORDER BY sequence {'DESC' if request.backwards else 'ASC'} LIMIT ?"
-    rows = transaction.run(_LISTED + sql + order, *values, request.limit)
+    rows = transaction.run(_SELECT_ROWS + sql + order, *values, request.limit)
     total = max(before - request.after - 1, 0)
     if request.roles or request.wake_id:
         total = transaction.run("SELECT COUNT(*) FROM events" + sql, *values)[0][0]
-    return [Listed(*row) for row in rows], total
+    return [EventRow(*row) for row in rows], total
 
 
-def newest_first(transaction: Transaction, session: Session, lane: Lane) -> Iterator[Listed]:
-    sql = f"{_LISTED} WHERE {_OF_SESSION} AND lane = ? AND sequence < ? ORDER BY sequence DESC LIMIT {_ROWS_AT_ONCE}"
+def newest_first(transaction: Transaction, session: Session, lane: Lane) -> Iterator[EventRow]:
+    sql = f"{_SELECT_ROWS} WHERE {_OF_SESSION} AND lane = ? AND sequence < ? ORDER BY sequence DESC LIMIT ?"
     before = _END
     while True:
-        rows = [Listed(*row) for row in transaction.run(sql, *session.key, int(lane), before)]
+        rows = [
+            EventRow(*row) for row in transaction.run(sql, *session.key, int(lane), before, _ROWS_AT_ONCE)
+        ]
         yield from rows
         if len(rows) < _ROWS_AT_ONCE:
             return
         before = rows[-1].sequence
 
 
-def oldest(transaction: Transaction, session: Session, lane: Lane) -> list[Listed]:
-    sql = f"{_LISTED} WHERE {_OF_SESSION} AND lane = ? ORDER BY sequence LIMIT 1"
-    return [Listed(*row) for row in transaction.run(sql, *session.key, int(lane))]
+def oldest(transaction: Transaction, session: Session, lane: Lane) -> list[EventRow]:
+    sql = f"{_SELECT_ROWS} WHERE {_OF_SESSION} AND lane = ? ORDER BY sequence LIMIT 1"
+    return [EventRow(*row) for row in transaction.run(sql, *session.key, int(lane))]
 
 
-def listed_by(transaction: Transaction, session: Session, column: str, values: Iterable[int]) -> list[Listed]:
-    """`column` is `sequence` or `parent`."""
-    sql = f"{_LISTED} WHERE {_OF_SESSION} AND {column} IN (...)"
-    return [Listed(*row) for row in run_in(transaction, sql, *session.key, among=values)]
+def rows_by_sequences(transaction: Transaction, session: Session, sequences: Iterable[int]) -> list[EventRow]:
+    sql = f"{_SELECT_ROWS} WHERE {_OF_SESSION} AND sequence IN (...)"
+    return [EventRow(*row) for row in run_in(transaction, sql, *session.key, among=sequences)]
 
 
-def listed_by_ids(transaction: Transaction, collection: int, ids: Iterable[int]) -> dict[int, Listed]:
-    sql = f"{_LISTED} WHERE collection = ? AND id IN (...)"
-    return {row[0]: Listed(*row) for row in run_in(transaction, sql, collection, among=ids)}
+def rows_by_parents(transaction: Transaction, session: Session, parents: Iterable[int]) -> list[EventRow]:
+    sql = f"{_SELECT_ROWS} WHERE {_OF_SESSION} AND head IN (...)"
+    return [EventRow(*row) for row in run_in(transaction, sql, *session.key, among=parents)]
+
+
+def rows_by_ids(transaction: Transaction, collection: int, ids: Iterable[int]) -> dict[int, EventRow]:
+    sql = f"{_SELECT_ROWS} WHERE collection = ? AND id IN (...)"
+    return {row[0]: EventRow(*row) for row in run_in(transaction, sql, collection, among=ids)}
 
 
 def events(transaction: Transaction, collection: int, ids: Iterable[int]) -> dict[int, v1.Event]:

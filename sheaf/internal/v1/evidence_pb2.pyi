@@ -123,7 +123,7 @@ class GatherResponse(_message.Message):
 
     REVISION_FIELD_NUMBER: _builtins.int
     POSITION_FIELD_NUMBER: _builtins.int
-    SOURCES_FIELD_NUMBER: _builtins.int
+    DOCUMENTS_FIELD_NUMBER: _builtins.int
     HAS_MORE_FIELD_NUMBER: _builtins.int
     END_CURSOR_FIELD_NUMBER: _builtins.int
     MATCHED_TOTAL_FIELD_NUMBER: _builtins.int
@@ -151,7 +151,7 @@ class GatherResponse(_message.Message):
         """The position that was asked for, with its digest and identity."""
 
     @_builtins.property
-    def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___EvidenceDocument]:
+    def documents(self) -> _containers.RepeatedCompositeFieldContainer[Global___EvidenceDocument]:
         """The next documents, in order."""
 
     @_builtins.property
@@ -167,7 +167,7 @@ class GatherResponse(_message.Message):
         *,
         revision: _builtins.str = ...,
         position: Global___Position | None = ...,
-        sources: _abc.Iterable[Global___EvidenceDocument] | None = ...,
+        documents: _abc.Iterable[Global___EvidenceDocument] | None = ...,
         has_more: _builtins.bool = ...,
         end_cursor: _builtins.int = ...,
         matched_total: _builtins.int = ...,
@@ -179,7 +179,7 @@ class GatherResponse(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["position", b"position"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_cursor", b"end_cursor", "filter_matches_nothing", b"filter_matches_nothing", "has_more", b"has_more", "incomplete", b"incomplete", "matched_total", b"matched_total", "phrases", b"phrases", "position", b"position", "revision", b"revision", "sources", b"sources", "terms", b"terms", "total_documents", b"total_documents"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["documents", b"documents", "end_cursor", b"end_cursor", "filter_matches_nothing", b"filter_matches_nothing", "has_more", b"has_more", "incomplete", b"incomplete", "matched_total", b"matched_total", "phrases", b"phrases", "position", b"position", "revision", b"revision", "terms", b"terms", "total_documents", b"total_documents"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

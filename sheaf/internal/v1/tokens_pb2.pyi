@@ -27,25 +27,25 @@ class Envelope(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    SETTINGS_FIELD_NUMBER: _builtins.int
+    REQUEST_FIELD_NUMBER: _builtins.int
     REQUEST_HASH_FIELD_NUMBER: _builtins.int
-    STATE_FIELD_NUMBER: _builtins.int
-    settings: _builtins.bytes
+    POSITION_FIELD_NUMBER: _builtins.int
+    request: _builtins.bytes
     """The request, if it is short."""
     request_hash: _builtins.bytes
     """Else the hash under which the indexer keeps it."""
-    state: _builtins.bytes
+    position: _builtins.bytes
     """Where the call stands, in a message of the call's own."""
     def __init__(
         self,
         *,
-        settings: _builtins.bytes = ...,
+        request: _builtins.bytes = ...,
         request_hash: _builtins.bytes = ...,
-        state: _builtins.bytes = ...,
+        position: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_hash", b"request_hash", "settings", b"settings", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["position", b"position", "request", b"request", "request_hash", b"request_hash"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -8,6 +8,7 @@ from collections import Counter
 from sheaf import v1
 from sheaf.contract.events import LANES, Lane
 from sheaf.internal.v1 import Point
+from sheaf.ranking.model import MODEL
 from sheaf.text import analyzer, sentences
 from sheaf.text.analyzer import Script
 from sheaf.text.stopwords import ENGLISH, korean_stem, stop_words
@@ -19,7 +20,7 @@ _UNCHANGED_BELOW = 50
 _SIMPLE_CHARS = 100
 _SENTENCE_CHARS = 300
 _READ_CHARS = 6000
-_TOOL_SHARE = 0.5
+_WEIGHTS = MODEL["summary"]
 _SMALL_TALK = frozenset(
     """oh ok okay yes yeah yep hey hi hello thanks thank sure wow cool great good nice awesome amazing glad really
     well um uh hmm mm like know think get got going gonna want see sounds sound lot thing things way one let
@@ -86,7 +87,7 @@ def summarise(event: v1.Event, method: int) -> tuple[list[Point], Counter[str]]:
                 sorted(ordered, key=lambda sentence: -importance[sentence])[: min(1 + len(ordered) // 2, 4)]
             )
         pieces = {sentence: importance[sentence] for sentence in ordered if sentence in kept}
-    who, share = speaker(event), _TOOL_SHARE if event.role == "tool" else 1.0
+    who, share = speaker(event), _WEIGHTS["tool_result"] if event.role == "tool" else 1.0
     count = tokenizers.counter(tokenizers.DEFAULT_TOKENIZER)
     return [
         Point(
@@ -103,9 +104,14 @@ def summarise(event: v1.Event, method: int) -> tuple[list[Point], Counter[str]]:
 
 def _importance(sentence: str, words: list[str]) -> float:
     """Facts for its length: distinct keywords, names, numbers, commitments and what speakers say of themselves."""
-    marks = 1.5 * min(len(_NAME.findall(sentence)), 3) + 3 * any(map(str.isdigit, sentence))
-    marks += 2 * bool(_COMMITMENT.search(sentence)) + 3 * bool(_OF_ONESELF.search(sentence))
+    features = {
+        "name": min(len(_NAME.findall(sentence)), 3),
+        "number": any(map(str.isdigit, sentence)),
+        "commitment": bool(_COMMITMENT.search(sentence)),
+        "first_person": bool(_OF_ONESELF.search(sentence)),
+    }
+    marks = sum(_WEIGHTS[name] * value for name, value in features.items())
     # "I totally agree" has the marks of a fact, and nothing that they could be about.
     facts = len(set(words)) + marks * min(len(set(words)) / 5, 1) ** 2
     asks = sentence.endswith(("?", "？"))
-    return facts / (len(sentence.split()) + len(sentence) / 20 + 14) * (0.5 if asks else 1.0)
+    return facts / (len(sentence.split()) + len(sentence) / 20 + 14) * (_WEIGHTS["question"] if asks else 1.0)

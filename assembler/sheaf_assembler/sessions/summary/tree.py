@@ -1,7 +1,12 @@
-"""Folds events into a session's summaries: turns, then groups of five, then one for the session.
+"""A session's summary tree, which covers a log of any length in a bounded size and grows one turn at a time.
 
-A digest holds at most five turns, two groups and the session's summary, each within its share of
-`max_summary_tokens`. Adding an event never rereads an earlier one.
+Each finished turn becomes a node. Five turn nodes merge into a group, and old groups merge into one node for the
+session. A node holds points, which are quoted sentences with their importance, so a merge keeps the best points
+that fit and never summarises a summary's text.
+
+The invariant is that the nodes cover the events from the first without gap or overlap, and that there are at most
+five turns, two groups and one session node, each within its share of `max_summary_tokens`. Adding an event never
+rereads an earlier one, and the result does not depend on how the events were batched.
 """
 
 from __future__ import annotations
@@ -36,8 +41,8 @@ def extended(
     closing: bool,
     between_turns: Callable[[], None],
 ) -> SummaryTree:
-    """`events` follow what the digest covers. Their last turn may go on, so it waits unless `closing`."""
-    parts = list(summary_tree.parts)
+    """`events` follow what the tree covers. Their last turn may go on, so it waits unless `closing`."""
+    nodes = list(summary_tree.parts)
     turns: list[list[v1.Event]] = []
     for event in events:
         spoken = turns and any(earlier.role in ("user", "assistant", "tool") for earlier in turns[-1])
@@ -46,19 +51,19 @@ def extended(
         turns[-1].append(event)
     for turn in turns if closing else turns[:-1]:
         between_turns()
-        parts.append(_merged(v1.SUMMARY_LEVEL_TURN, [part_of(event, settings) for event in turn], settings))
-        if sum(part.level == v1.SUMMARY_LEVEL_TURN for part in parts) > _GROUP_TURNS:
-            parts[-_GROUP_TURNS - 1 : -1] = [
-                _merged(v1.SUMMARY_LEVEL_GROUP, parts[-_GROUP_TURNS - 1 : -1], settings)
+        nodes.append(_merged(v1.SUMMARY_LEVEL_TURN, [node_of(event, settings) for event in turn], settings))
+        if sum(node.level == v1.SUMMARY_LEVEL_TURN for node in nodes) > _GROUP_TURNS:
+            nodes[-_GROUP_TURNS - 1 : -1] = [
+                _merged(v1.SUMMARY_LEVEL_GROUP, nodes[-_GROUP_TURNS - 1 : -1], settings)
             ]
-        if sum(part.level == v1.SUMMARY_LEVEL_GROUP for part in parts) > _GROUPS_KEPT:
-            parts[: -_GROUPS_KEPT - 1] = [
-                _merged(v1.SUMMARY_LEVEL_SESSION, parts[: -_GROUPS_KEPT - 1], settings)
+        if sum(node.level == v1.SUMMARY_LEVEL_GROUP for node in nodes) > _GROUPS_KEPT:
+            nodes[: -_GROUPS_KEPT - 1] = [
+                _merged(v1.SUMMARY_LEVEL_SESSION, nodes[: -_GROUPS_KEPT - 1], settings)
             ]
-    return SummaryTree(parts=parts)
+    return SummaryTree(parts=nodes)
 
 
-def part_of(event: v1.Event, settings: v1.SessionSettings) -> SummaryNode:
+def node_of(event: v1.Event, settings: v1.SessionSettings) -> SummaryNode:
     points, topics = summarise(event, settings.summary_method)
     # Counting a word once a message keeps one long log from naming the topics.
     once = dict.fromkeys((word for word, _ in topics.most_common(_TOPICS_KEPT)), 1)
@@ -68,17 +73,17 @@ def part_of(event: v1.Event, settings: v1.SessionSettings) -> SummaryNode:
 
 
 def _merged(
-    level: v1.SummaryLevel.ValueType, parts: Sequence[SummaryNode], settings: v1.SessionSettings
+    level: v1.SummaryLevel.ValueType, nodes: Sequence[SummaryNode], settings: v1.SessionSettings
 ) -> SummaryNode:
     remaining = max(_SHARES[level] * settings.max_summary_tokens, min(settings.max_summary_tokens, 120))
     return SummaryNode(
         level=level,
-        first_sequence=parts[0].first_sequence,
-        last_sequence=parts[-1].last_sequence,
+        first_sequence=nodes[0].first_sequence,
+        last_sequence=nodes[-1].last_sequence,
         points=best_points(
-            [point for part in parts for point in part.points], remaining, lambda point: point.tokens
+            [point for node in nodes for point in node.points], remaining, lambda point: point.tokens
         ),
-        topics=dict(_commonest(parts, _TOPICS_KEPT)),
+        topics=dict(_commonest(nodes, _TOPICS_KEPT)),
     )
 
 
@@ -109,28 +114,28 @@ def text_of(points: Sequence[Point], *, dated: bool = False) -> str:
     return "\n".join(lines)
 
 
-def key_topics(parts: Sequence[SummaryNode]) -> list[str]:
-    speakers = {point.speaker.casefold() for part in parts for point in part.points}
-    return [word for word, _ in _commonest(parts, _TOPICS_KEPT) if word not in speakers][:_TOPICS_SHOWN]
+def key_topics(nodes: Sequence[SummaryNode]) -> list[str]:
+    speakers = {point.speaker.casefold() for node in nodes for point in node.points}
+    return [word for word, _ in _commonest(nodes, _TOPICS_KEPT) if word not in speakers][:_TOPICS_SHOWN]
 
 
 def summaries(summary_tree: SummaryTree) -> list[v1.Summary]:
     return [
         v1.Summary(
-            level=part.level,
-            first_sequence=part.first_sequence,
-            last_sequence=part.last_sequence,
-            text=text_of(part.points),
-            key_topics=key_topics([part]),
+            level=node.level,
+            first_sequence=node.first_sequence,
+            last_sequence=node.last_sequence,
+            text=text_of(node.points),
+            key_topics=key_topics([node]),
         )
-        for part in summary_tree.parts
+        for node in summary_tree.parts
     ]
 
 
-def _commonest(parts: Sequence[SummaryNode], limit: int) -> list[tuple[str, int]]:
+def _commonest(nodes: Sequence[SummaryNode], limit: int) -> list[tuple[str, int]]:
     counts: Counter[str] = Counter()
-    for part in parts:
-        counts.update(dict(part.topics))
+    for node in nodes:
+        counts.update(dict(node.topics))
     return sorted(
         counts.items(),
         key=lambda item: (-item[1], abs(len(item[0].encode()) - _TYPICAL_TOPIC_BYTES), item[0]),

@@ -1,4 +1,12 @@
-"""Composes the view of a session that fits a budget. Plain functions over plain data."""
+"""Composes a session's context window: the messages that a model gets, inside a budget of tokens.
+
+A session soon outgrows any budget. The system messages and the newest turn are pinned first, and cut if they have
+to be. What they leave is shared between the sections in order of need: state, notes, recent turns, candidates from
+other sources, recalled events and the summary. What one section does not use goes to the next.
+
+The invariant is that the rendered prompt never passes the budget, and that a tool call and its results stay or go
+together. Costs add up only nearly, so the whole prompt is measured, and composed again with less if it is over.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +15,9 @@ from dataclasses import dataclass, field
 
 from sheaf import v1
 from sheaf.contract.events import Lane
+from sheaf.contract.messages import without
 from sheaf.internal.v1 import GatherSessionResponse, Point
+from sheaf.ranking.model import MODEL
 from sheaf.text.strings import shortened
 from sheaf_assembler.sessions.render import quotes
 from sheaf_assembler.sessions.render.token_cost import TokenMeter, longest_fitting
@@ -27,19 +37,21 @@ _LANE_SECTIONS = {
 
 @dataclass(frozen=True, slots=True)
 class _Shares:
-    """Of the room that the protected events leave. What one section does not use goes to the others."""
+    """Of the budget that the pinned events leave."""
 
     state: float
     notes: float
     recent: float
     candidates: float
     summary: float
-    # Recall that nobody asked for takes only strong matches.
-    min_logit: float
 
 
-_WITH_QUERY = _Shares(state=0.2, notes=0.15, recent=0.04, candidates=0.3, summary=0.03, min_logit=0.0)
-_WITHOUT_QUERY = _Shares(state=0.25, notes=0.25, recent=0.35, candidates=0.2, summary=0.5, min_logit=4.5)
+_WITH_QUERY = _Shares(state=0.2, notes=0.15, recent=0.04, candidates=0.3, summary=0.03)
+_WITHOUT_QUERY = _Shares(state=0.25, notes=0.25, recent=0.35, candidates=0.2, summary=0.5)
+# Recall that nobody asked for takes only strong matches.
+_IMPLICIT_MIN_LOGIT = MODEL["event_window"]["implicit_threshold"] * (
+    MODEL["event"]["own_score"] + MODEL["event"]["nearby_scores"]
+)
 _RESULT_SHARE = 0.1
 # In a small budget a share would hold nothing but the mark of a cut.
 _LEAST_USEFUL_TOKENS = 64
@@ -51,7 +63,7 @@ class ContextWindow:
     messages: list[tuple[str, v1.Event]]
     included: set[int]
     cut: set[int]
-    # The events that should have been protected, whether or not they were.
+    # The events that should have been pinned, whether or not they were.
     pinned: set[int]
     candidates: list[v1.RetrievedCandidate] = field(default_factory=list)
 
@@ -71,7 +83,7 @@ def compose(
             and (exchange.sequences[-1] >= gathered.tail_start or exchange.first == newest_turn)
         )
     ]
-    # A session that fits keeps its own order, and is protected as a whole.
+    # A session that fits keeps its own order, and is pinned as a whole.
     everything = {exchange: exchange.messages() for exchange in exchanges} if gathered.complete else {}
     tokens = meter.prompt(_flat(everything))
     whole = gathered.complete and tokens <= meter.max_tokens
@@ -80,7 +92,7 @@ def compose(
     while True:
         composer = _Composer(gathered, settings, query, meter, exchanges, pinned.shown, remaining)
         window = composer.window(to_pin, whole=whole)
-        # Prices add up almost exactly. With no room at all, the view is what `pin` measured.
+        # This ends: with nothing remaining, the window is what `pin` measured.
         if (excess := meter.prompt([message for _, message in window.messages]) - meter.max_tokens) <= 0:
             return window
         remaining = min(remaining, remaining - composer.remaining) - excess - 1
@@ -163,16 +175,16 @@ class _Composer:
         reserve = (
             min(shares.summary * free, self._settings.max_summary_tokens, self.remaining) if summarised else 0
         )
-        recall_tokens = (
-            self.remaining - reserve if shares is _WITH_QUERY else min(self.remaining - reserve, free / 7)
-        )
-        self.remaining -= self._recall.fill(recall_tokens, self._shown, shares.min_logit)
+        if shares is _WITH_QUERY:
+            self.remaining -= self._recall.fill(self.remaining - reserve, self._shown)
+        else:
+            allowed = min(self.remaining - reserve, free / 7)
+            self.remaining -= self._recall.fill(allowed, self._shown, _IMPLICIT_MIN_LOGIT)
         self._add_turns(self.remaining - reserve, len(self._turns))
         summary = self._summary() if summarised else ""
         self._add_singly(notes, self.remaining)
-        self.remaining -= (
-            self._recall.fill(self.remaining, self._shown) if not summary or shares is _WITH_QUERY else 0
-        )
+        if shares is _WITH_QUERY or not summary:
+            self.remaining -= self._recall.fill(self.remaining, self._shown)
         if not summary:
             self._add_turns(self.remaining, len(self._turns))
         return summary
@@ -192,7 +204,7 @@ class _Composer:
         return turns
 
     def _take(self, exchanges: list[Exchange], remaining: float, *, may_cut: bool) -> float | None:
-        """Shows all of `exchanges` or none. Returns their price."""
+        """Shows all of `exchanges` or none. Returns their cost."""
         result_chars = max(int(4 * _RESULT_SHARE * self._meter.max_tokens), 200)
         # What was quoted for recall is now shown in place.
         refund = sum(self._recall.picked.get(exchange, 0) for exchange in exchanges)
@@ -215,24 +227,16 @@ class _Composer:
         self.remaining -= cost - refund
         return cost - refund
 
-    def _add_singly(self, exchanges: Iterable[Exchange], remaining: float) -> None:
+    def _add_singly(self, exchanges: Iterable[Exchange], allowed: float) -> None:
         for exchange in exchanges:
-            if exchange not in self._shown and min(remaining, self.remaining) > 4:
-                remaining -= (
-                    self._take(
-                        [exchange],
-                        remaining,
-                        may_cut=min(remaining, self.remaining) >= _LEAST_USEFUL_TOKENS / 3,
-                    )
-                    or 0
-                )
+            if exchange not in self._shown and (left := min(allowed, self.remaining)) > 4:
+                allowed -= self._take([exchange], allowed, may_cut=left >= _LEAST_USEFUL_TOKENS / 3) or 0
 
     def _add_turns(self, remaining: float, limit: int) -> None:
         """Goes back turn by turn. A turn is cut only if a large part of the budget would otherwise go unused."""
         for _ in range(min(limit, len(self._turns))):
-            may_cut = min(remaining, self.remaining) >= max(
-                self._meter.max_tokens / 5, _LEAST_USEFUL_TOKENS / 2
-            )
+            left = min(remaining, self.remaining)
+            may_cut = left >= max(self._meter.max_tokens / 5, _LEAST_USEFUL_TOKENS / 2)
             if (cost := self._take(self._turns[-1], remaining, may_cut=may_cut)) is None:
                 return
             remaining -= cost
@@ -241,27 +245,30 @@ class _Composer:
     def _quoted_candidate(self, candidate: v1.RetrievedCandidate) -> str:
         return f"{quotes.candidate_label(candidate)}{self._quoter.escaped(candidate.snippet)}\n"
 
-    def _add_candidates(self, remaining: float) -> None:
-        meter = self._meter
-        remaining = min(remaining, self.remaining) - (
-            frame := meter.messages([quotes.own_message("candidates", "")])
-        )
+    def _add_candidates(self, allowed: float) -> None:
+        frame = self._meter.messages([quotes.own_message("candidates", "")])
+        allowed = min(allowed, self.remaining) - frame
         for found in self._gathered.candidates:
-            candidate = v1.RetrievedCandidate()
-            candidate.CopyFrom(found)
-
-            def cost_at(chars: int) -> float:
-                snippet = found.snippet  # noqa: B023
-                candidate.snippet = snippet if chars >= len(snippet) else shortened(snippet, chars)  # noqa: B023
-                return meter.text(meter.template.escaped(self._quoted_candidate(candidate)))  # noqa: B023
-
-            if chars := longest_fitting(len(found.snippet), lambda n: cost_at(n) <= remaining):  # noqa: B023
-                remaining -= (cost := cost_at(chars))
+            if candidate := self._cut_to_fit(found, allowed):
+                allowed -= (cost := self._candidate_cost(candidate))
                 self.remaining -= cost + frame * (not self._candidates)
                 self._candidates.append(candidate)
 
+    def _cut_to_fit(self, found: v1.RetrievedCandidate, tokens: float) -> v1.RetrievedCandidate | None:
+        def cut(chars: int) -> v1.RetrievedCandidate:
+            candidate = without(found)
+            if chars < len(found.snippet):
+                candidate.snippet = shortened(found.snippet, chars)
+            return candidate
+
+        chars = longest_fitting(len(found.snippet), lambda n: self._candidate_cost(cut(n)) <= tokens)
+        return cut(chars) if chars else None
+
+    def _candidate_cost(self, candidate: v1.RetrievedCandidate) -> float:
+        return self._meter.text(self._meter.template.escaped(self._quoted_candidate(candidate)))
+
     def _summary(self) -> str:
-        """The best points of the events that the view does not show."""
+        """The best points of the events that the window does not show."""
         meter, stored = self._meter, self._gathered.summary_tree
         seen = {s for exchange in (*self._shown, *self._recall.picked) for s in exchange.sequences}
         points: list[Point] = [
@@ -272,7 +279,7 @@ class _Composer:
             last -= 1
         for logged in self._gathered.events:
             if logged.event.sequence > tree.covered(stored) and logged.event.sequence not in seen:
-                points += tree.part_of(logged.event, self._settings).points
+                points += tree.node_of(logged.event, self._settings).points
         label = quotes.summary_label(next(n for n in range(1, len(seen) + 2) if n not in seen), last)
         allowed = min(self.remaining, self._settings.max_summary_tokens)
         remaining = allowed - meter.messages([quotes.own_message("summary", label)]) - 1
@@ -285,6 +292,6 @@ class _Composer:
             cost = meter.messages([quotes.own_message("summary", text)]) if kept else 0
             if cost <= allowed or not kept:
                 break
-            kept.remove(min(kept, key=lambda point: point.importance))  # for the dates' room
+            kept.remove(min(kept, key=lambda point: point.importance))  # the dates take tokens too
         self.remaining -= cost
         return text

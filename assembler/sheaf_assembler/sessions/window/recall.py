@@ -1,12 +1,20 @@
-"""Chooses older exchanges to quote, by their odds for their price."""
+"""The last stage of ranking events: adds features of their text to the indexer's logits, and fills a budget.
+
+As in the selector of sentences, the method is greedy by score per cost, and an exchange beside a picked one is
+cheaper because it needs no label.
+"""
 
 from __future__ import annotations
 
 import heapq
 import math
 from collections.abc import Collection, Sequence
+from functools import cache
 from itertools import count
 
+import numpy as np
+
+from sheaf.ranking.model import MODEL, Features
 from sheaf.text import analyzer
 from sheaf.text.query import parse_query
 from sheaf_assembler.sessions.render import quotes
@@ -14,12 +22,21 @@ from sheaf_assembler.sessions.render.chat_templates import text_of
 from sheaf_assembler.sessions.render.token_cost import TokenMeter
 from sheaf_assembler.sessions.window.exchanges import Exchange, cut_mark, message_of
 
-# Log odds, fitted together with the indexer's.
-_NAMED_SPEAKER = 2.1
 _LONGEST_SHARE = 0.35
 _RESULT_SHARE = 0.1
 _MISSES_BEFORE_FULL = 30
 _LABEL_TOKENS = 11
+
+
+def recall_features(speakers: Sequence[str], query: str) -> Features:
+    asked = {term.text for term in parse_query(query).terms if term.selects} | set(analyzer.terms(query))
+
+    @cache
+    def is_named(speaker: str) -> bool:
+        words = [set(analyzer.chunk_terms(word)) for word in speaker.split()]
+        return bool(words) and all(terms and terms <= asked for terms in words)
+
+    return {"speaker_is_named": np.array([is_named(speaker) for speaker in speakers], np.float64)}
 
 
 class Recall:
@@ -31,25 +48,28 @@ class Recall:
         self._by_sequence = {
             sequence: exchange for exchange in self._exchanges for sequence in exchange.sequences
         }
-        self._asked = {term.text for term in parse_query(query).terms if term.selects} | set(
-            analyzer.terms(query)
-        )
-        self._named: dict[str, float] = {}
+        speakers = [exchange.logged[0].event.name for exchange in self._exchanges]
+        logits = MODEL.logits("recall", recall_features(speakers, query)).tolist()
+        self._logits: dict[Exchange, float] = {
+            e: (e.logit or 0) + own for e, own in zip(self._exchanges, logits, strict=True)
+        }
         self._lines: dict[Exchange, list[str]] = {}
         self.cut: set[int] = set()
         self.picked: dict[Exchange, float] = {}
 
     def fill(self, remaining: float, shown: Collection[Exchange], min_logit: float = -math.inf) -> float:
         """Adds exchanges that are not `shown`. Returns the tokens that they take."""
-        open_ = [
+        unused = [
             e
             for e in self._exchanges
             if e not in shown and e not in self.picked and (e.logit or 0) >= min_logit
         ]
         order = count()
-        queue = [(-self._density(exchange), next(order), exchange) for exchange in reversed(open_)]
+        queue = [
+            (-self._log_score_per_cost(exchange), next(order), exchange) for exchange in reversed(unused)
+        ]
         heapq.heapify(queue)
-        waiting, spent, misses = set(open_), 0.0, 0
+        waiting, spent, misses = set(unused), 0.0, 0
         while queue and misses < _MISSES_BEFORE_FULL:
             exchange = heapq.heappop(queue)[2]
             if exchange not in waiting:
@@ -66,7 +86,7 @@ class Recall:
             self.picked[exchange] = cost
             spent += cost
             for neighbour in filter(waiting.__contains__, self._neighbours(exchange)):
-                heapq.heappush(queue, (-self._density(neighbour), next(order), neighbour))
+                heapq.heappush(queue, (-self._log_score_per_cost(neighbour), next(order), neighbour))
         return spent
 
     def text(self) -> str:
@@ -87,19 +107,11 @@ class Recall:
     def _labels_added(self, exchange: Exchange) -> int:
         return 1 - sum(neighbour in self.picked for neighbour in self._neighbours(exchange))
 
-    def _density(self, exchange: Exchange) -> float:
-        """In logarithms: the odds, less the part of the price that is labels."""
-        event = exchange.logged[0].event
-        tokens = len(event.content.encode()) / 4 + 1
+    def _log_score_per_cost(self, exchange: Exchange) -> float:
+        """A logit is per token, so it is discounted by the part of the cost that is not text."""
+        tokens = len(exchange.logged[0].event.content.encode()) / 4 + 1
         cost = max(tokens + 3 + self._labels_added(exchange) * _LABEL_TOKENS, tokens / 2)
-        logit = (exchange.logit or 0) + _NAMED_SPEAKER * self._is_named(event.name)
-        return logit + math.log(tokens / cost)
-
-    def _is_named(self, name: str) -> float:
-        if name not in self._named:
-            words = [set(analyzer.chunk_terms(word)) for word in name.split()]
-            self._named[name] = float(bool(words) and all(terms and terms <= self._asked for terms in words))
-        return self._named[name]
+        return self._logits[exchange] + math.log(tokens / cost)
 
     def _quoted(self, exchange: Exchange) -> list[str]:
         if exchange not in self._lines:
@@ -107,16 +119,8 @@ class Recall:
             for logged in exchange.logged:
                 event = logged.event
                 share = _RESULT_SHARE if event.role == "tool" else _LONGEST_SHARE
-                chars = max(
-                    int(
-                        4
-                        * share
-                        * self._meter.max_tokens
-                        * len(event.content)
-                        / max(len(event.content.encode()), 1)
-                    ),
-                    120,
-                )
+                chars_a_token = 4 * len(event.content) / max(len(event.content.encode()), 1)
+                chars = max(int(share * self._meter.max_tokens * chars_a_token), 120)
                 message = message_of(event, chars)
                 if message.truncated:
                     self.cut.add(event.sequence)

@@ -9,12 +9,13 @@ import weakref
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sheaf.batches import batches
 from sheaf_indexer.index.local import hashed_postings, postings, whoosh_codec
 from sheaf_indexer.index.local.term_dictionary import TermDictionary
 from sheaf_indexer.index.local.whoosh_codec import DIRECTORY, POSTINGS, TERMS
@@ -42,15 +43,8 @@ PendingBatch = tuple[list[bytes], PendingSegment]
 
 
 def build_pending(entries: Iterable[Entry]) -> Iterator[PendingBatch]:
-    batch: list[Entry] = []
-    chars = 0
-    for entry in chain(entries, [None]):
-        if entry:
-            batch.append(entry)
-            chars += sum(map(len, entry.passages))
-        if batch and (entry is None or chars >= _SEGMENT_CHARS):
-            yield [entry.fingerprint for entry in batch], _built(batch)
-            batch, chars = [], 0
+    for batch in batches(entries, lambda entry: sum(map(len, entry.passages)), _SEGMENT_CHARS):
+        yield [entry.fingerprint for entry in batch], _built(batch)
 
 
 def _built(entries: list[Entry]) -> PendingSegment:

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
+from sheaf.batches import batches
 from sheaf.text import analyzer
 from sheaf.text.strings import to_json
 from sheaf_indexer.index.bm25 import MAX_FREQUENCY
@@ -154,12 +155,6 @@ def _cut(terms: list[str]) -> Iterator[str]:
 
 
 def _divided(values: dict[str, list[bytes]]) -> Iterator[dict[str, list[bytes]]]:
-    part, size = defaultdict[str, list[bytes]](list), 0
-    for name, some in values.items():
-        for value in some:
-            if part and size + len(value) > _PART_BYTES:
-                yield part
-                part, size = defaultdict(list), 0
-            part[name].append(value)
-            size += len(value) + 1
-    yield part
+    named = ((name, value) for name, some in values.items() for value in some)
+    for part in batches(named, lambda pair: len(pair[1]) + 1, _PART_BYTES):
+        yield {name: [value for kind, value in part if kind == name] for name in values}

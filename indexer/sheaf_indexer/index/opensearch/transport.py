@@ -11,6 +11,7 @@ from urllib.parse import urlencode
 
 import opensearchpy
 
+from sheaf.batches import batches
 from sheaf.cancellation import blocked, raise_if_cancelled
 from sheaf.errors import Reason, SheafError
 from sheaf_indexer.index.opensearch import OpenSearchSettings
@@ -64,16 +65,7 @@ def _line(value: Json) -> bytes:
 
 
 def _batches(items: Iterable[Item], bytes_of: Callable[[Item], int]) -> Iterator[list[Item]]:
-    batch: list[Item] = []
-    size = 0
-    for item in items:
-        if batch and (size + bytes_of(item) > _BATCH_BYTES or len(batch) == _BATCH_ITEMS):
-            yield batch
-            batch, size = [], 0
-        batch.append(item)
-        size += bytes_of(item)
-    if batch:
-        yield batch
+    return batches(items, bytes_of, _BATCH_BYTES, _BATCH_ITEMS)
 
 
 def _patiently() -> Iterator[None]:

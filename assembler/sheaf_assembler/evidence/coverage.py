@@ -1,0 +1,31 @@
+"""How much of the query a document's picked sentences hold. `relevance` and `confidence` report it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sheaf import v1
+from sheaf.internal.v1 import EvidenceDocument
+from sheaf.ranking.model import MODEL
+from sheaf_assembler.evidence.sentences import Sentences
+
+
+def coverage(document: EvidenceDocument, sentences: Sentences, rows: Sequence[int]) -> float:
+    """From 0 to 1. Terms count fully when they stand together, and partly when they are spread out."""
+    query, picked, weights = sentences.query, set(rows), MODEL["coverage"]
+    names = [document.title, *document.aliases, *document.tags, document.path.replace("/", " ")]
+    anywhere = in_names = query.find(" ".join(names))
+    in_one_place = query.coverage(in_names)
+    for row in rows:
+        near = in_names | sentences.terms[row] | query.find(sentences.excerpt[row].heading)
+        if (previous := sentences.previous[row]) in picked:
+            near |= sentences.terms[previous]
+        anywhere |= near
+        in_one_place = max(in_one_place, query.coverage(near))
+    return weights["in_one_place"] * in_one_place + weights["anywhere"] * query.coverage(anywhere)
+
+
+def relevance(covered: float) -> v1.Relevance.ValueType:
+    if covered >= MODEL["coverage"]["high_from"]:
+        return v1.RELEVANCE_HIGH
+    return v1.RELEVANCE_MEDIUM if covered >= MODEL["coverage"]["medium_from"] else v1.RELEVANCE_LOW

@@ -1,0 +1,42 @@
+"""`SessionService`."""
+
+from __future__ import annotations
+
+from sheaf import v1
+from sheaf_assembler.sessions.event_log import EventLog
+from sheaf_assembler.sessions.prompt import Prompts
+
+
+class SessionServicer:
+    def __init__(self, log: EventLog, prompts: Prompts) -> None:
+        self._log, self._prompts = log, prompts
+
+    def AppendEvents(self, request: v1.AppendEventsRequest) -> v1.AppendEventsResponse:
+        return self._log.append(request)
+
+    def ListEvents(self, request: v1.ListEventsRequest) -> v1.ListEventsResponse:
+        return self._log.page(request)
+
+    def ReadEvent(self, request: v1.ReadEventRequest) -> v1.ReadEventResponse:
+        return self._log.read(request)
+
+    def ListSessions(self, request: v1.ListSessionsRequest) -> v1.ListSessionsResponse:
+        return self._log.sessions(request)
+
+    def UpdateSession(self, request: v1.UpdateSessionRequest) -> v1.UpdateSessionResponse:
+        return self._log.update(request)
+
+    def DeleteSession(self, request: v1.DeleteSessionRequest) -> v1.DeleteSessionResponse:
+        return self._log.delete(request)
+
+    def BuildPrompt(self, request: v1.BuildPromptRequest) -> v1.BuildPromptResponse:
+        return self._prompts.build(request)
+
+    def DescribeContext(self, request: v1.DescribeContextRequest) -> v1.DescribeContextResponse:
+        return self._prompts.describe(request)
+
+    def CompactSession(self, request: v1.CompactSessionRequest) -> v1.CompactSessionResponse:
+        return self._prompts.compact(request)
+
+    def GetSession(self, request: v1.GetSessionRequest) -> v1.GetSessionResponse:
+        return self._prompts.stats(request)

@@ -1,0 +1,48 @@
+"""`LogService`."""
+
+from __future__ import annotations
+
+from sheaf import v1
+from sheaf.internal import v1 as internal
+from sheaf_indexer.browse.sessions import list_sessions, scan_log
+from sheaf_indexer.engine import Engine, Snapshot
+from sheaf_indexer.ingest.sessions import append_events, delete_session, put_summary_tree, update_settings
+from sheaf_indexer.search.federated import ENTRY_KINDS, federated_search
+from sheaf_indexer.search.retriever import Retriever
+from sheaf_indexer.search.session_window import gather_session
+
+
+class LogServicer:
+    def __init__(self, engine: Engine, retriever: Retriever) -> None:
+        self._engine, self._retriever = engine, retriever
+
+    def Append(self, request: internal.AppendRequest) -> internal.AppendResponse:
+        return append_events(self._engine, request)
+
+    def ScanLog(self, request: internal.ScanLogRequest) -> internal.ScanLogResponse:
+        return scan_log(self._engine.database, request)
+
+    def GatherSession(self, request: internal.GatherSessionRequest) -> internal.GatherSessionResponse:
+        return gather_session(self._engine, self._retriever, request)
+
+    def PutSummaryTree(self, request: internal.PutSummaryTreeRequest) -> internal.PutSummaryTreeResponse:
+        put_summary_tree(self._engine, request)
+        return internal.PutSummaryTreeResponse()
+
+    def UpdateLog(self, request: internal.UpdateLogRequest) -> internal.UpdateLogResponse:
+        return internal.UpdateLogResponse(session=update_settings(self._engine, request))
+
+    def ScanSessions(self, request: internal.ScanSessionsRequest) -> internal.ScanSessionsResponse:
+        return internal.ScanSessionsResponse(reply=list_sessions(self._engine.database, request))
+
+    def DeleteLog(self, request: internal.DeleteLogRequest) -> internal.DeleteLogResponse:
+        delete_session(self._engine, request.collection, request.session_id)
+        return internal.DeleteLogResponse()
+
+    def FederatedSearch(self, request: internal.FederatedSearchRequest) -> internal.FederatedSearchResponse:
+        def search(snapshot: Snapshot) -> v1.RetrieveResponse:
+            found = federated_search(snapshot, self._retriever, request.query, request.sources, request.limit)
+            return v1.RetrieveResponse(revision=snapshot.revision, candidates=found)
+
+        kinds = [ENTRY_KINDS[source] for source in request.sources]
+        return internal.FederatedSearchResponse(reply=self._engine.read(request.collection, kinds, search))

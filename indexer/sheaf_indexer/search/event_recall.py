@@ -1,0 +1,68 @@
+"""Finds the older events of a session that may be evidence for a query."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sheaf import v1
+from sheaf.contract.events import LANES, Lane
+from sheaf.ranking.model import MODEL
+from sheaf.text.query import parse_query
+from sheaf_indexer.engine import Snapshot
+from sheaf_indexer.index.entries import session_facet
+from sheaf_indexer.model.filter import FacetFilter
+from sheaf_indexer.search.event_ranker import event_features
+from sheaf_indexer.search.snippets import event_snippet, term_weights
+from sheaf_indexer.store import sessions
+from sheaf_indexer.store.collections import EntryKind
+from sheaf_indexer.store.sessions import EventRow, Session
+
+_MATCHES = 300
+# The assembler chooses by cost too, so it gets this many times what its budget holds.
+_OVERFETCH = 2.5
+_SNIPPET_CHARS = 600
+
+
+class EventRecall:
+    def __init__(self, snapshot: Snapshot, session: Session, query: str, *, before: int) -> None:
+        """Only events before that sequence count as matches."""
+        self._snapshot, self._session, self._query = snapshot, session, parse_query(query)
+        own = FacetFilter((session_facet(session.id),))
+        self._matches = snapshot.searchers[EntryKind.EVENTS].search(self._query.terms, own, alone=True)
+        ids, scores = (column.tolist() for column in self._matches.best(_MATCHES))
+        rows = sessions.rows_by_ids(*snapshot.scope, ids)
+        # BM25, by sequence.
+        self.scores = {
+            rows[id].sequence: score
+            for id, score in zip(ids, scores, strict=True)
+            if id in rows and rows[id].sequence < before
+        }
+
+    def likeliest(self, max_tokens: int) -> dict[EventRow, float]:
+        """Each with its logit, best first."""
+        if not self.scores:
+            return {}
+        state = self._session.state
+        sequences, features = event_features(self.scores)
+        in_log = (sequences > 0) & (sequences <= state.last_sequence)
+        sequences, logits = sequences[in_log], MODEL.logits("event", features)[in_log]
+        typical_tokens = min(min(state.tokens.values()) / state.last_sequence, 30)
+        order = np.argsort(-logits, kind="stable")[: int(_OVERFETCH * max_tokens / typical_tokens) + 8]
+        ranked = dict(zip(sequences[order].tolist(), logits[order].tolist(), strict=True))
+        rows = sessions.rows_by_sequences(self._snapshot.transaction, self._session, ranked)
+        chosen, remaining = {}, _OVERFETCH * max_tokens + 200
+        for row in sorted(rows, key=lambda row: (-ranked[row.sequence], -row.sequence)):
+            lane = LANES[row.role]
+            if remaining > 0 and (
+                lane == Lane.CONVERSATION or (lane == Lane.NOTES and row.sequence in self.scores)
+            ):
+                chosen[row] = ranked[row.sequence]
+                remaining -= min(row.tokens, max(max_tokens / 8, 50))
+        return chosen
+
+    def snippet(self, row: EventRow, event: v1.Event) -> str:
+        """Empty unless the event is a long match."""
+        if row.sequence not in self.scores or len(event.content) <= _SNIPPET_CHARS:
+            return ""
+        scores, _ = self._matches.passage_scores([row.id])[row.id]
+        return event_snippet(event, scores, term_weights(self._query, self._matches), _SNIPPET_CHARS)

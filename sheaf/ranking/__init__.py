@@ -1,0 +1,1 @@
+"""The ranking model: the weights of every stage, read from `weights.toml`."""
