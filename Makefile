@@ -5,7 +5,7 @@ READY := .venv/.ready
 BENCH_READY := .venv-bench/.ready
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test test-cluster lint format protos lock wheel bench bench-backends load eval redis
+.PHONY: demo test test-cluster lint format protos lock wheel bench bench-backends load eval fit redis
 
 demo: $(READY)
 	$(BIN)/sheaf collect "how do we rotate keys?" --from examples/notes --data-dir .tools/demo
@@ -64,6 +64,9 @@ bench-backends: $(BENCH_READY)
 
 eval: $(BENCH_READY)
 	.venv-bench/bin/python -m benchmarks.recall $(if $(DATA),"$(DATA)",$(error give DATA=<folder>)) $(ARGS)
+
+fit: $(READY)
+	$(BIN)/python -m benchmarks.fit $(if $(DATA),"$(DATA)",$(error give DATA=<folder>)) $(ARGS)
 
 LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --no-annotate --python-version 3.11
 lock:

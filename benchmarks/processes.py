@@ -6,7 +6,7 @@ import json
 import os
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,9 +80,9 @@ class Served:
 
 
 @contextmanager
-def serve(data_dir: Path, *options: str) -> Iterator[Served]:
+def serve(data_dir: Path, *options: str, program: Sequence[Argument] = (SHEAF,)) -> Iterator[Served]:
     ports = ("--host", "127.0.0.1", "--indexer-port", "0", "--assembler-port", "0", "--log-level", "warning")
-    with running(SHEAF, "serve", "--json", "--data-dir", data_dir, *ports, *options) as process:
+    with running(*program, "serve", "--json", "--data-dir", data_dir, *ports, *options) as process:
         addresses = json.loads(first_line(process))
         with (
             closing(Channel(addresses["indexer"], "indexer")) as indexer,

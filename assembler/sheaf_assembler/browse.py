@@ -1,4 +1,4 @@
-"""Reading, searching, listing and checking: the indexer finds, and this pages."""
+"""`ReadDocument`, `SearchText`, `GetStatus` and `Validate`: the indexer finds the items, and this pages them."""
 
 from __future__ import annotations
 

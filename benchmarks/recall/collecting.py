@@ -12,7 +12,6 @@ from sheaf import v1
 from sheaf_assembler.budget.tokenizers import DEFAULT_TOKENIZER, counter
 
 MAX_TOKENS = 500
-_MAX_CHARS_PER_DOC = 8000
 
 
 @dataclass(frozen=True)
@@ -20,15 +19,13 @@ class Collection:
     served: Served
     name: str
 
-    def prompt(self, question: str) -> str:
-        request = v1.CollectContextRequest(
-            collection=self.name,
-            topic=question,
-            format=v1.FORMAT_PROMPT,
-            max_tokens=MAX_TOKENS,
-            max_chars_per_doc=_MAX_CHARS_PER_DOC,
+    def prompt_request(self, question: str) -> v1.CollectContextRequest:
+        return v1.CollectContextRequest(
+            collection=self.name, topic=question, format=v1.FORMAT_PROMPT, max_tokens=MAX_TOKENS
         )
-        prompt = one_batch(self.served.assembler, request).prompt
+
+    def prompt(self, question: str) -> str:
+        prompt = one_batch(self.served.assembler, self.prompt_request(question)).prompt
         if counter(DEFAULT_TOKENIZER)(prompt) > MAX_TOKENS:
             raise BenchmarkError(f"the prompt for {question!r} is over its budget")
         return prompt

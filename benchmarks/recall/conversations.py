@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from statistics import fmean
 
@@ -11,7 +11,7 @@ from benchmarks.processes import Served
 from benchmarks.recall.conversation_sets import CONVERSATION_SETS, Conversation, Message
 from benchmarks.recall.measure import recall
 from benchmarks.recall.prompting import session_of
-from benchmarks.reporting import ABSENT, print_table, progress
+from benchmarks.reporting import ABSENT, print_table
 from sheaf import v1
 from sheaf_assembler.budget.tokenizers import DEFAULT_TOKENIZER, counter
 
@@ -24,8 +24,6 @@ _METHODS = {
     "Extractive": v1.SUMMARY_METHOD_EXTRACTIVE,
 }
 _STRETCHES_PER_CONVERSATION = 2
-
-Sets = Mapping[str, list[Conversation]]
 
 
 def _trimmed(messages: Sequence[Message], max_tokens: int) -> str:
@@ -45,23 +43,20 @@ def _bm25_cell(conversations: list[Conversation]) -> str:
     return f"{message_recall(conversations, _MAX_TOKENS):.3f}"
 
 
-def print_recall(served: Served, sets: Sets, *, peers: bool) -> None:
-    rows = []
-    for name, conversations in sets.items():
-        progress(f"Measuring {name}")
-        found, trimmed = [], []
-        for conversation in conversations:
-            trimmed += _recalls(conversation, _trimmed(conversation.messages, _MAX_TOKENS))
-            with session_of(served, conversation.messages) as session:
-                found += [
-                    recall(question, session.prompt(_MAX_TOKENS, question.text))
-                    for question in conversation.questions
-                ]
-        mean, target = fmean(found), CONVERSATION_SETS[name].target
-        beside = [f"{fmean(trimmed):.3f}", _bm25_cell(conversations) if peers else ABSENT]
-        rows.append(
-            [name, str(len(found)), *beside, f"{mean:.3f}", str(target), "yes" if mean >= target else "no"]
-        )
+def recall_row(served: Served, name: str, conversations: list[Conversation], *, peers: bool) -> list[str]:
+    found, trimmed = [], []
+    for conversation in conversations:
+        trimmed += _recalls(conversation, _trimmed(conversation.messages, _MAX_TOKENS))
+        with session_of(served, conversation.messages) as session:
+            found += [
+                recall(asked, session.prompt(_MAX_TOKENS, asked.text)) for asked in conversation.questions
+            ]
+    mean, target = fmean(found), CONVERSATION_SETS[name].target
+    beside = [f"{fmean(trimmed):.3f}", _bm25_cell(conversations) if peers else ABSENT]
+    return [name, str(len(found)), *beside, f"{mean:.3f}", str(target), "yes" if mean >= target else "no"]
+
+
+def print_recall(rows: list[list[str]]) -> None:
     print(f"Evidence recall from conversations in {_MAX_TOKENS:,} tokens\n")
     print_table(["Set", "Questions", "Trimming", "BM25 over messages", "Sheaf", "Target", "Met"], rows)
 
@@ -92,18 +87,17 @@ def _compression_cells(served: Served, stretches: list[Conversation], max_tokens
     return [f"{largest:,}", str(len(stretches)), str(len(kept["Trimming"])), *shares]
 
 
-def print_compression(served: Served, sets: Sets) -> None:
-    rows = []
-    for name, conversations in sets.items():
-        progress(f"Compressing {name}")
-        for tokens, max_tokens in _COMPRESSIONS.items():
-            stretches = [
-                stretch
-                for conversation in conversations
-                for stretch in islice(_stretches(conversation, tokens), _STRETCHES_PER_CONVERSATION)
-            ]
-            cells = _compression_cells(served, stretches, max_tokens)
-            rows.append([name, f"{tokens:,}", f"{max_tokens:,}", *cells])
+def compression_rows(served: Served, name: str, conversations: list[Conversation]) -> Iterator[list[str]]:
+    for tokens, max_tokens in _COMPRESSIONS.items():
+        stretches = [
+            stretch
+            for conversation in conversations
+            for stretch in islice(_stretches(conversation, tokens), _STRETCHES_PER_CONVERSATION)
+        ]
+        yield [name, f"{tokens:,}", f"{max_tokens:,}", *_compression_cells(served, stretches, max_tokens)]
+
+
+def print_compression(rows: list[list[str]]) -> None:
     print("Evidence that survives compression, with no query\n")
     sizes = ["Tokens", "Budget", "Largest view", "Conversations", "Questions"]
     print_table(["Set", *sizes, "Trimming", *_METHODS], rows)

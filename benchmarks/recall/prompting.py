@@ -13,7 +13,7 @@ from sheaf import v1
 from sheaf.batches import batched_by_size
 from sheaf_assembler.budget.tokenizers import DEFAULT_TOKENIZER, counter
 
-_SESSION = "conversation"
+SESSION_ID = "conversation"
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Session:
     ) -> str:
         request = v1.BuildPromptRequest(
             collection=self.collection,
-            session_id=_SESSION,
+            session_id=SESSION_ID,
             max_tokens=max_tokens,
             query=query,
             summary_method=method,
@@ -51,7 +51,7 @@ def _event(message: Message) -> v1.Event:
 def session_of(served: Served, messages: Sequence[Message]) -> Iterator[Session]:
     name = f"eval-{uuid.uuid4().hex[:8]}"
     for batch in batched_by_size([_event(message) for message in messages]):
-        request = v1.AppendEventsRequest(collection=name, session_id=_SESSION, events=batch)
+        request = v1.AppendEventsRequest(collection=name, session_id=SESSION_ID, events=batch)
         served.assembler.call(request, v1.AppendEventsResponse)
     try:
         yield Session(served, name)

@@ -34,7 +34,7 @@ class Engine:
         )
 
     def read(self, name: str, kinds: Sequence[EntryKind], work: Callable[[Snapshot], Result]) -> Result:
-        """Runs `work` on one view of the store, with indexes that hold every write acknowledged so far."""
+        """Runs `work` on one snapshot of the store, with indexes that hold every write acknowledged so far."""
         return retry_if_damaged(lambda: self._read(name, kinds, work))
 
     def _read(self, name: str, kinds: Sequence[EntryKind], work: Callable[[Snapshot], Result]) -> Result:
@@ -64,12 +64,12 @@ class Engine:
         return searcher
 
     def track(self, key: Namespace) -> None:
-        """Has a serving indexer keep the shelf's index up, though nothing has read it yet."""
+        """Has a serving indexer keep the namespace's index up, though nothing has read it yet."""
         with self._lock:
             self._tracked.setdefault(key, 0)
 
     def tracked(self) -> dict[Namespace, int]:
-        """The shelves lately in use, each with the revision that its index has reached."""
+        """The namespaces lately in use, each with the revision that its index has reached."""
         with self._lock:
             return dict(self._tracked)
 

@@ -23,7 +23,7 @@ class Refresher:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._warm, self._stop = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._run, name="follow", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="refresh", daemon=True)
         self._thread.start()
         self._warm.wait(_PROMPT_SECONDS)
 
@@ -45,7 +45,7 @@ class Refresher:
             except SheafError:
                 pass  # the store or the index is away, which the health check reports
             except Exception:
-                _log.exception("following the store failed")
+                _log.exception("refreshing the index failed")
             self._stop.wait(_ROUND_SECONDS)
 
     def _refresh(self) -> None:

@@ -17,7 +17,7 @@ _BLOCK_TYPE = re.compile(r"[A-Za-z0-9_]{1,32}")
 
 
 class Lane(IntEnum):
-    """The events that a view draws on together. The numbers are stored."""
+    """The events that a context window draws on together. The numbers are stored."""
 
     CONVERSATION = 0
     SYSTEM = 1

@@ -43,7 +43,7 @@ _ITEM_LINE_END = re.compile(rf"[.!?。:]{_CLOSERS}\s*$")
 
 
 def split(text: str, kind: int = Kind.PROSE) -> list[int]:
-    """The end of each unit of a block. Units keep their trailing white space, so they rejoin."""
+    """The end of each sentence or group of lines in a block. They keep their trailing white space, so they rejoin."""
     if kind == Kind.PROSE:
         return _bounded(text, _sentence_ends(text), _LONGEST_SENTENCE)
     if len(text) <= _LINE_GROUP:
@@ -58,8 +58,8 @@ def split(text: str, kind: int = Kind.PROSE) -> list[int]:
 
 
 def sentences(text: str) -> list[str]:
-    units = (text[start:end].strip() for start, end in pairwise([0, *split(text)]))
-    return [unit for unit in units if unit]
+    pieces = (text[start:end].strip() for start, end in pairwise([0, *split(text)]))
+    return [piece for piece in pieces if piece]
 
 
 def _sentence_ends(text: str) -> list[int]:

@@ -1,4 +1,4 @@
-"""Words that shape a question without saying what it is about. They are indexed like any other."""
+"""Stop words, which are dropped from a query. They are indexed like any other word."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ _PARTICLE = re.compile("(?<=..)[은는을를에이가의와과도로란만]$")
 
 @cache
 def _other_languages() -> dict[str, list[str]]:
-    """The languages in which each word is a function word."""
+    """The languages in which each word is a stop word."""
     from whoosh.lang.stopwords import stoplists
 
     languages: dict[str, list[str]] = {}
@@ -52,7 +52,7 @@ def _other_languages() -> dict[str, list[str]]:
 
 
 def stop_words(words: Set[str]) -> set[str]:
-    """Those of a query's folded `words` that are function words in the language it seems to be in."""
+    """Those of a query's folded `words` that are stop words in the language it seems to be in."""
     chosen, languages = set(ENGLISH & words), _other_languages()
     # One hit proves nothing: "die", "war" and "man" are English nouns too.
     if len(foreign := languages.keys() & words) > (enough := max(len(chosen), 1)):

@@ -1,4 +1,4 @@
-"""The contract's units: characters, lines and a message's JSON form."""
+"""Strings in the contract's units: UTF-16 code units and lines."""
 
 from __future__ import annotations
 

@@ -19,9 +19,7 @@ class QueryTerms:
         self.find = TermMatcher([term.text for term in terms]).find
         self._phrases = list(phrases)
         self._sums: dict[int, float] = {0: 0.0}
-        # The weight of the terms that the collection has, and of all that a full answer would have.
-        self.attainable = sum(term.weight for term in terms if term.found)
-        self._total = self.attainable + sum(term.weight * _absence(term) for term in terms if not term.found)
+        self._total = sum(term.weight * (1 if term.found else _absence(term)) for term in terms)
         # In Thai and its neighbours, most sentences have some of a query's letter pairs by chance.
         letter_pairs = sum(
             term.weight for term in terms if "\u0e00" <= term.text[0] <= "\u17ff" and len(term.text) == 2

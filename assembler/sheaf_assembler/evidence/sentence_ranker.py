@@ -38,12 +38,10 @@ def sentence_features(sentences: Sentences, rows: range) -> Features:
         [0 if row == NONE else sentences.terms[row] for row in neighbours[among]]
         for neighbours in (sentences.previous, sentences.next)
     )
-    own = _column(map(query.weight, terms))
-    best = own.max() or 1.0
+    best = max(map(query.weight, terms)) or 1.0
     return {
         "passage_score": _of_best([excerpt.score for excerpt in sentences.excerpt[among]]),
         "local_idf": _of_best(query.local_idf_weights(terms)),
-        "coverage": own / (query.attainable or 1.0),
         "idf_with_previous": _column(query.weight(a | b) for a, b in zip(terms, before, strict=True)) / best,
         "idf_of_next": _column(map(query.weight, after)) / best,
         "is_question": _column(text.rstrip()[-1] in "?？" for text in texts),

@@ -37,7 +37,7 @@ _WIDER_CURSOR_CHARS = 8
 def continued(
     signer: Signer, request: Request, state_type: type[State], **defaults: Any
 ) -> tuple[Request, State]:
-    """The request that a cursor stands for, with the sizes that `request` changes, and its place."""
+    """The request that a cursor stands for, with the sizes that `request` changes, and its position."""
     given = without(request, "cursor")
     if not (token := getattr(request, "cursor", "")):
         return given, state_type()
@@ -52,7 +52,7 @@ def text_page_size(max_chars: int) -> int:
 
 
 def text_page(text: str, position: TextPosition, max_chars: int) -> tuple[str, TextPosition | None]:
-    """The first page of `text`, which starts at `position`, and the place of the next if there is one."""
+    """The first page of `text`, which starts at `position`, and the position of the next if there is one."""
     page = first_chars(text, max_chars)
     if text and not page:
         raise budget_too_small("max_chars", max_chars, 2)

@@ -1,1 +1,1 @@
-"""Sessions on the assembler's side: the log's calls, views and summaries."""
+"""Sessions on the assembler's side: the log's calls, context windows and summaries."""

@@ -76,7 +76,7 @@ class _Inputs:
         return compaction.Job(request.collection, request.session_id, settings, state.last_sequence)
 
     def stats_alone(self) -> v1.SessionStats:
-        """A session whose budget is too small for any view still has stats."""
+        """A session whose budget is too small for any context window still has stats."""
         with suppress(SheafError):
             return self.stats(self.meter.count(self.prompt(self.compose())))
         return self.stats(0)

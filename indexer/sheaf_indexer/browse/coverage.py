@@ -45,7 +45,7 @@ def coverage_of(snapshot: Snapshot, facet_filter: FacetFilter) -> Coverage:
 def warnings_after(
     snapshot: Snapshot, facet_filter: FacetFilter, scope: ListPosition
 ) -> Iterator[tuple[v1.FileWarning, ListPosition]]:
-    """Each warning with the place after it, by path, without those of skipped media."""
+    """Each warning with the position after it, by path, without those of skipped media."""
     for file in files.with_warnings(*snapshot.scope, facet_filter, files.path_of(*snapshot.scope, scope.id)):
         for number, (code, message) in enumerate([] if _is_skipped_media(file) else file.warnings, 1):
             if file.id != scope.id or number > scope.offset:

@@ -34,7 +34,7 @@ def validate(snapshot: Snapshot, request: ListItemsRequest) -> ListItemsResponse
     start = request.position.seen
     end = start if view == v1.VALIDATE_VIEW_SUMMARY else start + request.limit
     skipped = start % _CHUNK_ITEMS
-    names = ["summary", f"{kind}:digest", *(f"{kind}:{n}" for n in range(start - skipped, end, _CHUNK_ITEMS))]
+    names = ["summary", f"{kind}:hash", *(f"{kind}:{n}" for n in range(start - skipped, end, _CHUNK_ITEMS))]
     summary, fingerprint, *chunks = _parts(snapshot, facet_filter, names)
     list_pages.check_unchanged(request.position, fingerprint)
     listed = ListItemsResponse(validate=v1.ValidateResponse.FromString(summary))
@@ -52,7 +52,7 @@ def validate(snapshot: Snapshot, request: ListItemsRequest) -> ListItemsResponse
 def _parts(snapshot: Snapshot, facet_filter: FacetFilter, names: list[str]) -> list[bytes]:
     """A run is cached in parts, so that a page costs the same however many issues there are."""
     cache, scope = snapshot.engine.cache, hashlib.sha256(repr(facet_filter).encode()).hexdigest()
-    key = f"validate2:{snapshot.revision}:{snapshot.collection.revisions[EntryKind.NOTES]}:{scope}"
+    key = f"validate3:{snapshot.revision}:{snapshot.collection.revisions[EntryKind.NOTES]}:{scope}"
     cached = [part for name in names if (part := cache.get(f"{key}:{name}")) is not None]
     if len(cached) == len(names):
         return cached
@@ -66,7 +66,7 @@ def _split(result: v1.ValidateResponse) -> dict[str, bytes]:
     parts = {}
     for kind in ("issues", "warnings"):
         items = getattr(result, kind)
-        parts[f"{kind}:digest"] = hashlib.sha256(b"".join(i.SerializeToString() for i in items)).digest()[:6]
+        parts[f"{kind}:hash"] = hashlib.sha256(b"".join(i.SerializeToString() for i in items)).digest()[:6]
         # One empty chunk follows, because the last page may reach past the end.
         for start in range(0, len(items) + _CHUNK_ITEMS, _CHUNK_ITEMS):
             chunk = v1.ValidateResponse(**{kind: items[start : start + _CHUNK_ITEMS]})

@@ -20,12 +20,14 @@ _STARTS = 3
 
 
 class Namespace(NamedTuple):
+    """One collection's entries of one kind. Each has its own index, revision and change log."""
+
     collection: int
     kind: int
 
 
 class EntryKey(NamedTuple):
-    """An entry without its text."""
+    """What identifies and orders an entry, without its text."""
 
     id: int
     # Orders entries, and breaks ties between equal scores.
@@ -46,7 +48,7 @@ class Entry(NamedTuple):
 
 
 class ChangeFeed(Protocol):
-    """One consistent view of a shelf in the store."""
+    """One consistent snapshot of a namespace in the store."""
 
     @property
     def revision(self) -> int: ...
@@ -55,7 +57,7 @@ class ChangeFeed(Protocol):
         """False for a revision that has been pruned, or is of another history, as after a store is put back."""
 
     def changes(self, since: int) -> tuple[list[int], list[EntryKey]]:
-        """The ids of all entries that changed or went, and the stubs of those that exist."""
+        """The ids of all entries that changed or went, and the keys of those that exist."""
 
     def entries(self, entry_keys: Sequence[EntryKey]) -> Iterator[Entry]: ...
 
@@ -96,7 +98,7 @@ class Searcher(Protocol):
         *,
         alone: bool = False,
     ) -> Matches:
-        """With `alone`, the selection is ranked as if nothing else were in the index."""
+        """With `alone`, BM25 statistics count only the entries that pass the filter."""
 
     def containing(self, terms: Iterable[str], facet_filter: FacetFilter) -> Ids:
         """The selected entries that have every one of `terms`, in key order."""
@@ -104,35 +106,35 @@ class Searcher(Protocol):
 
 class Index(Protocol):
     def current(self, namespace: Namespace, revision: int) -> Searcher | None:
-        """A view at `revision` or later, if one is at hand without waiting."""
+        """A searcher at `revision` or later, if one is at hand without waiting."""
 
     def catch_up(self, namespace: Namespace) -> Searcher:
-        """A view that holds all that the store had when this was called."""
+        """A searcher that holds all that the store had when this was called."""
 
     @property
     def prebuild(self) -> Callable[[Sequence[Entry]], Any]:
         """Does ahead of a write what work it can, so that no read waits for it. It may run in another process."""
 
     def expecting(self, prebuilt: Any) -> AbstractContextManager[None]:
-        """Keeps a draft at hand while its entries are committed and caught up with."""
+        """Keeps what `prebuild` made while its entries are committed and indexed."""
 
     def expunge(self, namespace: Namespace) -> None:
         """Catches up, and removes the terms of deleted entries from the disk. Raises if it must be tried again."""
 
     def rebuild(self, stored: ListNamespaces) -> None:
-        """Builds the whole index anew from the store, whose shelves may come and go meanwhile."""
+        """Builds the whole index anew from the store, whose namespaces may come and go meanwhile."""
 
     def check(self) -> None:
         """Raises if the index cannot answer."""
 
     def discard(self, namespace: Namespace) -> None:
-        """Throws a shelf's index away. It is rebuilt if it is asked for again."""
+        """Throws a namespace's index away. It is rebuilt if it is asked for again."""
 
     def close(self) -> None: ...
 
 
 class IndexDamagedError(Exception):
-    """The view cannot be trusted. The next `catch_up` rebuilds it."""
+    """The searcher cannot be trusted. The next `catch_up` rebuilds it."""
 
 
 def retry_if_damaged(work: Callable[[], Result]) -> Result:

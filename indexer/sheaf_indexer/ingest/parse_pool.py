@@ -1,4 +1,4 @@
-"""Parses documents and drafts their index entries. Large batches go to worker processes.
+"""Parses documents and prebuilds their index segments. Large batches go to worker processes.
 
 The work is pure Python. In this process it would use one core, and keep every read waiting for the interpreter.
 """

@@ -22,7 +22,7 @@ _RANKING_SECONDS = 3600 + 600
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """Documents with their places in the order."""
+    """Documents with their positions in the order."""
 
     documents: list[tuple[int, File]]
     has_more: bool
@@ -43,7 +43,7 @@ def next_run(
         return _by_path(snapshot, position, request.max_docs, facet_filter, members)
     total, ranking, ranking_hash = _frozen_ranking(snapshot, request, facet_filter, matches)
 
-    # A document that has gone or stopped matching keeps its place, so that no other moves.
+    # A document that has gone or stopped matching keeps its position, so that no other moves.
     found: list[tuple[int, File]] = []
     cursor = position.cursor
     while len(found) <= request.max_docs and cursor < len(ranking):
@@ -64,7 +64,7 @@ def _by_path(
     documents: list[File] = []
     while len(documents) <= limit:
         if members:
-            # The index may be ahead of this view of the store, which then has no path for its last id.
+            # The index may be ahead of this snapshot of the store, which then has no path for its last id.
             ids, after = members.in_key_order(after, limit + 1)
         else:
             ids = files.ids_in_path_order(*snapshot.scope, facet_filter, after, limit + 1)
@@ -79,7 +79,7 @@ def _by_path(
 def _frozen_ranking(
     snapshot: Snapshot, request: GatherRequest, facet_filter: FacetFilter, matches: Matches
 ) -> tuple[int, Ids, bytes]:
-    """How many documents matched, the first of them in order, and the digest of that order."""
+    """How many documents matched, the first of them in order, and the hash of that order."""
     cache, wanted = snapshot.engine.cache, request.position.ranking_hash
     prefix = f"ranking:{snapshot.collection.id:x}:"
     if wanted and (frozen := cache.get(prefix + wanted.hex())):

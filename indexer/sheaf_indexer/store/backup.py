@@ -21,7 +21,7 @@ _BATCH_ROWS, _BATCH_BYTES = 2000, 8 << 20
 
 
 def back_up(database: Database, file: Path, only: str = "") -> list[Collection]:
-    """Copies one consistent view, while writes go on. `file` appears only when it is whole."""
+    """Copies one consistent snapshot, while writes go on. `file` appears only when it is whole."""
     partial = file.with_name(f".{file.name}.{secrets.token_hex(4)}")
     try:
         partial.touch(0o600, exist_ok=False)

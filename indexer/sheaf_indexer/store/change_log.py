@@ -1,4 +1,4 @@
-"""Each shelf's commits, and the revision at which each of its entries last changed. Indexes follow this log."""
+"""Each namespace's commits, and the revision at which each of its entries last changed. Indexes follow this log."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from sheaf_indexer.store.sql.protocol import Transaction
 
 LEAST_KEPT = 1000
 _OF_NAMESPACE = "collection = ? AND shelf = ?"
-# The table of each shelf's entries, and what makes a row of it one.
+# The table of each namespace's entries, and what makes a row of it one.
 _ENTRIES = {
     EntryKind.DOCUMENTS: "files AS live WHERE live.state = 0 AND",
     EntryKind.EVENTS: "events AS live WHERE",
@@ -48,7 +48,7 @@ def changed_since(
 
 
 def long_logs(transaction: Transaction) -> set[tuple[int, EntryKind]]:
-    """The collections and shelves that may have something to prune."""
+    """The collections and namespaces that may have something to prune."""
     sql = "SELECT collection, shelf FROM {} GROUP BY collection, shelf HAVING COUNT(*) > ?"
     return {
         (collection, EntryKind(kind))
@@ -60,7 +60,7 @@ def long_logs(transaction: Transaction) -> set[tuple[int, EntryKind]]:
 def horizon(transaction: Transaction, collection: int, kind: EntryKind) -> int:
     """The oldest revision worth keeping, or 0 for all.
 
-    A log keeps as many commits, and as many deletions, as its shelf has entries. An index that is further
+    A log keeps as many commits, and as many deletions, as its namespace has entries. An index that is further
     behind than that is rebuilt, which costs about as much as catching up would.
     """
     ((entries,),) = transaction.run(f"SELECT COUNT(*) FROM {_ENTRIES[kind]} collection = ?", collection)

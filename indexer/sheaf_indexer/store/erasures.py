@@ -1,4 +1,4 @@
-"""When text was last deleted from each shelf. Every data directory works this list off for itself."""
+"""When text was last deleted from each namespace. Every data directory works this list off for itself."""
 
 from __future__ import annotations
 

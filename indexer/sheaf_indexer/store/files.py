@@ -175,7 +175,7 @@ def ids_in_path_order(
 
 
 def path_of(transaction: Transaction, collection: int, id: int) -> bytes:
-    """The place in path order that an id marks; the start for 0."""
+    """The position in path order that an id marks; the start for 0."""
     if not id:
         return b""
     for (path,) in transaction.run("SELECT path FROM files WHERE collection = ? AND id = ?", collection, id):

@@ -1,4 +1,4 @@
-"""Request settings that are too long for a token.
+"""Requests that are too long for a token.
 
 A request may quote a document or an event, and must outlive its deletion for the walk to go on. So it is stored
 encrypted, under the hash that only its token carries.
@@ -21,7 +21,7 @@ def row_key(request_hash: bytes) -> bytes:
 
 
 def ciphered(request_hash: bytes, data: bytes) -> bytes:
-    """Encrypts or decrypts. A digest belongs to one request alone, so no key stream is used twice."""
+    """Encrypts or decrypts. A hash belongs to one request alone, so no key stream is used twice."""
     stream = hashlib.shake_256(b"key " + request_hash).digest(len(data))
     return (int.from_bytes(data) ^ int.from_bytes(stream)).to_bytes(len(data))
 

@@ -1,4 +1,8 @@
-"""The tables as they are today. Any change here needs a step in `migrations.py`."""
+"""The tables as they are today. Any change here needs a step in `migrations.py`.
+
+Some stored names differ from the code's: `shelf` is an `EntryKind`, `files.head` a `DocumentMetadata`,
+`contents.layout` a `PassageTable`, and a row of `digests` a `SummaryTree`.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +15,7 @@ FORMAT_VERSION = 2
 
 # Every table here has a `collection` column, and goes when its collection does.
 COLLECTION_TABLES = {
-    # The change log: the revision at which each entry of a shelf last changed or went.
+    # The change log: the revision at which each entry of a namespace last changed or went.
     "changes": "shelf BIGINT, entry BIGINT, revision BIGINT, PRIMARY KEY (collection, shelf, entry)",
     "commits": "shelf BIGINT, revision BIGINT, PRIMARY KEY (collection, shelf, revision)",
     # A deleted path keeps its row for a while, so that its id still marks a place in path order.

@@ -1,4 +1,4 @@
-"""Sessions, their append-only logs and their derived digests."""
+"""Sessions, their append-only logs and their derived summary trees."""
 
 from __future__ import annotations
 
@@ -244,7 +244,7 @@ def summary_tree(transaction: Transaction, session: Session, method: int) -> Sum
 
 
 def fullest_summary_tree(transaction: Transaction, session: Session) -> tuple[int, SummaryTree]:
-    """The method and the digest that cover the most events."""
+    """The method and the summary tree that cover the most events."""
     sql = f"SELECT method, digest FROM digests WHERE {_OF_SESSION} ORDER BY covered DESC, method LIMIT 1"
     method, data = next(iter(transaction.run(sql, *session.key)), (0, b""))
     return method, SummaryTree.FromString(data)

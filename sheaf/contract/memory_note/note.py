@@ -37,7 +37,7 @@ class Note:
     unread: int = 0
     confidence: float = 0.0
     missing_words: list[str] = field(default_factory=list)
-    # The places of the walk's order that are counted, each a start and an end.
+    # The positions of the walk's order that are counted, each a start and an end.
     ranges: list[list[int]] = field(default_factory=list)
     sources: list[Finding] = field(default_factory=list)
 
@@ -108,7 +108,7 @@ class Note:
 
     def _rendered(self) -> str:
         facts = [
-            # The mark leads, so that a snippet of a long fact has it too.
+            # The mark comes first, so that a snippet of a long fact has it too.
             f"{'(source changed) ' * bool(fact.freshness)}{_plain(fact.text)} ({_plain(fact.path)}:{fact.line})"
             for fact in overview.ranked_facts(self.sources)
         ]
@@ -183,7 +183,7 @@ def _finding_data(finding: Finding) -> dict[str, Any]:
         "doc_hash": finding.source.doc_hash,
         "cursor": finding.cursor,
         "adds": finding.contribution,
-        "facts": [{"text": fact.text, "line": fact.line, "worth": worth} for fact, worth in facts],
+        "facts": [{"text": fact.text, "line": fact.line, "worth": salience} for fact, salience in facts],
     }
 
 

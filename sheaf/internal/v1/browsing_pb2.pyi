@@ -30,13 +30,13 @@ class TextPosition(_message.Message):
     END_FIELD_NUMBER: _builtins.int
     LINE_FIELD_NUMBER: _builtins.int
     fingerprint: _builtins.bytes
-    """The start of the text's SHA-256."""
+    """What must not have changed: the start of a document's SHA-256, or a session's identity."""
     start: _builtins.int
     """Where the range starts, in bytes of UTF-8."""
     end: _builtins.int
-    """Where it ends."""
+    """Where it ends, exclusive, in bytes of UTF-8."""
     line: _builtins.int
-    """The line on which it starts."""
+    """The line on which it starts, from 1."""
     def __init__(
         self,
         *,
@@ -63,7 +63,7 @@ class ReadTextRequest(_message.Message):
     REQUEST_FIELD_NUMBER: _builtins.int
     POSITION_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection."""
+    """The collection's name. Empty means `default`."""
     @_builtins.property
     def request(self) -> _reading_pb2.ReadDocumentRequest:
         """The caller's request, with its size filled in."""
@@ -119,7 +119,7 @@ Global___ReadTextResponse: _TypeAlias = ReadTextResponse  # noqa: Y015
 
 @_typing.final
 class ListPosition(_message.Message):
-    """A place in a list."""
+    """A position in a list."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -132,13 +132,13 @@ class ListPosition(_message.Message):
     seen: _builtins.int
     """How many items come before it."""
     id: _builtins.int
-    """The id of the file or other thing at which the list stands."""
+    """The id of the file or collection, or the sequence of the event, at which the list stands. 0 at the start."""
     offset: _builtins.int
-    """How far into that thing."""
+    """In a list of warnings, how many of that file's come before it. In a search by release 0.1, code points."""
     fingerprint: _builtins.bytes
-    """What must not have changed."""
+    """What must not have changed, such as the collection's identity. In a list of sessions, the last id."""
     byte_offset: _builtins.int
-    """In a search, in place of `offset`: how far into the document, in bytes of UTF-8."""
+    """In a search, one more than the last match's offset in its document, in bytes of UTF-8."""
     @_builtins.property
     def tally(self) -> Global___Tally:
         """In a search: what an earlier page counted."""
@@ -249,7 +249,7 @@ class ListItemsRequest(_message.Message):
     STATUS_FIELD_NUMBER: _builtins.int
     VALIDATE_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection."""
+    """The collection's name. Empty means `default`."""
     limit: _builtins.int
     """The most items to return."""
     @_builtins.property
@@ -262,15 +262,15 @@ class ListItemsRequest(_message.Message):
 
     @_builtins.property
     def search(self) -> _reading_pb2.SearchTextRequest:
-        """A search."""
+        """A `SearchText` request."""
 
     @_builtins.property
     def status(self) -> _reading_pb2.GetStatusRequest:
-        """A status."""
+        """A `GetStatus` request."""
 
     @_builtins.property
     def validate(self) -> _reading_pb2.ValidateRequest:
-        """A check."""
+        """A `Validate` request."""
 
     def __init__(
         self,
@@ -306,7 +306,7 @@ class ListItemsResponse(_message.Message):
     VALIDATE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def positions(self) -> _containers.RepeatedCompositeFieldContainer[Global___ListPosition]:
-        """The place after each item."""
+        """The position after each item."""
 
     @_builtins.property
     def rest(self) -> Global___ListPosition:
@@ -314,15 +314,15 @@ class ListItemsResponse(_message.Message):
 
     @_builtins.property
     def search(self) -> _reading_pb2.SearchTextResponse:
-        """To a search."""
+        """For `SearchText`."""
 
     @_builtins.property
     def status(self) -> _reading_pb2.GetStatusResponse:
-        """To a status."""
+        """For `GetStatus`."""
 
     @_builtins.property
     def validate(self) -> _reading_pb2.ValidateResponse:
-        """To a check."""
+        """For `Validate`."""
 
     def __init__(
         self,

@@ -52,7 +52,7 @@ class BrowsingServiceServicer:
     """
 
     def ReadText(self, request, context):
-        """Returns text from a place in a document.
+        """Returns text from a position in a document.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

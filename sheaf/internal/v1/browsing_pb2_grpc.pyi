@@ -34,7 +34,7 @@ class BrowsingServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> BrowsingServiceAsyncStub: ...
     ReadText: _grpc.UnaryUnaryMultiCallable[_browsing_pb2.ReadTextRequest, _browsing_pb2.ReadTextResponse]
-    """Returns text from a place in a document."""
+    """Returns text from a position in a document."""
     ListItems: _grpc.UnaryUnaryMultiCallable[_browsing_pb2.ListItemsRequest, _browsing_pb2.ListItemsResponse]
     """Returns the next items of a list."""
 
@@ -44,7 +44,7 @@ class BrowsingServiceAsyncStub(BrowsingServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ReadText: _aio.UnaryUnaryMultiCallable[_browsing_pb2.ReadTextRequest, _browsing_pb2.ReadTextResponse]  # type: ignore[assignment]
-    """Returns text from a place in a document."""
+    """Returns text from a position in a document."""
     ListItems: _aio.UnaryUnaryMultiCallable[_browsing_pb2.ListItemsRequest, _browsing_pb2.ListItemsResponse]  # type: ignore[assignment]
     """Returns the next items of a list."""
 
@@ -57,7 +57,7 @@ class BrowsingServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _browsing_pb2.ReadTextRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_browsing_pb2.ReadTextResponse, _abc.Awaitable[_browsing_pb2.ReadTextResponse]]:
-        """Returns text from a place in a document."""
+        """Returns text from a position in a document."""
 
     @_abc_1.abstractmethod
     def ListItems(

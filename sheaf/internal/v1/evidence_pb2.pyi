@@ -21,7 +21,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Position(_message.Message):
-    """A place in a walk's order."""
+    """A position in a walk's order."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -30,13 +30,13 @@ class Position(_message.Message):
     AFTER_ID_FIELD_NUMBER: _builtins.int
     IDENTITY_FIELD_NUMBER: _builtins.int
     cursor: _builtins.int
-    """How many places come before it."""
+    """How many documents of the order come before it."""
     ranking_hash: _builtins.bytes
-    """In relevance order: the digest of the frozen ranking."""
+    """The hash of the frozen ranking. Empty in path order, and before the first batch."""
     after_id: _builtins.int
-    """In path order: the id of the document before it. An id outlives its document."""
+    """In path order, the id of the document before it, which may since have been deleted. 0 at the start."""
     identity: _builtins.bytes
-    """The identity of the collection."""
+    """Tells this collection from an earlier one of the same name. Empty before the first batch."""
     def __init__(
         self,
         *,
@@ -55,7 +55,7 @@ Global___Position: _TypeAlias = Position  # noqa: Y015
 
 @_typing.final
 class GatherRequest(_message.Message):
-    """Asks for the material of one batch."""
+    """Asks for the documents and passages of one batch."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -70,9 +70,9 @@ class GatherRequest(_message.Message):
     CHARS_FIELD_NUMBER: _builtins.int
     KNOWN_REVISION_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection."""
+    """The collection's name. Empty means `default`."""
     topic: _builtins.str
-    """The topic, if any."""
+    """The query. Empty for a walk over all documents."""
     all_documents: _builtins.bool
     """Whether documents that do not match the topic are returned too."""
     by_path: _builtins.bool
@@ -80,14 +80,16 @@ class GatherRequest(_message.Message):
     max_docs: _builtins.int
     """The most documents to return."""
     chars_per_doc: _builtins.int
-    """About how much text the batch can show of one document."""
+    """About how many characters the batch can show of one document."""
     chars: _builtins.int
-    """About how much text the batch can show in all."""
+    """About how many characters the batch can show in all. The reply holds a few times as many."""
     known_revision: _builtins.str
-    """If this is still the revision, the reply holds nothing else: the caller has the batch."""
+    """The revision of the caller's cached batch, if it has one. If that is still current, the reply holds
+    nothing else.
+    """
     @_builtins.property
     def filter(self) -> _filter_pb2.Filter:
-        """Which documents may be returned."""
+        """Which documents may be returned. Unset: all."""
 
     @_builtins.property
     def position(self) -> Global___Position:
@@ -117,7 +119,7 @@ Global___GatherRequest: _TypeAlias = GatherRequest  # noqa: Y015
 
 @_typing.final
 class GatherResponse(_message.Message):
-    """The material of one batch."""
+    """The documents and passages of one batch. At most about 2 MiB."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -135,20 +137,20 @@ class GatherResponse(_message.Message):
     revision: _builtins.str
     """The revision that was read."""
     has_more: _builtins.bool
-    """Whether the order goes on after the last source."""
+    """Whether the order goes on after the last of `documents`."""
     end_cursor: _builtins.int
-    """The cursor after the last source and any dead places behind it."""
+    """The cursor after the last of `documents`, and after any deleted ones that follow it."""
     matched_total: _builtins.int
     """How many documents the walk covers."""
     total_documents: _builtins.int
     """How many documents the collection holds."""
     incomplete: _builtins.bool
-    """Whether the ranking was cut at its limit."""
+    """Whether the ranking was cut at its limit of 10,000 documents."""
     filter_matches_nothing: _builtins.bool
     """Set if a filter was given and no document passes it."""
     @_builtins.property
     def position(self) -> Global___Position:
-        """The position that was asked for, with its digest and identity."""
+        """The position that was asked for, with its hash and identity filled in."""
 
     @_builtins.property
     def documents(self) -> _containers.RepeatedCompositeFieldContainer[Global___EvidenceDocument]:
@@ -156,7 +158,7 @@ class GatherResponse(_message.Message):
 
     @_builtins.property
     def terms(self) -> _containers.RepeatedCompositeFieldContainer[Global___Term]:
-        """The topic as the index saw it."""
+        """The query's terms. Empty without a topic."""
 
     @_builtins.property
     def phrases(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -199,13 +201,13 @@ class Term(_message.Message):
     text: _builtins.str
     """The analyzer's term."""
     weight: _builtins.float
-    """Its weight in the query times its rarity in the collection."""
+    """Its weight in the query times its IDF in the collection."""
     word: _builtins.str
     """The word of the query from which it comes."""
     found: _builtins.bool
-    """Whether the collection holds it."""
+    """Whether any document has it."""
     selects: _builtins.bool
-    """Whether it makes a match alone."""
+    """Whether a document matches by this term alone. If not, the term only adds to scores."""
     def __init__(
         self,
         *,
@@ -225,7 +227,7 @@ Global___Term: _TypeAlias = Term  # noqa: Y015
 
 @_typing.final
 class EvidenceDocument(_message.Message):
-    """A document and its most promising text."""
+    """A document and its best passages."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -244,17 +246,17 @@ class EvidenceDocument(_message.Message):
     WHOLE_FIELD_NUMBER: _builtins.int
     ALIASES_FIELD_NUMBER: _builtins.int
     id: _builtins.int
-    """Its id."""
+    """Its id in the collection, which stays the same when it is rewritten."""
     cursor: _builtins.int
-    """Its place in the order."""
+    """Its position in the walk's order, from 0."""
     path: _builtins.str
-    """Its path."""
+    """Its path in the collection."""
     title: _builtins.str
-    """Its title."""
+    """From its front matter, its first level-1 heading or its file name. At most 120 characters."""
     sha256: _builtins.bytes
     """The SHA-256 of its bytes."""
     summary: _builtins.str
-    """Its description or first sentence."""
+    """Its description or first sentence. At most 200 characters; empty if it has no prose."""
     chars: _builtins.int
     """Its length in UTF-16 code units."""
     words: _builtins.int
@@ -265,11 +267,11 @@ class EvidenceDocument(_message.Message):
     """Whether the excerpts are all of its text."""
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Its tags."""
+        """From its front matter and its text. At most 200."""
 
     @_builtins.property
     def backlinks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Some documents that link to it."""
+        """The paths of up to 10 documents that link to it."""
 
     @_builtins.property
     def excerpts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Excerpt]:
@@ -277,7 +279,7 @@ class EvidenceDocument(_message.Message):
 
     @_builtins.property
     def aliases(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Its other names."""
+        """Its other names, from its front matter."""
 
     def __init__(
         self,
@@ -322,22 +324,22 @@ class Excerpt(_message.Message):
     ordinal: _builtins.int
     """Its number in the document, from 0."""
     text: _builtins.str
-    """Its text."""
+    """Its text, verbatim."""
     start_offset: _builtins.int
     """Where it starts, in UTF-16 code units."""
     start_line: _builtins.int
-    """The line on which it starts."""
+    """The line on which it starts, from 1."""
     heading: _builtins.str
-    """The heading under which it stands."""
+    """The nearest heading above it. Empty if there is none."""
     score: _builtins.float
-    """Its score, with a share of its neighbours' and its document's."""
+    """Its BM25 score, plus a share of its neighbours' and its document's. 0 if nothing near it matches."""
     @_builtins.property
     def block_lengths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The length of each of its blocks, in code points."""
 
     @_builtins.property
     def block_kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The `sheaf.sentences.Kind` of each block."""
+        """The `sheaf.text.sentences.Kind` of each block."""
 
     def __init__(
         self,
@@ -434,7 +436,7 @@ Global___GetSigningKeyResponse: _TypeAlias = GetSigningKeyResponse  # noqa: Y015
 
 @_typing.final
 class PutSettingsRequest(_message.Message):
-    """Settings to keep."""
+    """A request to store."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -442,11 +444,11 @@ class PutSettingsRequest(_message.Message):
     REQUEST_HASH_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection."""
+    """The collection's name. Empty means `default`."""
     request_hash: _builtins.bytes
     """The hash that the token carries."""
     settings: _builtins.bytes
-    """The settings."""
+    """The request, serialized."""
     def __init__(
         self,
         *,
@@ -464,7 +466,7 @@ Global___PutSettingsRequest: _TypeAlias = PutSettingsRequest  # noqa: Y015
 
 @_typing.final
 class PutSettingsResponse(_message.Message):
-    """Confirms that settings are kept."""
+    """Confirms that the request is stored."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -481,7 +483,7 @@ Global___PutSettingsResponse: _TypeAlias = PutSettingsResponse  # noqa: Y015
 
 @_typing.final
 class GetSettingsRequest(_message.Message):
-    """Names kept settings."""
+    """Names a stored request."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -503,13 +505,13 @@ Global___GetSettingsRequest: _TypeAlias = GetSettingsRequest  # noqa: Y015
 
 @_typing.final
 class GetSettingsResponse(_message.Message):
-    """Kept settings."""
+    """A stored request."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     SETTINGS_FIELD_NUMBER: _builtins.int
     settings: _builtins.bytes
-    """The settings."""
+    """The request, serialized."""
     def __init__(
         self,
         *,

@@ -67,7 +67,7 @@ class EvidenceServiceServicer:
     """
 
     def Gather(self, request, context):
-        """Returns the next documents of a walk with their most promising text.
+        """Returns the next documents of a walk, each with its best passages.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -88,14 +88,14 @@ class EvidenceServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def PutSettings(self, request, context):
-        """Keeps, for a week, settings that are too long for a token.
+        """Stores, for a week, a request that is too long for its token.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetSettings(self, request, context):
-        """Returns kept settings.
+        """Returns a stored request. Fails with TOKEN_STALE once it has expired.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

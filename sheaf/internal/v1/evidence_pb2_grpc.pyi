@@ -34,15 +34,15 @@ class EvidenceServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> EvidenceServiceAsyncStub: ...
     Gather: _grpc.UnaryUnaryMultiCallable[_evidence_pb2.GatherRequest, _evidence_pb2.GatherResponse]
-    """Returns the next documents of a walk with their most promising text."""
+    """Returns the next documents of a walk, each with its best passages."""
     Ping: _grpc.UnaryUnaryMultiCallable[_evidence_pb2.PingRequest, _evidence_pb2.PingResponse]
     """Succeeds if the indexer can answer."""
     GetSigningKey: _grpc.UnaryUnaryMultiCallable[_evidence_pb2.GetSigningKeyRequest, _evidence_pb2.GetSigningKeyResponse]
     """Returns the store's key for signing tokens."""
     PutSettings: _grpc.UnaryUnaryMultiCallable[_evidence_pb2.PutSettingsRequest, _evidence_pb2.PutSettingsResponse]
-    """Keeps, for a week, settings that are too long for a token."""
+    """Stores, for a week, a request that is too long for its token."""
     GetSettings: _grpc.UnaryUnaryMultiCallable[_evidence_pb2.GetSettingsRequest, _evidence_pb2.GetSettingsResponse]
-    """Returns kept settings."""
+    """Returns a stored request. Fails with TOKEN_STALE once it has expired."""
 
 @_typing.type_check_only
 class EvidenceServiceAsyncStub(EvidenceServiceStub):
@@ -50,15 +50,15 @@ class EvidenceServiceAsyncStub(EvidenceServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Gather: _aio.UnaryUnaryMultiCallable[_evidence_pb2.GatherRequest, _evidence_pb2.GatherResponse]  # type: ignore[assignment]
-    """Returns the next documents of a walk with their most promising text."""
+    """Returns the next documents of a walk, each with its best passages."""
     Ping: _aio.UnaryUnaryMultiCallable[_evidence_pb2.PingRequest, _evidence_pb2.PingResponse]  # type: ignore[assignment]
     """Succeeds if the indexer can answer."""
     GetSigningKey: _aio.UnaryUnaryMultiCallable[_evidence_pb2.GetSigningKeyRequest, _evidence_pb2.GetSigningKeyResponse]  # type: ignore[assignment]
     """Returns the store's key for signing tokens."""
     PutSettings: _aio.UnaryUnaryMultiCallable[_evidence_pb2.PutSettingsRequest, _evidence_pb2.PutSettingsResponse]  # type: ignore[assignment]
-    """Keeps, for a week, settings that are too long for a token."""
+    """Stores, for a week, a request that is too long for its token."""
     GetSettings: _aio.UnaryUnaryMultiCallable[_evidence_pb2.GetSettingsRequest, _evidence_pb2.GetSettingsResponse]  # type: ignore[assignment]
-    """Returns kept settings."""
+    """Returns a stored request. Fails with TOKEN_STALE once it has expired."""
 
 class EvidenceServiceServicer(metaclass=_abc_1.ABCMeta):
     """What the assembler asks of the indexer for a walk. Compatible only between adjacent releases."""
@@ -69,7 +69,7 @@ class EvidenceServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _evidence_pb2.GatherRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_evidence_pb2.GatherResponse, _abc.Awaitable[_evidence_pb2.GatherResponse]]:
-        """Returns the next documents of a walk with their most promising text."""
+        """Returns the next documents of a walk, each with its best passages."""
 
     @_abc_1.abstractmethod
     def Ping(
@@ -93,7 +93,7 @@ class EvidenceServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _evidence_pb2.PutSettingsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_evidence_pb2.PutSettingsResponse, _abc.Awaitable[_evidence_pb2.PutSettingsResponse]]:
-        """Keeps, for a week, settings that are too long for a token."""
+        """Stores, for a week, a request that is too long for its token."""
 
     @_abc_1.abstractmethod
     def GetSettings(
@@ -101,6 +101,6 @@ class EvidenceServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _evidence_pb2.GetSettingsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_evidence_pb2.GetSettingsResponse, _abc.Awaitable[_evidence_pb2.GetSettingsResponse]]:
-        """Returns kept settings."""
+        """Returns a stored request. Fails with TOKEN_STALE once it has expired."""
 
 def add_EvidenceServiceServicer_to_server(servicer: EvidenceServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

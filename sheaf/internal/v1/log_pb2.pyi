@@ -62,11 +62,11 @@ class SessionState(_message.Message):
     turns: _builtins.int
     """How many user messages it has."""
     newest_turn: _builtins.int
-    """The sequence of the newest user message."""
+    """The sequence of the newest user message. 0 if there is none."""
     stored_bytes: _builtins.int
     """Bytes of its stored events."""
     update_time: _builtins.int
-    """When it was last appended to, in microseconds."""
+    """When it was last appended to, in microseconds since the epoch."""
     @_builtins.property
     def settings(self) -> _session_pb2.SessionSettings:
         """The settings that were set."""
@@ -105,12 +105,12 @@ class AppendRequest(_message.Message):
     SESSION_ID_FIELD_NUMBER: _builtins.int
     EVENTS_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection."""
+    """The collection's name. Empty means `default`."""
     session_id: _builtins.str
-    """The session."""
+    """The session's id, as the caller gave it."""
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___CountedEvent]:
-        """The events, checked."""
+        """The events, which the assembler has checked. None only creates the session."""
 
     def __init__(
         self,
@@ -157,7 +157,7 @@ class CountedEvent(_message.Message):
     TOKENS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def event(self) -> _events_pb2.Event:
-        """The event."""
+        """The event, without a sequence."""
 
     @_builtins.property
     def tokens(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
@@ -227,21 +227,21 @@ class ScanLogRequest(_message.Message):
     LIMIT_FIELD_NUMBER: _builtins.int
     TREE_METHOD_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection."""
+    """The collection's name. Empty means `default`."""
     session_id: _builtins.str
-    """The session."""
+    """The session's id, as the caller gave it."""
     after: _builtins.int
-    """Only events after this sequence."""
+    """Only events after this sequence. 0: from the first."""
     before: _builtins.int
-    """Only events before this one, if it is set."""
+    """Only events before this sequence. 0: to the last."""
     backwards: _builtins.bool
     """Whether to return the newest first."""
     wake_id: _builtins.str
     """Only this run, if one is given."""
     limit: _builtins.int
-    """The most events to return. Large ones make it fewer."""
+    """The most events to return. Fewer come if they pass 2 MiB."""
     tree_method: _session_pb2.SummaryMethod.ValueType
-    """Starts after what this method's digest covers, and returns the digest."""
+    """If set, the scan starts after what this method's summary tree covers, and returns the tree."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Only these roles, if any are given."""
@@ -284,15 +284,15 @@ class ScanLogResponse(_message.Message):
     """How many events the request selects, returned or not."""
     @_builtins.property
     def session(self) -> Global___SessionState:
-        """The session."""
+        """The session's totals and settings."""
 
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[_events_pb2.Event]:
-        """The events."""
+        """The events, whole, in the direction of the scan."""
 
     @_builtins.property
     def summary_tree(self) -> Global___SummaryTree:
-        """The digest, on request."""
+        """Unset without `tree_method`, and empty if nothing is summarised yet."""
 
     def __init__(
         self,
@@ -313,7 +313,7 @@ Global___ScanLogResponse: _TypeAlias = ScanLogResponse  # noqa: Y015
 
 @_typing.final
 class GatherSessionRequest(_message.Message):
-    """Asks for the material of a view."""
+    """Asks for all that a context window may show."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -323,9 +323,9 @@ class GatherSessionRequest(_message.Message):
     QUERY_FIELD_NUMBER: _builtins.int
     SOURCES_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection."""
+    """The collection's name. Empty means `default`."""
     session_id: _builtins.str
-    """The session."""
+    """The session's id, as the caller gave it."""
     query: _builtins.str
     """What to recall for. Default: the newest user message."""
     @_builtins.property
@@ -334,7 +334,7 @@ class GatherSessionRequest(_message.Message):
 
     @_builtins.property
     def sources(self) -> _containers.RepeatedScalarFieldContainer[_retrieve_pb2.Source.ValueType]:
-        """Where else to look."""
+        """Where else to look for candidates. Empty: nowhere."""
 
     def __init__(
         self,
@@ -355,7 +355,7 @@ Global___GatherSessionRequest: _TypeAlias = GatherSessionRequest  # noqa: Y015
 
 @_typing.final
 class GatherSessionResponse(_message.Message):
-    """The material of a view."""
+    """All that a context window may show. At most about 3 MiB."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -370,26 +370,26 @@ class GatherSessionResponse(_message.Message):
     revision: _builtins.str
     """The revision of the events."""
     tail_start: _builtins.int
-    """From this sequence on, every message of the conversation is there."""
+    """From this sequence on, every message of the conversation is in `events`. 0 if all are."""
     complete: _builtins.bool
-    """Whether every event that counts is there."""
+    """Whether `events` has every system message, note and message of the conversation."""
     tree_is_substitute: _builtins.bool
-    """Whether `digest` is another method's, because that of the settings' method is far behind."""
+    """Whether `summary_tree` is another method's, because that of the settings' method is far behind."""
     @_builtins.property
     def session(self) -> Global___SessionState:
-        """The session."""
+        """The session's totals and settings."""
 
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___LoggedEvent]:
-        """In order: the system messages, the state, the newest notes and turns, and what is worth recalling."""
+        """In order: the system messages, the state, the newest notes and turns, and the candidates for recall."""
 
     @_builtins.property
     def summary_tree(self) -> Global___SummaryTree:
-        """The digest for the settings' method."""
+        """The tree of the settings' method. Empty if nothing is summarised yet."""
 
     @_builtins.property
     def candidates(self) -> _containers.RepeatedCompositeFieldContainer[_retrieve_pb2.RetrievedCandidate]:
-        """Candidates from the other sources."""
+        """Up to 8, from `sources`, best first."""
 
     def __init__(
         self,
@@ -413,7 +413,7 @@ Global___GatherSessionResponse: _TypeAlias = GatherSessionResponse  # noqa: Y015
 
 @_typing.final
 class LoggedEvent(_message.Message):
-    """An event, cut if no view could show it whole."""
+    """An event, cut if no context window could show it whole."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -424,12 +424,12 @@ class LoggedEvent(_message.Message):
     parent: _builtins.int
     """For a tool's result, the sequence of its call. Else its own."""
     logit: _builtins.float
-    """The log odds that it bears on the query, up to a constant. Unset if it is not worth recalling."""
+    """The log odds that it is evidence for the query, up to a constant. Unset if it is no candidate for recall."""
     snippet: _builtins.str
-    """For a long event, the part that matches the query best."""
+    """The part that matches the query best. Empty unless the event is a match of over 600 characters."""
     @_builtins.property
     def event(self) -> _events_pb2.Event:
-        """The event."""
+        """The event, without metadata, and with only the types of the blocks in `raw_json`."""
 
     def __init__(
         self,
@@ -451,7 +451,7 @@ Global___LoggedEvent: _TypeAlias = LoggedEvent  # noqa: Y015
 
 @_typing.final
 class SummaryTree(_message.Message):
-    """A session's summaries: a few, which cover its events from the first without gaps."""
+    """A session's summaries, which cover its events from the first without gaps."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -505,18 +505,18 @@ class SummaryNode(_message.Message):
     POINTS_FIELD_NUMBER: _builtins.int
     TOPICS_FIELD_NUMBER: _builtins.int
     level: _session_pb2.SummaryLevel.ValueType
-    """How much it covers."""
+    """Whether it covers a turn, a group of turns or all before those."""
     first_sequence: _builtins.int
-    """Its first event."""
+    """The sequence of its first event."""
     last_sequence: _builtins.int
-    """Its last event."""
+    """The sequence of its last event."""
     @_builtins.property
     def points(self) -> _containers.RepeatedCompositeFieldContainer[Global___Point]:
-        """In order."""
+        """Its quoted sentences, oldest first."""
 
     @_builtins.property
     def topics(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
-        """How often its commonest keywords occur."""
+        """For up to 40 of its commonest keywords, how many messages have each."""
 
     def __init__(
         self,
@@ -537,7 +537,7 @@ Global___SummaryNode: _TypeAlias = SummaryNode  # noqa: Y015
 
 @_typing.final
 class Point(_message.Message):
-    """A piece of a message's summary."""
+    """A sentence that a summary quotes."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -548,13 +548,13 @@ class Point(_message.Message):
     TOKENS_FIELD_NUMBER: _builtins.int
     DAY_FIELD_NUMBER: _builtins.int
     sequence: _builtins.int
-    """The event."""
+    """The sequence of the event that it is from."""
     speaker: _builtins.str
-    """Who spoke."""
+    """The event's name, or else its role with "said"."""
     text: _builtins.str
-    """The piece."""
+    """The sentence, on one line, cut at 300 characters."""
     importance: _builtins.float
-    """How much it says for its length."""
+    """How much it says for its length. Higher is kept longer."""
     tokens: _builtins.int
     """Its tokens with its speaker's, in the default tokenizer."""
     day: _builtins.str
@@ -579,7 +579,7 @@ Global___Point: _TypeAlias = Point  # noqa: Y015
 
 @_typing.final
 class PutSummaryTreeRequest(_message.Message):
-    """A digest to store."""
+    """A summary tree to store."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -589,16 +589,16 @@ class PutSummaryTreeRequest(_message.Message):
     METHOD_FIELD_NUMBER: _builtins.int
     SUMMARY_TREE_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection."""
+    """The collection's name. Empty means `default`."""
     session_id: _builtins.str
-    """The session."""
+    """The session's id, as the caller gave it."""
     identity: _builtins.int
-    """The identity of the session that was summarised."""
+    """The identity of the session that was summarised. If the session has another now, nothing is stored."""
     method: _session_pb2.SummaryMethod.ValueType
-    """The method."""
+    """The method that made the tree. Each method has a tree of its own."""
     @_builtins.property
     def summary_tree(self) -> Global___SummaryTree:
-        """The digest."""
+        """The whole tree, with at least one node."""
 
     def __init__(
         self,
@@ -619,7 +619,7 @@ Global___PutSummaryTreeRequest: _TypeAlias = PutSummaryTreeRequest  # noqa: Y015
 
 @_typing.final
 class PutSummaryTreeResponse(_message.Message):
-    """Confirms a digest."""
+    """Confirms the call, whether or not the tree was stored."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -644,9 +644,9 @@ class UpdateLogRequest(_message.Message):
     SESSION_ID_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection."""
+    """The collection's name. Empty means `default`."""
     session_id: _builtins.str
-    """The session."""
+    """The session's id, as the caller gave it."""
     @_builtins.property
     def settings(self) -> _session_pb2.SessionSettings:
         """The settings to change."""
@@ -675,7 +675,7 @@ class UpdateLogResponse(_message.Message):
     SESSION_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def session(self) -> Global___SessionState:
-        """The session."""
+        """The session's totals, and its settings after the change."""
 
     def __init__(
         self,
@@ -700,9 +700,9 @@ class ScanSessionsRequest(_message.Message):
     AFTER_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection."""
+    """The collection's name. Empty means `default`."""
     after: _builtins.str
-    """Only ids after this one."""
+    """Only ids after this one. Empty: from the first."""
     limit: _builtins.int
     """The most to return."""
     def __init__(
@@ -753,9 +753,9 @@ class DeleteLogRequest(_message.Message):
     COLLECTION_FIELD_NUMBER: _builtins.int
     SESSION_ID_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection."""
+    """The collection's name. Empty means `default`."""
     session_id: _builtins.str
-    """The session."""
+    """The session's id, as the caller gave it."""
     def __init__(
         self,
         *,
@@ -798,14 +798,14 @@ class FederatedSearchRequest(_message.Message):
     SOURCES_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection."""
+    """The collection's name. Empty means `default`."""
     query: _builtins.str
-    """The query."""
+    """A question or keywords. Not empty."""
     limit: _builtins.int
     """The most candidates to return."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedScalarFieldContainer[_retrieve_pb2.Source.ValueType]:
-        """Where to look."""
+        """Where to look. At least one."""
 
     def __init__(
         self,

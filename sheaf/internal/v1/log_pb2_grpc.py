@@ -89,28 +89,28 @@ class LogServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ScanLog(self, request, context):
-        """Returns events in order, with the session's digest on request.
+        """Returns events in order, and on request the session's summary tree.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GatherSession(self, request, context):
-        """Returns all that a view may show.
+        """Returns all that a context window may show.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def PutSummaryTree(self, request, context):
-        """Stores a digest, unless the stored one covers as much.
+        """Stores a summary tree, unless the stored one covers as many events. Also served as `PutDigest`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def UpdateLog(self, request, context):
-        """Changes the settings that are set.
+        """Changes the settings that are set. Also served as `Configure`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -124,14 +124,14 @@ class LogServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def DeleteLog(self, request, context):
-        """Deletes a session.
+        """Deletes a session. Also served as `Forget`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def FederatedSearch(self, request, context):
-        """Ranks documents, events and notes together.
+        """Ranks documents, events and notes together. Also served as `FindLeads`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -36,19 +36,19 @@ class LogServiceStub:
     Append: _grpc.UnaryUnaryMultiCallable[_log_pb2.AppendRequest, _log_pb2.AppendResponse]
     """Appends events, all or none."""
     ScanLog: _grpc.UnaryUnaryMultiCallable[_log_pb2.ScanLogRequest, _log_pb2.ScanLogResponse]
-    """Returns events in order, with the session's digest on request."""
+    """Returns events in order, and on request the session's summary tree."""
     GatherSession: _grpc.UnaryUnaryMultiCallable[_log_pb2.GatherSessionRequest, _log_pb2.GatherSessionResponse]
-    """Returns all that a view may show."""
+    """Returns all that a context window may show."""
     PutSummaryTree: _grpc.UnaryUnaryMultiCallable[_log_pb2.PutSummaryTreeRequest, _log_pb2.PutSummaryTreeResponse]
-    """Stores a digest, unless the stored one covers as much."""
+    """Stores a summary tree, unless the stored one covers as many events. Also served as `PutDigest`."""
     UpdateLog: _grpc.UnaryUnaryMultiCallable[_log_pb2.UpdateLogRequest, _log_pb2.UpdateLogResponse]
-    """Changes the settings that are set."""
+    """Changes the settings that are set. Also served as `Configure`."""
     ScanSessions: _grpc.UnaryUnaryMultiCallable[_log_pb2.ScanSessionsRequest, _log_pb2.ScanSessionsResponse]
     """Lists sessions."""
     DeleteLog: _grpc.UnaryUnaryMultiCallable[_log_pb2.DeleteLogRequest, _log_pb2.DeleteLogResponse]
-    """Deletes a session."""
+    """Deletes a session. Also served as `Forget`."""
     FederatedSearch: _grpc.UnaryUnaryMultiCallable[_log_pb2.FederatedSearchRequest, _log_pb2.FederatedSearchResponse]
-    """Ranks documents, events and notes together."""
+    """Ranks documents, events and notes together. Also served as `FindLeads`."""
 
 @_typing.type_check_only
 class LogServiceAsyncStub(LogServiceStub):
@@ -58,19 +58,19 @@ class LogServiceAsyncStub(LogServiceStub):
     Append: _aio.UnaryUnaryMultiCallable[_log_pb2.AppendRequest, _log_pb2.AppendResponse]  # type: ignore[assignment]
     """Appends events, all or none."""
     ScanLog: _aio.UnaryUnaryMultiCallable[_log_pb2.ScanLogRequest, _log_pb2.ScanLogResponse]  # type: ignore[assignment]
-    """Returns events in order, with the session's digest on request."""
+    """Returns events in order, and on request the session's summary tree."""
     GatherSession: _aio.UnaryUnaryMultiCallable[_log_pb2.GatherSessionRequest, _log_pb2.GatherSessionResponse]  # type: ignore[assignment]
-    """Returns all that a view may show."""
+    """Returns all that a context window may show."""
     PutSummaryTree: _aio.UnaryUnaryMultiCallable[_log_pb2.PutSummaryTreeRequest, _log_pb2.PutSummaryTreeResponse]  # type: ignore[assignment]
-    """Stores a digest, unless the stored one covers as much."""
+    """Stores a summary tree, unless the stored one covers as many events. Also served as `PutDigest`."""
     UpdateLog: _aio.UnaryUnaryMultiCallable[_log_pb2.UpdateLogRequest, _log_pb2.UpdateLogResponse]  # type: ignore[assignment]
-    """Changes the settings that are set."""
+    """Changes the settings that are set. Also served as `Configure`."""
     ScanSessions: _aio.UnaryUnaryMultiCallable[_log_pb2.ScanSessionsRequest, _log_pb2.ScanSessionsResponse]  # type: ignore[assignment]
     """Lists sessions."""
     DeleteLog: _aio.UnaryUnaryMultiCallable[_log_pb2.DeleteLogRequest, _log_pb2.DeleteLogResponse]  # type: ignore[assignment]
-    """Deletes a session."""
+    """Deletes a session. Also served as `Forget`."""
     FederatedSearch: _aio.UnaryUnaryMultiCallable[_log_pb2.FederatedSearchRequest, _log_pb2.FederatedSearchResponse]  # type: ignore[assignment]
-    """Ranks documents, events and notes together."""
+    """Ranks documents, events and notes together. Also served as `FindLeads`."""
 
 class LogServiceServicer(metaclass=_abc_1.ABCMeta):
     """Keeps sessions for the assembler. Compatible only between adjacent releases."""
@@ -89,7 +89,7 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _log_pb2.ScanLogRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_log_pb2.ScanLogResponse, _abc.Awaitable[_log_pb2.ScanLogResponse]]:
-        """Returns events in order, with the session's digest on request."""
+        """Returns events in order, and on request the session's summary tree."""
 
     @_abc_1.abstractmethod
     def GatherSession(
@@ -97,7 +97,7 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _log_pb2.GatherSessionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_log_pb2.GatherSessionResponse, _abc.Awaitable[_log_pb2.GatherSessionResponse]]:
-        """Returns all that a view may show."""
+        """Returns all that a context window may show."""
 
     @_abc_1.abstractmethod
     def PutSummaryTree(
@@ -105,7 +105,7 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _log_pb2.PutSummaryTreeRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_log_pb2.PutSummaryTreeResponse, _abc.Awaitable[_log_pb2.PutSummaryTreeResponse]]:
-        """Stores a digest, unless the stored one covers as much."""
+        """Stores a summary tree, unless the stored one covers as many events. Also served as `PutDigest`."""
 
     @_abc_1.abstractmethod
     def UpdateLog(
@@ -113,7 +113,7 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _log_pb2.UpdateLogRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_log_pb2.UpdateLogResponse, _abc.Awaitable[_log_pb2.UpdateLogResponse]]:
-        """Changes the settings that are set."""
+        """Changes the settings that are set. Also served as `Configure`."""
 
     @_abc_1.abstractmethod
     def ScanSessions(
@@ -129,7 +129,7 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _log_pb2.DeleteLogRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_log_pb2.DeleteLogResponse, _abc.Awaitable[_log_pb2.DeleteLogResponse]]:
-        """Deletes a session."""
+        """Deletes a session. Also served as `Forget`."""
 
     @_abc_1.abstractmethod
     def FederatedSearch(
@@ -137,6 +137,6 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _log_pb2.FederatedSearchRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_log_pb2.FederatedSearchResponse, _abc.Awaitable[_log_pb2.FederatedSearchResponse]]:
-        """Ranks documents, events and notes together."""
+        """Ranks documents, events and notes together. Also served as `FindLeads`."""
 
 def add_LogServiceServicer_to_server(servicer: LogServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -29,7 +29,7 @@ class OpenMirrorRequest(_message.Message):
     FOLDER_FIELD_NUMBER: _builtins.int
     REPLACE_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection."""
+    """The collection's name. Empty means `default`."""
     folder: _builtins.str
     """The folder's absolute path."""
     replace: _builtins.bool
@@ -58,7 +58,7 @@ class OpenMirrorResponse(_message.Message):
     FILES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___KnownFile]:
-        """In path order."""
+        """Up to 2,000 of them."""
 
     def __init__(
         self,
@@ -83,11 +83,11 @@ class KnownFile(_message.Message):
     STAMP_FIELD_NUMBER: _builtins.int
     SKIPPED_FIELD_NUMBER: _builtins.int
     path: _builtins.str
-    """Its path."""
+    """Its path in the folder."""
     stamp: _builtins.str
-    """What its size and times were. Empty for a document that came from no folder."""
+    """Its size, times and inode when it was last read. Empty for a document that came from no folder."""
     skipped: _builtins.str
-    """Why it is no document, if it is none."""
+    """Why it was skipped. Empty for a document."""
     def __init__(
         self,
         *,
@@ -112,10 +112,10 @@ class WriteFilesRequest(_message.Message):
     COLLECTION_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection."""
+    """The collection's name. Empty means `default`."""
     @_builtins.property
     def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileWrite]:
-        """The files."""
+        """Up to 10,000 files."""
 
     def __init__(
         self,
@@ -142,11 +142,11 @@ class FileWrite(_message.Message):
     SKIP_REASON_FIELD_NUMBER: _builtins.int
     SKIP_MESSAGE_FIELD_NUMBER: _builtins.int
     stamp: _builtins.str
-    """What its size and times are."""
+    """Its size, times and inode, in any form that changes when they do."""
     skip_reason: _builtins.str
-    """If it was not read: the reason."""
+    """The error reason why it was not read. Empty if it was."""
     skip_message: _builtins.str
-    """If it was not read: the cause, in words."""
+    """The same cause in words. Empty if it was read."""
     @_builtins.property
     def write(self) -> _indexer_pb2.DocumentWrite:
         """Its path and content, or its deletion."""

@@ -28,7 +28,7 @@ class GetNoteRequest(_message.Message):
     PATH_FIELD_NUMBER: _builtins.int
     WITH_SOURCES_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection."""
+    """The collection's name. Empty means `default`."""
     path: _builtins.str
     """The note's path."""
     with_sources: _builtins.bool
@@ -81,12 +81,12 @@ class GetNoteResponse(_message.Message):
     revision: _builtins.str
     """The revision of the documents."""
     text: _builtins.str
-    """The note's Markdown."""
+    """The note's Markdown. Empty if there is no note."""
     version: _builtins.int
     """The note's version, or 0 if there is none."""
     @_builtins.property
     def source_hashes(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
-        """The present SHA-256 of each of its sources that still exists."""
+        """By path, the present SHA-256 of each source that still exists. Empty without `with_sources`."""
 
     def __init__(
         self,
@@ -116,13 +116,13 @@ class PutNoteRequest(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     SOURCES_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
-    """The collection."""
+    """The collection's name. Empty means `default`."""
     path: _builtins.str
     """The note's path."""
     text: _builtins.str
     """The note's Markdown."""
     version: _builtins.int
-    """The version that it replaces."""
+    """The version that it replaces, or 0 for a new note."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___NoteSource]:
         """The documents on which it rests."""
@@ -153,7 +153,7 @@ class NoteSource(_message.Message):
     PATH_FIELD_NUMBER: _builtins.int
     DOC_HASH_FIELD_NUMBER: _builtins.int
     path: _builtins.str
-    """Its path."""
+    """Its path in the collection."""
     doc_hash: _builtins.str
     """A prefix of its SHA-256, in hex."""
     def __init__(

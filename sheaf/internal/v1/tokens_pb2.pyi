@@ -31,11 +31,11 @@ class Envelope(_message.Message):
     REQUEST_HASH_FIELD_NUMBER: _builtins.int
     POSITION_FIELD_NUMBER: _builtins.int
     request: _builtins.bytes
-    """The request, if it is short."""
+    """The request, serialized. Empty if `request_hash` is set."""
     request_hash: _builtins.bytes
-    """Else the hash under which the indexer keeps it."""
+    """For a long request, the hash under which the indexer stores it."""
     position: _builtins.bytes
-    """Where the call stands, in a message of the call's own."""
+    """Where the call stands, in a form of the call's own."""
     def __init__(
         self,
         *,
@@ -60,10 +60,12 @@ class WalkState(_message.Message):
     POSITION_FIELD_NUMBER: _builtins.int
     WALK_FIELD_NUMBER: _builtins.int
     walk: _builtins.int
-    """When it started, in microseconds, if it writes a memory note. The newest walk owns a note."""
+    """When it started, in microseconds since the epoch; 0 unless it writes a memory note. The newest walk owns
+    a note.
+    """
     @_builtins.property
     def position(self) -> _evidence_pb2.Position:
-        """The place of its next batch."""
+        """The position of its next batch."""
 
     def __init__(
         self,
@@ -90,18 +92,18 @@ class PackedBatch(_message.Message):
     FINDINGS_FIELD_NUMBER: _builtins.int
     BUDGET_USED_FIELD_NUMBER: _builtins.int
     budget_used: _builtins.float
-    """The share of its cap that it takes."""
+    """The share of its tightest cap that it takes, from 0 to 1."""
     @_builtins.property
     def response(self) -> _collect_pb2.CollectContextResponse:
-        """The batch."""
+        """The reply, without its token, its `cache` and its `memory_write`."""
 
     @_builtins.property
     def next(self) -> _evidence_pb2.Position:
-        """The place of the next batch."""
+        """The position of the next batch."""
 
     @_builtins.property
     def findings(self) -> Global___Findings:
-        """What it adds to a memory note."""
+        """What it adds to a memory note. Unset if it writes none."""
 
     def __init__(
         self,
@@ -121,7 +123,7 @@ Global___PackedBatch: _TypeAlias = PackedBatch  # noqa: Y015
 
 @_typing.final
 class Findings(_message.Message):
-    """What was learned from some documents, before any of it is shed."""
+    """The facts of some documents, before a packet or a note cuts them to size."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -129,14 +131,14 @@ class Findings(_message.Message):
     MISSING_WORDS_FIELD_NUMBER: _builtins.int
     CONFIDENCE_FIELD_NUMBER: _builtins.int
     confidence: _builtins.float
-    """How well the evidence covers the topic."""
+    """How well the evidence covers the topic, from 0 to 1."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___Finding]:
-        """Best first."""
+        """One for each document, in the walk's order."""
 
     @_builtins.property
     def missing_words(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Words of the topic that the collection does not hold."""
+        """Up to 12 words of the topic that no document has."""
 
     def __init__(
         self,
@@ -155,7 +157,7 @@ Global___Findings: _TypeAlias = Findings  # noqa: Y015
 
 @_typing.final
 class Finding(_message.Message):
-    """What was learned from one document."""
+    """The facts of one document."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -166,22 +168,22 @@ class Finding(_message.Message):
     SALIENCES_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
     cursor: _builtins.int
-    """Its place in the walk's order."""
+    """Its position in the walk's order, from 0."""
     contribution: _builtins.str
-    """What it adds."""
+    """Its title and the headings that were read, in at most 110 characters."""
     truncated: _builtins.bool
     """Whether it has text that was not read."""
     @_builtins.property
     def source(self) -> _memory_pb2.SourceRef:
-        """The document."""
+        """The document's path and hash."""
 
     @_builtins.property
     def facts(self) -> _containers.RepeatedCompositeFieldContainer[_memory_pb2.KeyFact]:
-        """Its best sentences."""
+        """Up to three of its sentences, best first."""
 
     @_builtins.property
     def saliences(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """The worth of each fact, comparable between batches."""
+        """The salience of each fact, from 0 to 1. It compares between batches."""
 
     def __init__(
         self,

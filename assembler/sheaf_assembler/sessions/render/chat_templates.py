@@ -39,7 +39,7 @@ def text_of(message: v1.Event) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Template:
-    # From a role, a name and defused text.
+    # From a role, a name and escaped text.
     _write: Callable[[str, str, str], str]
     _control_token: re.Pattern[str]
     _header: regex.Pattern[str] | None = None

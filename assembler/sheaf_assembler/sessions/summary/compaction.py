@@ -1,4 +1,4 @@
-"""Brings a session's digest up to date through the indexer.
+"""Brings a session's summary tree up to date through the indexer.
 
 A call does a bounded part of that itself. The rest is done in the background, and every part is saved.
 """
@@ -65,7 +65,7 @@ class Compactor:
         return run.summary_tree
 
     def catch_up(self, job: Job) -> internal.SummaryTree | None:
-        """The digest, if little enough was missing to do now. Otherwise the background takes over."""
+        """The summary tree, if little enough was missing to do now. Otherwise the background takes over."""
         if _key(job) in self._queued:
             return None
         allowed = min(_CALL_SHARE * (seconds_left() or math.inf), _CALL_SECONDS)
@@ -73,7 +73,7 @@ class Compactor:
         done = job.last - run.covered <= CATCH_UP_EVENTS and all(
             time.monotonic() < give_up for _ in run.steps()
         )
-        # A digest is derived: one that cannot be stored still serves this call.
+        # A summary tree is derived: one that cannot be stored still serves this call.
         with suppress(SheafError):
             run.save(allowed)
         if not done:
@@ -98,7 +98,7 @@ class Compactor:
                     run.save(_BACKGROUND_CALL_SECONDS)
                     return
         except SheafError:
-            pass  # the next view queues it again
+            pass  # the next context window queues it again
         except Exception:
             _log.exception("compacting a session failed")
         finally:

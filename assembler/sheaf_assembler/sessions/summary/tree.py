@@ -39,7 +39,7 @@ def extended(
     settings: v1.SessionSettings,
     *,
     closing: bool,
-    between_turns: Callable[[], None],
+    between_turns: Callable[[], None] = lambda: None,
 ) -> SummaryTree:
     """`events` follow what the tree covers. Their last turn may go on, so it waits unless `closing`."""
     nodes = list(summary_tree.parts)

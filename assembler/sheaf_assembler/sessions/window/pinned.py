@@ -14,7 +14,7 @@ from sheaf_assembler.sessions.window.exchanges import Exchange
 
 Shown = dict[Exchange, list[v1.Event]]
 
-# A result that has to be cut anyway leaves some room for what came before it.
+# A result that has to be cut anyway leaves some budget for what came before it.
 _SHARE_WHEN_CUT = 0.75
 _USEFUL_CHARS = 160
 

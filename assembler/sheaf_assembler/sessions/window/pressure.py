@@ -1,4 +1,4 @@
-"""Says what a view holds and lacks, and what to call next."""
+"""Says what a context window holds and lacks, and what to call next."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The index as Whoosh folders, one for each shelf. Whichever process holds a shelf's lock advances it."""
+"""The index as Whoosh folders, one for each namespace. Whichever process holds a namespace's lock advances it."""
 
 from __future__ import annotations
 

@@ -35,7 +35,7 @@ class Part(NamedTuple):
 
 
 class _Weighted(NamedTuple):
-    """What a term adds to the scores of live passages and, at places after those, to their entries'."""
+    """What a term adds to the scores of live passages and, at the indices after those, to their entries'."""
 
     indices: Rows
     impacts: Scores
@@ -141,7 +141,7 @@ class LocalSearcher:
                 np.add.at(scores, found.indices, found.impacts)
             else:
                 scoring_only.append(found)
-        # Every impact is above zero, and only strict terms have been added so far.
+        # Every impact is above zero, and only selecting terms have been added so far.
         matching = wholes > 0
         for found in scoring_only:
             np.add.at(scores, found.indices, found.impacts)
@@ -161,7 +161,7 @@ class LocalSearcher:
 
     def _restricted(self, live: Mask) -> LocalSearcher:
         scope = LocalSearcher(self.parts, self.revision)
-        # It is used once, so its terms are not worth a place in the cache.
+        # It is used once, so its terms are not worth caching.
         scope.table, scope.live, scope._terms = self.table, live, None
         scope._whole = self._whole
         return scope

@@ -38,7 +38,7 @@ class PendingSegment:
     sizes: NDArray[np.int32]
 
 
-# A draft, and the fingerprints of its entries in order.
+# A pending segment, and the fingerprints of its entries in order.
 PendingBatch = tuple[list[bytes], PendingSegment]
 
 

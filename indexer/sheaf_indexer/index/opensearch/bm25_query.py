@@ -72,6 +72,6 @@ class Scoring:
 
 
 def listed_passages(hit: Json) -> dict[int, float]:
-    """The scores of a hit's best passages, by their place in it."""
+    """The scores of a hit's best passages, by their offset in it."""
     passages = hit["inner_hits"]["passages"]["hits"]["hits"] if "inner_hits" in hit else ()
     return {passage["_nested"]["offset"]: passage["_score"] for passage in passages}

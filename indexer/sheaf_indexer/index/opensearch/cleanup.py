@@ -1,7 +1,7 @@
 """Removes documents from the index.
 
 Each deletion names the very write that it removes. A `_delete_by_query` would not do: a node that hung
-could run it after the shelf had been filled again, and on a large shelf it outlasts any timeout.
+could run it after the namespace had been filled again, and on a large namespace it outlasts any timeout.
 """
 
 from __future__ import annotations
@@ -43,7 +43,7 @@ def prune_tombstones(transport: Transport, index: str, namespace: Namespace) -> 
 def drop_old_parts(
     transport: Transport, index: str, namespace: Namespace, changed: list[int] | None = None
 ) -> None:
-    """Parts are written with their head's version, so those with an older one belong to no head."""
+    """Parts are written with their parent's version, so those with an older one belong to no parent."""
     filters: list[Json] = [{"term": {"shelf": mapping.parts_name(namespace)}}]
     if changed:
         filters.append({"range": {"id": {"gte": min(changed), "lte": max(changed)}}})

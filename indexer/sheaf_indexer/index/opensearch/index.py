@@ -1,4 +1,4 @@
-"""One OpenSearch index for a whole store, behind an alias. Any indexer may advance any shelf of it."""
+"""One OpenSearch index for a whole store, behind an alias. Any indexer may advance any namespace of it."""
 
 from __future__ import annotations
 
@@ -91,7 +91,7 @@ class OpenSearchIndex:
             raise SheafError(Reason.UNAVAILABLE, "a shard of the OpenSearch index has no copy")
 
     def discard(self, namespace: Namespace) -> None:
-        """A shelf that is still in the store is left to be overwritten, since searches may be reading it."""
+        """A namespace that is still in the store is left to be overwritten, since searches may be reading it."""
         forget = self._unmark if self._is_stored(namespace) else self._clear
         target = self._aliases.live()
         with suppress(IndexDamagedError), self._transport.noticing_replacement(target):
@@ -106,7 +106,7 @@ class OpenSearchIndex:
         return False
 
     def _mirror(self, target: str, stored: ListNamespaces, filled: set[Namespace]) -> None:
-        """Advances every stored shelf, notes it in `filled`, and clears those of `filled` that have gone."""
+        """Advances every stored namespace, notes it in `filled`, and clears those of `filled` that have gone."""
         for namespace in stored():
             filled.add(namespace)
             with skipping_deleted():

@@ -1,7 +1,7 @@
 """An entry as an OpenSearch document. Its passages are nested in it, so that one version covers them all.
 
-An entry that is too large for one request becomes parts, which hold its terms, and a head, which holds the
-rest. They share an edition, and only parts of the head's edition count, so its version still covers them all.
+An entry that is too large for one request becomes parts, which hold its terms, and a parent, which holds the
+rest. They share an edition, and only parts of the parent's edition count, so its version still covers them all.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ _VALUE_CHARS = 1 << 20
 
 
 def index_definition(shards: int, replicas: int) -> dict[str, Any]:
-    """Terms come analysed, and a term query scores only a frequency: `searching.py` applies Sheaf's BM25."""
+    """Terms come analysed, and a term query scores only a frequency: `bm25_query.py` applies Sheaf's BM25."""
     terms = {
         "type": "text",
         "analyzer": "whitespace",
@@ -48,7 +48,7 @@ def index_definition(shards: int, replicas: int) -> dict[str, Any]:
             "mapping.nested_objects.limit": _UNBOUNDED,
             "max_terms_count": _UNBOUNDED,
             "max_result_window": _UNBOUNDED,
-            # So that a shelf that was cleared can be filled again at once, at any version.
+            # So that a namespace that was cleared can be filled again at once, at any version.
             "gc_deletes": "0s",
             "max_inner_result_window": SCORED_PASSAGES,
             "similarity.frequency": {
@@ -60,7 +60,7 @@ def index_definition(shards: int, replicas: int) -> dict[str, Any]:
             "dynamic": "strict",
             "_source": {"enabled": False},
             "properties": {
-                "shelf": mark,
+                "shelf": mark,  # the namespace
                 "facets": mark,
                 "unranked": mark,
                 "key": {"type": "keyword"},
@@ -76,7 +76,7 @@ def index_definition(shards: int, replicas: int) -> dict[str, Any]:
 
 
 def namespace_name(namespace: Namespace) -> str:
-    """Also the id of the shelf's marker, whose version is the revision that the index has reached."""
+    """Also the id of the namespace's marker, whose version is the revision that the index has reached."""
     return f"{namespace.collection:012x}-{namespace.kind}"
 
 

@@ -23,14 +23,14 @@ class Parent(NamedTuple):
 
 
 class Found(NamedTuple):
-    # Whether it has a strict term.
+    # Whether it has a selecting term.
     matches: bool
     best_passage: float
     whole: float
 
 
 class Parts:
-    """The parts that belong to these heads. With no heads, it makes no request."""
+    """The parts that belong to these parents. With no parents, it makes no request."""
 
     def __init__(self, transport: Transport, index: str, parents: Sequence[Parent]) -> None:
         self._transport, self._index = transport, index
@@ -48,12 +48,14 @@ class Parts:
             met[_id_of(hit)].update(hit["matched_queries"])
         return [id for id, names in met.items() if len(names) == len(clauses)]
 
-    def search(self, strict: list[str], scoring: Scoring) -> dict[int, Found]:
+    def search(self, selecting: list[str], scoring: Scoring) -> dict[int, Found]:
         if not self or not scoring.weights:
             return {}
-        marked = {"constant_score": {"filter": {"terms": {"whole": strict}}, "boost": 0, "_name": "strict"}}
+        marked = {
+            "constant_score": {"filter": {"terms": {"whole": selecting}}, "boost": 0, "_name": "selecting"}
+        }
         best, matching = defaultdict[int, float](float), set()
-        relevant = {"terms": {"whole": [*strict, *scoring.weights]}}
+        relevant = {"terms": {"whole": [*selecting, *scoring.weights]}}
         hits = self._hits([relevant], [marked, *scoring.best_passage()])
         for hit in hits:
             best[_id_of(hit)] = max(best[_id_of(hit)], hit["_score"])
@@ -91,7 +93,7 @@ class Parts:
 
 
 def scoring_parents(found: dict[int, Found]) -> list[Json]:
-    """Gives each head the score of its parts, so that it is sorted among the other entries."""
+    """Gives each parent the score of its parts, so that it is sorted among the other entries."""
     scores = {str(id): entry.best_passage + entry.whole for id, entry in found.items()}
     script = {"source": _GIVEN_SCORE, "params": {"scores": scores}}
     return [{"script_score": {"query": {"terms": {"id": list(found)}}, "script": script}}] if found else []

@@ -1,7 +1,7 @@
-"""Searches one shelf of the OpenSearch index.
+"""Searches one namespace of the OpenSearch index.
 
 OpenSearch's own statistics count other collections and deleted documents, and differ between replicas.
-These are counted over the shelf's live entries instead, so a ranking is that of the Whoosh index.
+These are counted over the namespace's live entries instead, so a ranking is that of the Whoosh index.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ _IDS_AT_ONCE = 250_000
 
 
 class Counts:
-    """Statistics by view and term. They hold for as long as a revision does."""
+    """Statistics by searcher and term. They hold for as long as a revision does."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -77,11 +77,11 @@ class OpenSearchSearcher:
         found = [(term, term.weight * idf) for term, (idf, held) in zip(terms, idfs, strict=True) if held]
         weightiest = sorted(found, key=lambda pair: -pair[1])[:_SCORED_TERMS]
         scoring = Scoring({term.text: weight for term, weight in weightiest}, totals)
-        strict = [term.text for term, _ in found if term.selects]
-        divided = parts.search(strict, scoring)
+        selecting = [term.text for term, _ in found if term.selects]
+        divided = parts.search(selecting, scoring)
         if only is None:
             parents = [id for id, entry in divided.items() if entry.matches]
-            shares = [_either({"terms": {"whole": strict}}, {"terms": {"id": parents}})]
+            shares = [_either({"terms": {"whole": selecting}}, {"terms": {"id": parents}})]
         else:
             starts = range(0, len(only), _IDS_AT_ONCE)
             shares = [{"terms": {"id": only[start : start + _IDS_AT_ONCE].tolist()}} for start in starts]
@@ -122,11 +122,11 @@ class OpenSearchSearcher:
             is_parent = {"exists": {"field": "edition"}}
             sums = {name: {"sum": {"field": name}} for name in ("size", "length")}
             reply = self.ask(
-                filters, size=0, track_total_hits=True, aggs=sums | {"heads": {"filter": is_parent}}
+                filters, size=0, track_total_hits=True, aggs=sums | {"parents": {"filter": is_parent}}
             )
             counted = reply["aggregations"]
             totals = Totals(reply["hits"]["total"]["value"], *(int(counted[name]["value"]) for name in sums))
-            count = counted["heads"]["doc_count"]
+            count = counted["parents"]["doc_count"]
             hits = (
                 self.hits([*filters, is_parent], size=count, docvalue_fields=Parent._fields) if count else []
             )

@@ -1,0 +1,87 @@
+"""Turns a question set into training examples, with the product's own candidates and features.
+
+No candidate depends on a fitted weight, so the examples are the same whatever weights are committed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from benchmarks.fit.logit import Example
+from benchmarks.processes import Served
+from benchmarks.recall.collecting import collection_of
+from benchmarks.recall.conversation_sets import Conversation
+from benchmarks.recall.document_sets import DocumentSet
+from benchmarks.recall.measure import Question, recall
+from benchmarks.recall.prompting import SESSION_ID, session_of
+from sheaf.internal.v1 import GatherResponse, Position
+from sheaf.ranking.model import MODEL, Features
+from sheaf_assembler.collect.request import Plan
+from sheaf_assembler.evidence.query_terms import QueryTerms
+from sheaf_assembler.evidence.sentence_ranker import sentence_features
+from sheaf_assembler.evidence.sentences import Sentences
+from sheaf_assembler.sessions.window.recall import recall_features
+from sheaf_indexer.engine import Engine, Snapshot
+from sheaf_indexer.search.event_ranker import event_features
+from sheaf_indexer.search.event_recall import EventRecall
+from sheaf_indexer.store import sessions
+from sheaf_indexer.store.collections import EntryKind
+
+# The stages whose weights each kind of set fits, together.
+DOCUMENT_STAGES = ("sentence",)
+CONVERSATION_STAGES = ("event", "recall")
+
+
+def document_examples(served: Served, data: DocumentSet) -> Iterator[Example]:
+    with collection_of(served, data.documents) as collection:
+        for question in data.questions:
+            request = Plan.of(collection.prompt_request(question.text)).gather_request(Position())
+            gathered = served.indexer.call(request, GatherResponse)
+            sentences = Sentences(gathered.documents, QueryTerms(list(gathered.terms), gathered.phrases))
+            gold = "\0".join(question.evidence)
+            shares = [recall(Question("", [text]), gold) for text in sentences.text]
+            if any(shares):
+                features = sentence_features(sentences, range(len(shares)))
+                yield _example(dict(zip(DOCUMENT_STAGES, [features], strict=True)), sentences.text, shares)
+
+
+def conversation_examples(
+    served: Served, engine: Engine, conversations: list[Conversation]
+) -> Iterator[Example]:
+    """`engine` is on the store that `served` writes. No RPC returns the events' own BM25 scores."""
+    for conversation in conversations:
+        with session_of(served, conversation.messages) as session:
+            for question in conversation.questions:
+                if not (scores := _event_scores(engine, session.collection, question.text)):
+                    continue
+                sequences, features = event_features(scores)
+                in_log = (sequences > 0) & (sequences <= len(conversation.messages))
+                messages = [conversation.messages[sequence - 1] for sequence in sequences[in_log]]
+                if any(shares := [message.content in question.evidence for message in messages]):
+                    stages = [
+                        {name: values[in_log] for name, values in features.items()},
+                        recall_features([message.name for message in messages], question.text),
+                    ]
+                    texts = [message.content for message in messages]
+                    yield _example(dict(zip(CONVERSATION_STAGES, stages, strict=True)), texts, shares)
+
+
+def _event_scores(engine: Engine, collection: str, query: str) -> dict[int, float]:
+    def read(snapshot: Snapshot) -> dict[int, float]:
+        session = sessions.get(*snapshot.scope, SESSION_ID)
+        return EventRecall(snapshot, session, query, before=session.state.last_sequence + 1).scores
+
+    return engine.read(collection, [EntryKind.EVENTS], read)
+
+
+def _example(stages: dict[str, Features], texts: Sequence[str], evidence_shares: Sequence[float]) -> Example:
+    """A logit is per character, since the budget is. So a candidate's length is an offset, and not a feature."""
+    lengths = np.array([len(text) for text in texts], np.float64)
+    offsets = np.log(lengths)
+    for stage, features in stages.items():
+        for name in features.keys() - MODEL.fitted[stage].keys():
+            offsets += MODEL[stage][name] * features[name]
+    columns = [features[name] for stage, features in stages.items() for name in MODEL.fitted[stage]]
+    return Example(np.stack(columns, axis=1), offsets, lengths * evidence_shares)
