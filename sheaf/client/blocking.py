@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Generator, Iterable, Mapping
 from typing import Any, Self, Unpack
 
@@ -22,7 +21,7 @@ from sheaf.rpc.channel import Channel, Reply
 Documents = Mapping[str, str | bytes] | Iterable[tuple[str, str | bytes] | v1.DocumentWrite]
 
 # Long enough for a server to restart in the middle of a walk.
-_RESUME_SECONDS = 30
+_RETRY_SECONDS = 30
 
 
 class Client:
@@ -67,23 +66,20 @@ class Client:
             # A very large one would fail its whole request, so it is not sent.
             sent = [write for write in batch if len(write.content) <= MAX_DOCUMENT_BYTES]
             request = v1.WriteDocumentsRequest(collection=self.collection, writes=sent)
-            replies = iter(self._written(request).results)
+            replies = iter(self._write_batch(request).results)
             results += [
                 next(replies) if len(w.content) <= MAX_DOCUMENT_BYTES else _rejected(w) for w in batch
             ]
         return results
 
-    def _written(self, request: v1.WriteDocumentsRequest) -> v1.WriteDocumentsResponse:
-        """Waits out overload, since failing would leave a long write half done. The link makes the pauses."""
-        give_up = time.monotonic() + min(self._timeout or _RESUME_SECONDS, _RESUME_SECONDS)
-        while True:
-            try:
-                return self._channel("indexer").call(
-                    request, v1.WriteDocumentsResponse, timeout=self._timeout
-                )
-            except SheafError as error:
-                if error.reason != Reason.OVERLOADED or time.monotonic() > give_up:
-                    raise
+    def _write_batch(self, request: v1.WriteDocumentsRequest) -> v1.WriteDocumentsResponse:
+        """Waits out overload, since failing would leave a long write half done."""
+        return self._channel("indexer").call(
+            request,
+            v1.WriteDocumentsResponse,
+            timeout=self._timeout,
+            retry_seconds=min(self._timeout or _RETRY_SECONDS, _RETRY_SECONDS),
+        )
 
     def delete(self, *paths: str) -> list[v1.WriteResult]:
         return self.write(v1.DocumentWrite(path=path, delete=True) for path in paths)
@@ -100,21 +96,15 @@ class Client:
             v1.CollectContextRequest, {"collection": self.collection, "topic": topic, **fields}
         )
         left, request.max_batches = size("max_batches", request.max_batches, 2**31, 2**31), 1
-        give_up = 0.0
         while left:
-            try:
-                replies = self._channel("assembler").stream(
-                    request, v1.CollectContextResponse, timeout=self._timeout
-                )
-                batch = next(replies)
-                next(replies, None)
-            except SheafError as error:
-                give_up = give_up or time.monotonic() + _RESUME_SECONDS
-                passing = error.reason in (Reason.UNAVAILABLE, Reason.OVERLOADED)
-                if not (passing and request.continuation_token and time.monotonic() < give_up):
-                    raise
-                continue
-            request.continuation_token, give_up = batch.batch.continuation_token, 0.0
+            # A stream of one batch is the same on the wire as a unary call.
+            batch = self._channel("assembler").call(
+                request,
+                v1.CollectContextResponse,
+                timeout=self._timeout,
+                retry_seconds=_RETRY_SECONDS if request.continuation_token else 0,
+            )
+            request.continuation_token = batch.batch.continuation_token
             left = left - 1 if batch.batch.has_more else 0
             yield self._delivered(batch)
 

@@ -1,10 +1,11 @@
-"""The calling end of a connection."""
+"""The client side of gRPC: metadata, deadlines, retries and the translation of errors."""
 
 from __future__ import annotations
 
-import random
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import grpc
@@ -12,6 +13,7 @@ from google.protobuf.message import Message
 
 from sheaf.cancellation import blocked, raise_if_cancelled
 from sheaf.errors import Reason, SheafError
+from sheaf.retry import RetryPolicy
 from sheaf.rpc import backpressure, method_policy
 from sheaf.rpc.auth import DELEGATION_HEADER
 from sheaf.rpc.call_context import REQUEST_ID, current_call, delegating_caller, seconds_left
@@ -44,10 +46,10 @@ _OPTIONS: tuple[tuple[str, int | str], ...] = (
 
 
 class Channel:
-    """Calls every server that an address resolves to, in turn. Failures are `SheafError`s.
+    """Balances calls round-robin over the servers that an address resolves to. Failures are `SheafError`s.
 
-    A call is sent again only if repeating it is harmless. Made while serving
-    a call, it takes that call's deadline, cancellation, request id and trace.
+    RPCs are retried here and nowhere above, and only if repeating them is harmless. A call made while
+    serving another inherits its deadline, cancellation, request id and trace.
     """
 
     def __init__(
@@ -81,28 +83,34 @@ class Channel:
         *,
         timeout: float | None = None,
         headers: Headers = (),
+        retry_seconds: float = 0,
     ) -> Reply:
+        """Makes a call that has one reply.
+
+        By default it is retried three times, all within `timeout`. With `retry_seconds` it is retried for
+        that long, and each attempt gets the whole `timeout`.
+        """
         served = current_call.get()
         method = self._callable(request, reply_type, as_stream=served is not None)
-        deadline = None if timeout is None else time.monotonic() + timeout
-        pauses = iter(self._pauses)
-        with blocked():
-            while True:
-                try:
-                    if served is None:
-                        reply: Reply = method(request, **self._options(deadline, headers))
-                    else:
-                        # A stream of one reply is the same on the wire. Unlike a blocking call it can be
-                        # cancelled, and unlike a future it starts no thread.
-                        served.onward = onward = method(request, **self._options(deadline, headers))
-                        if not served.context.is_active():
-                            onward.cancel()
-                        (reply,) = onward
-                except grpc.RpcError as error:
-                    raise_if_cancelled()
-                    self._pause_or_raise(request, error, next(pauses, None))
-                else:
-                    return reply
+        deadline = _deadline_in(timeout)
+
+        def attempt() -> Reply:
+            reply: Reply
+            options = self._options(_deadline_in(timeout) if retry_seconds else deadline, headers)
+            if served is None:
+                reply = method(request, **options)
+                return reply
+            # A stream of one reply is the same on the wire. Unlike a blocking call it can be cancelled,
+            # and unlike a future it starts no thread.
+            with blocked():
+                served.onward = onward = method(request, **options)
+                if not served.context.is_active():
+                    onward.cancel()
+                (reply,) = onward
+            return reply
+
+        with self._translating_errors():
+            return self._retry_policy(request, retry_seconds).run(attempt)
 
     def stream(
         self,
@@ -112,21 +120,18 @@ class Channel:
         timeout: float | None = None,
         headers: Headers = (),
     ) -> Generator[Reply, None, None]:
-        deadline = None if timeout is None else time.monotonic() + timeout
-        pauses = iter(self._pauses)
-        while True:
-            replies = self._callable(request, reply_type, as_stream=True)(
-                request, **self._options(deadline, headers)
-            )
-            try:
-                for reply in replies:
-                    pauses = iter(())  # starting again would repeat this reply
-                    yield reply
-                return
-            except grpc.RpcError as error:
-                self._pause_or_raise(request, error, next(pauses, None))
-            finally:
-                replies.cancel()
+        """Retried only until its first reply, since starting again after that would repeat replies."""
+        method = self._callable(request, reply_type, as_stream=True)
+        deadline = _deadline_in(timeout)
+
+        def attempt() -> Iterator[Reply]:
+            call = method(request, **self._options(deadline, headers))
+            started.callback(call.cancel)
+            replies = iter(call)
+            return chain(list(islice(replies, 1)), replies)
+
+        with self._translating_errors(), ExitStack() as started:
+            yield from self._retry_policy(request).run(attempt)
 
     def close(self) -> None:
         self._channel.close()
@@ -152,20 +157,28 @@ class Channel:
             self._callables[key] = make(path, kind.SerializeToString, reply_type.FromString)
         return self._callables[key]
 
-    def _pause_or_raise(self, request: Message, rpc_error: grpc.RpcError, pause: float | None) -> None:
-        error = self._explained(rpc_error)
-        # Only the outermost caller repeats a call that was shed, or overload would multiply at each hop.
-        passing = error.reason == Reason.UNAVAILABLE or (
-            error.reason == Reason.OVERLOADED and not current_call.get()
-        )
-        # These are shed only before any of the call is done.
-        gave_way = (
-            error.reason == Reason.OVERLOADED and method_policy.name_of(request) in method_policy.SHED_ALONG
-        )
-        if pause is None or not (passing and (gave_way or method_policy.is_repeatable(request))):
-            raise error from None
-        metrics.RETRIES.record(1, method_policy.name_of(request))
-        time.sleep(pause * random.SystemRandom().uniform(0.8, 1.2))
+    def _retry_policy(self, request: Message, seconds: float = 0) -> RetryPolicy:
+        """gRPC's own retry policy goes by method and status code, and this needs the request and the reason."""
+
+        def is_retryable(error: BaseException) -> bool:
+            reason = self._explained(error).reason if isinstance(error, grpc.RpcError) else None
+            if reason == Reason.OVERLOADED:
+                # Only the outermost caller retries a shed call, or overload would multiply at each hop.
+                return not current_call.get() and method_policy.is_repeatable_after_shedding(request)
+            return reason == Reason.UNAVAILABLE and method_policy.is_repeatable(request)
+
+        def count() -> None:
+            metrics.RETRIES.record(1, method_policy.name_of(request))
+
+        return RetryPolicy(is_retryable, self._pauses, seconds, count)
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            raise_if_cancelled()
+            raise self._explained(error) from None
 
     def _explained(self, rpc_error: grpc.RpcError) -> SheafError:
         error = from_rpc_error(rpc_error)
@@ -186,3 +199,7 @@ class Channel:
                 return SheafError(Reason.LIMIT_EXCEEDED, "the request is larger than 32 MiB; send several")
             return SheafError(Reason.OVERLOADED, f"{self._description} has too many calls; try again shortly")
         return error
+
+
+def _deadline_in(timeout: float | None) -> float | None:
+    return None if timeout is None else time.monotonic() + timeout

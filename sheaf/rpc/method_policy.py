@@ -82,3 +82,8 @@ def is_repeatable(request: Any) -> bool:
         return all(getattr(item, "event", item).event_id for item in request.events)
     # A health check wants to hear of a failure.
     return name != "Ping" and (name in _READS or name in _REPEATABLE_WRITES)
+
+
+def is_repeatable_after_shedding(request: Any) -> bool:
+    # Other writes may be shed at the indexer after the assembler has done part of them.
+    return name_of(request) in SHED_ALONG or is_repeatable(request)

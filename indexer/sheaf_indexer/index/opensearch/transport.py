@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
@@ -12,8 +11,9 @@ from urllib.parse import urlencode
 import opensearchpy
 
 from sheaf.batches import batches
-from sheaf.cancellation import blocked, raise_if_cancelled
+from sheaf.cancellation import blocked
 from sheaf.errors import Reason, SheafError
+from sheaf.retry import RetryPolicy
 from sheaf_indexer.index.opensearch import OpenSearchSettings
 from sheaf_indexer.index.opensearch.nodes import Nodes
 from sheaf_indexer.index.protocol import IndexDamagedError
@@ -52,6 +52,10 @@ class AlreadyExistsError(Exception):
     pass
 
 
+class _ThrottledError(Exception):
+    """The cluster refused a request, or some items of a bulk request, and may take them later."""
+
+
 class _FailedReplyError(SheafError):
     """The cluster was reached, and could not do all that it was asked."""
 
@@ -68,15 +72,11 @@ def _batches(items: Iterable[Item], bytes_of: Callable[[Item], int]) -> Iterator
     return batches(items, bytes_of, _BATCH_BYTES, _BATCH_ITEMS)
 
 
-def _patiently() -> Iterator[None]:
-    """Yields once for each attempt, waiting longer each time."""
-    yield
-    for pause in _BACK_OFF_SECONDS:
-        raise_if_cancelled()
-        with blocked():
-            time.sleep(pause)
-        yield
-    raise _unavailable("it keeps refusing, as with 429, too many requests", SheafError)
+def _with_back_off(attempt: Callable[[], Item]) -> Item:
+    try:
+        return RetryPolicy(lambda error: isinstance(error, _ThrottledError), _BACK_OFF_SECONDS).run(attempt)
+    except _ThrottledError:
+        raise _unavailable("it keeps refusing, as with 429, too many requests", SheafError) from None
 
 
 class Transport:
@@ -87,22 +87,7 @@ class Transport:
     def request(
         self, verb: str, path: str, body: Any = None, *, absent_is_fine: bool = False, **options: Any
     ) -> Json:
-        url = f"{path}?{urlencode(options)}" if options else path
-        ignore = (_NOT_FOUND,) if absent_is_fine else ()
-        for _ in _patiently():
-            try:
-                with blocked():
-                    reply: Json = self._nodes.send(verb, url, body, ignore)
-                break
-            except opensearchpy.SSLError:
-                advice = "check the URL's scheme and host, and that --opensearch-ca signed its certificate"
-                raise SheafError(Reason.UNAVAILABLE, f"TLS with OpenSearch failed; {advice}") from None
-            except opensearchpy.ConnectionError as error:
-                raise _unavailable(type(error.info).__name__, SheafError) from None
-            except opensearchpy.TransportError as error:
-                if error.status_code != _TOO_MANY:
-                    raise _explained(error.status_code, str(error.error)[:80]) from None
-        return _whole(reply)
+        return _with_back_off(lambda: self._send(verb, path, body, absent_is_fine=absent_is_fine, **options))
 
     @contextmanager
     def noticing_replacement(self, alias: str) -> Iterator[None]:
@@ -157,27 +142,45 @@ class Transport:
     def close(self) -> None:
         self._nodes.close()
 
+    def _send(self, verb: str, path: str, body: Any, *, absent_is_fine: bool = False, **options: Any) -> Json:
+        url = f"{path}?{urlencode(options)}" if options else path
+        try:
+            with blocked():
+                return _whole(self._nodes.send(verb, url, body, (_NOT_FOUND,) if absent_is_fine else ()))
+        except opensearchpy.SSLError:
+            advice = "check the URL's scheme and host, and that --opensearch-ca signed its certificate"
+            raise SheafError(Reason.UNAVAILABLE, f"TLS with OpenSearch failed; {advice}") from None
+        except opensearchpy.ConnectionError as error:
+            raise _unavailable(type(error.info).__name__, SheafError) from None
+        except opensearchpy.TransportError as error:
+            raise _explained(error.status_code, str(error.error)[:80]) from None
+
     def _apply(self, alias: str, actions: list[Action]) -> None:
-        for _ in _patiently():
-            body = b"".join(action.lines for action in actions)
-            # Without `require_alias`, writing to an index that has been deleted would create a wrong one.
-            items = self.request("POST", f"/{alias}/_bulk", body, require_alias="true", timeout="10s")[
-                "items"
-            ]
-            if len(items) != len(actions):
-                raise _unavailable("a bulk reply left items out")
-            again, outdated = set(), []
-            for verb, result in (pair for item in items for pair in item.items()):
-                if result["status"] == _TOO_MANY:
-                    again.add(result["_id"])
-                elif result["status"] == _CONFLICT:
-                    outdated += [result["_id"]] if verb == "index" else []
-                elif "error" in result:
-                    raise _explained(result["status"], result["error"]["type"])
-            # A deletion also has a version, which refuses older ones until the cluster forgets it.
-            again |= set(outdated) - self.versions(alias, outdated).keys()
-            if not (actions := [action for action in actions if action.id in again]):
-                return
+        def attempt() -> None:
+            nonlocal actions
+            if actions := self._send_bulk(alias, actions):
+                raise _ThrottledError
+
+        _with_back_off(attempt)
+
+    def _send_bulk(self, alias: str, actions: list[Action]) -> list[Action]:
+        """Returns the actions that have to be sent again."""
+        body = b"".join(action.lines for action in actions)
+        # Without `require_alias`, writing to an index that has been deleted would create a wrong one.
+        items = self._send("POST", f"/{alias}/_bulk", body, require_alias="true", timeout="10s")["items"]
+        if len(items) != len(actions):
+            raise _unavailable("a bulk reply left items out")
+        again, outdated = set(), []
+        for verb, result in (pair for item in items for pair in item.items()):
+            if result["status"] == _TOO_MANY:
+                again.add(result["_id"])
+            elif result["status"] == _CONFLICT:
+                outdated += [result["_id"]] if verb == "index" else []
+            elif "error" in result:
+                raise _explained(result["status"], result["error"]["type"])
+        # A deletion also has a version, which refuses older ones until the cluster forgets it.
+        again |= set(outdated) - self.versions(alias, outdated).keys()
+        return [action for action in actions if action.id in again]
 
 
 def _whole(reply: Json) -> Json:
@@ -193,6 +196,8 @@ def _from_all_shards(reply: Json) -> Json:
 
 
 def _explained(status: int, kind: str) -> Exception:
+    if status == _TOO_MANY:
+        return _ThrottledError()
     if status == _NOT_FOUND:
         return IndexDamagedError("the OpenSearch index has been deleted or replaced")
     if kind == "resource_already_exists_exception":
