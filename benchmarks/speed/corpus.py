@@ -62,7 +62,7 @@ class Corpus:
         found = {
             " ".join(heading.replace('"', "").split())
             for path, content in self.files.items()
-            for heading in parse(path, content).outline.metadataings
+            for heading in parse(path, content).outline.headings
         }
         headings = sorted(heading for heading in found if len(heading.split()) in _HEADING_WORDS)
         if len(headings) < 2 * QUERY_COUNT:
@@ -72,12 +72,12 @@ class Corpus:
 
     @property
     def queries(self) -> list[str]:
-        return self.metadataings[:QUERY_COUNT]
+        return self.headings[:QUERY_COUNT]
 
     @property
     def spare_queries(self) -> list[str]:
         """For warming up, and for rows that need more than the measured queries."""
-        return self.metadataings[QUERY_COUNT:]
+        return self.headings[QUERY_COUNT:]
 
     def copy(self, number: int) -> Iterable[tuple[str, bytes]]:
         """Each paragraph that ends in a full stop differs from copy to copy, and so does each file's end."""
