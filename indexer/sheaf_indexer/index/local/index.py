@@ -53,7 +53,8 @@ class LocalIndex:
             searcher = index.advance(feed, list(self._batches.values()))
             if not index.merge_queued and merge_policy.due(searcher.parts):
                 index.merge_queued = True
-                self._merger.submit(index.merge)
+                with suppress(RuntimeError):  # the program is exiting, and the next one will merge
+                    self._merger.submit(index.merge)
         return searcher
 
     @staticmethod
@@ -74,7 +75,13 @@ class LocalIndex:
         index = self._namespace(namespace)
         if index.exists():
             self.catch_up(namespace)
-            self._merger.submit(index.expunge).result()
+            try:
+                expunged = self._merger.submit(index.expunge)
+            except RuntimeError:
+                # The program is exiting, so the pool takes no work. Deleted text must still leave the disk.
+                index.expunge()
+            else:
+                expunged.result()
 
     def rebuild(self, stored: ListNamespaces) -> None:
         for namespace in stored():
