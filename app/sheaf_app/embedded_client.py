@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import threading
 import time
@@ -10,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from sheaf import Client, SheafError, fork_guard, v1
+from sheaf.errors import Reason
 from sheaf.rpc.channel import Channel
 from sheaf_app.folder.note_copy import copy_note
 from sheaf_app.folder.scanner import Scanner, existing_folder
@@ -110,8 +112,9 @@ class EmbeddedClient(Client):
                     self._problem = result.reason if isinstance(result, SheafError) else ""
                     self._notices = [] if isinstance(result, SheafError) else result.notices
                     self._synced.set()
-            except SheafError as error:
-                self._problem = error.reason
+            # Once the program begins to exit, thread pools refuse work with a RuntimeError.
+            except (SheafError, RuntimeError) as error:
+                self._problem = error.reason if isinstance(error, SheafError) else Reason.UNAVAILABLE
                 self._stop.wait(1)
             except _ClosedError:
                 return
@@ -141,5 +144,5 @@ _open_clients: set[EmbeddedClient] = set()
 # Kept, so that nothing in a child closes what its parent is using.
 _parents_services: list[ExitStack] = []
 os.register_at_fork(after_in_child=_start_over_in_child)
-# `atexit` is too late: the servers' thread pools have stopped by then, and the watcher's call would never end.
-threading._register_atexit(_close_open_clients)  # type: ignore[attr-defined]
+# Python has stopped every thread pool by then, so nothing that closing waits for may need one.
+atexit.register(_close_open_clients)
