@@ -43,10 +43,12 @@ Run = Callable[[Context], int | None]
 class _CommandParser(argparse.ArgumentParser):
     """Lets options stand between a command's bare arguments, which argparse otherwise stops at."""
 
+    # argparse cannot intermix the arguments of a parser that has subcommands.
+    is_group = False
     _mixing = False
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        if self._mixing or self._subparsers or "--" in args:
+        if self._mixing or self.is_group or "--" in args:
             return super().parse_known_args(args, namespace)
         self._mixing = True
         try:
@@ -90,4 +92,6 @@ class Registry:
         return parser
 
     def group(self, name: str, help: str) -> Registry:
-        return Registry(self._commands.add_parser(name, help=help, description=help))
+        parser = self._commands.add_parser(name, help=help, description=help)
+        parser.is_group = True
+        return Registry(parser)

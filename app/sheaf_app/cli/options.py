@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import fields
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -86,17 +86,17 @@ def add_fields(
         if field.name == "filter" and field.message_type:
             group = parser.add_argument_group("filter")
             for part in field.message_type.fields:
-                _add_field(group, part)
+                _add_field(group.add_argument, part)
             group.add_argument(
                 "--month", type=_month, metavar="YYYY-MM", help="Modified in this month (UTC)."
             )
         elif field.name != "collection" and field.name not in leave_out:
-            _add_field(parser, field)
+            _add_field(parser.add_argument, field)
 
 
-def _add_field(parser: argparse._ActionsContainer, field: Any) -> None:
+def _add_field(add_argument: Callable[..., object], field: Any) -> None:
     flags = [_flag(field.name), *([_ALIASES[field.name]] if field.name in _ALIASES else [])]
-    parser.add_argument(*flags, dest=field.name, default=None, help=_help(field), **_shape(field))
+    add_argument(*flags, dest=field.name, default=None, help=_help(field), **_shape(field))
 
 
 def _shape(field: Any) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 from typing import Any
 
 from sheaf import v1
@@ -11,6 +12,8 @@ from sheaf.client.chat_formats import events_from
 from sheaf.contract import event_checks
 from sheaf.errors import Reason, SheafError
 from sheaf.text.encoding import decode
+
+_NOT_WHITESPACE = re.compile(r"[^ \t\n\r]")
 
 
 def read_transcript(content: bytes) -> list[v1.Event]:
@@ -36,8 +39,8 @@ def _messages(text: str) -> list[Any]:
     """A list, a request body with `messages`, or one message after another."""
     decoder, values, position = json.JSONDecoder(), [], 0
     try:
-        while (position := json.decoder.WHITESPACE.match(text, position).end()) < len(text):  # type: ignore[attr-defined]
-            value, position = decoder.raw_decode(text, position)
+        while start := _NOT_WHITESPACE.search(text, position):
+            value, position = decoder.raw_decode(text, start.start())
             values.append(value)
     except (ValueError, RecursionError) as error:
         raise SheafError(Reason.INVALID_ARGUMENT, f"the file is not JSON or JSON Lines: {error}") from None
