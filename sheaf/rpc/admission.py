@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from sheaf.errors import Reason, SheafError
-from sheaf.rpc.backpressure import ShedShare
+from sheaf.rpc.backpressure import ShedRate, WriteThrottle
 from sheaf.rpc.fairness import SLICE_SECONDS, Slots, long_calls
 from sheaf.telemetry import metrics
 
@@ -28,15 +28,16 @@ _LEAST_UNREAD = 64
 
 
 class AdmissionControl:
-    def __init__(self, role: str, max_calls: int) -> None:
-        self.role, self.max_calls = role, max_calls
+    def __init__(self, role: str, max_calls: int, *, cpu_bound: bool = False) -> None:
+        """`role` is a label for logs, metrics and errors. `cpu_bound` calls do no I/O while they hold a slot."""
+        self.role, self.max_calls, self._cpu_bound = role, max_calls, cpu_bound
         self.max_unread = max(max_calls, _LEAST_UNREAD)
         self._lock = threading.RLock()
         self._calls = 0
         self._by_collection: Counter[str] = Counter()
         # The last collection to call, and when a different one last did.
         self._last_collection, self._shared_at = "", -_LATELY_SECONDS
-        self.shed, self.shed_upstream = ShedShare(), ShedShare()
+        self.shed_rate, self.write_throttle = ShedRate(), WriteThrottle()
         self._progressed = time.monotonic()
         # Writes wait for the disk and for each other, so they take turns apart from reads.
         self.slots = {False: Slots(self._slot_count), True: Slots(self._slot_count)}
@@ -60,11 +61,11 @@ class AdmissionControl:
             if not self.has_capacity:
                 raise self.refuse()
             self._count(1)
-        self.shed.count(shed=False)
+        self.shed_rate.record(shed=False)
         return Permit(self)
 
     def refuse(self) -> SheafError:
-        self.shed.count(shed=True)
+        self.shed_rate.record(shed=True)
         problem = f"the {self.role} is shedding load; nothing was done. Try again shortly"
         return SheafError(Reason.OVERLOADED, problem)
 
@@ -109,8 +110,8 @@ class AdmissionControl:
                 self._unread.pop(permit, None)
 
     def _slot_count(self) -> int:
-        """An assembler near its limit needs the interpreter for shedding. An indexer's turns also cover I/O."""
-        return 1 if self.role == "assembler" and 2 * self._calls > self.max_calls else _SLOTS
+        """Near the limit, CPU-bound calls run one at a time, so that the thread that sheds gets the GIL."""
+        return 1 if self._cpu_bound and 2 * self._calls > self.max_calls else _SLOTS
 
     def _count(self, change: int, collection: str = "", its_change: int = 0) -> None:
         with self._lock:

@@ -1,7 +1,9 @@
-"""Lets the indexer shed writes of documents in the share that an assembler sheds its own calls.
+"""Backpressure from an assembler to the indexer: WriteDocuments is shed at the rate that the assembler sheds.
 
-Such writes come straight to the indexer. Each costs as much as several reads and empties the batch cache,
-so if all were taken under overload, they would leave little for the calls that the assembler does take.
+Those writes go straight to the indexer. Each costs as much as several reads and invalidates the batch cache,
+so if all were accepted under overload, little would be left for the calls that the assembler admits.
+
+The figures here are rough, so threads update them without a lock.
 """
 
 from __future__ import annotations
@@ -9,36 +11,45 @@ from __future__ import annotations
 import time
 from contextlib import suppress
 
+# Carries an assembler's `ShedRate` on its calls to the indexer.
 HEADER = "x-sheaf-shedding"
-_FRESH_SECONDS = 1.0
-# The share follows about the last fifty calls.
-_WEIGHT = 0.02
+# A rate falls to zero this long after the last shed call, or the last report of one.
+_EXPIRY_SECONDS = 1.0
+# The average covers about the last fifty calls.
+_SMOOTHING = 0.02
 # Writers are slowed, never stopped.
-_MOST = 0.9
+_MAX_THROTTLE_RATE = 0.9
 
 
-class ShedShare:
-    """It is a rough figure, so threads update it without a lock."""
+class ShedRate:
+    """The fraction of its recent calls that this server has shed, as an exponential moving average."""
 
     def __init__(self) -> None:
-        self._share = self._credit = self._ends = 0.0
+        self._rate = self._expiry = 0.0
 
     @property
-    def now(self) -> float:
-        return self._share if time.monotonic() < self._ends else 0.0
+    def value(self) -> float:
+        return self._rate if time.monotonic() < self._expiry else 0.0
 
-    def count(self, *, shed: bool) -> None:
-        self._share = self.now + _WEIGHT * (shed - self.now)
+    def record(self, *, shed: bool) -> None:
+        self._rate = self.value + _SMOOTHING * (shed - self.value)
         if shed:
-            self._ends = time.monotonic() + _FRESH_SECONDS
+            self._expiry = time.monotonic() + _EXPIRY_SECONDS
+
+
+class WriteThrottle:
+    """Sheds the fraction of writes that an assembler last reported, evenly spaced."""
+
+    def __init__(self) -> None:
+        self._rate = self._expiry = self._credit = 0.0
 
     def follow(self, header: str) -> None:
         with suppress(ValueError):
-            if (share := float(header)) > 0:
-                self._share, self._ends = min(share, _MOST), time.monotonic() + _FRESH_SECONDS
+            if (rate := float(header)) > 0:
+                self._rate, self._expiry = min(rate, _MAX_THROTTLE_RATE), time.monotonic() + _EXPIRY_SECONDS
 
-    def spares_next(self) -> bool:
-        self._credit += 1 - self.now
-        spared = self._credit >= 1
-        self._credit -= spared
-        return spared
+    def allows_next(self) -> bool:
+        self._credit += 1 - (self._rate if time.monotonic() < self._expiry else 0)
+        allowed = self._credit >= 1
+        self._credit -= allowed
+        return allowed

@@ -142,8 +142,8 @@ class Channel:
             metadata.append((DELEGATION_HEADER, caller.to_header()))
         if served := current_call.get():
             metadata.append((REQUEST_ID, served.request_id))
-            if served.permit and (share := served.permit.admission.shed.now):
-                metadata.append((backpressure.HEADER, f"{share:.2f}"))
+            if served.permit and (rate := served.permit.admission.shed_rate.value):
+                metadata.append((backpressure.HEADER, f"{rate:.2f}"))
             metadata += traces.onward_headers(served.span) if served.span else ()
         timeout = seconds_left() if deadline is None else max(deadline - time.monotonic(), 0)
         return {"timeout": timeout, "metadata": metadata}

@@ -80,8 +80,8 @@ class Handler:
         self._serving, self._shedding = self._server(), self._shedder()
 
     def for_next_call(self) -> grpc.RpcMethodHandler[Any, Any]:
-        spared = self._name not in method_policy.SHED_ALONG or self._admission.shed_upstream.spares_next()
-        return self._serving if spared and self._admission.has_capacity else self._shedding
+        allowed = self._name not in method_policy.THROTTLED or self._admission.write_throttle.allows_next()
+        return self._serving if allowed and self._admission.has_capacity else self._shedding
 
     def _server(self) -> grpc.RpcMethodHandler[Any, Any]:
         if self._method.server_streaming:
@@ -113,7 +113,7 @@ class Handler:
             request = self._admitted(call, payload, headers)
             assert call.permit
             if backpressure.HEADER in headers and current_caller().is_service:
-                self._admission.shed_upstream.follow(str(headers[backpressure.HEADER]))
+                self._admission.write_throttle.follow(str(headers[backpressure.HEADER]))
             if self._method.server_streaming:
                 for reply in self._answer(request):
                     replied = replied or time.perf_counter()

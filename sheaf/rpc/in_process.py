@@ -29,8 +29,10 @@ _SPARE_THREADS = 8
 class InProcessServer:
     """It is its own channel. A stream does not wait for its reader, so callers ask for one batch at a time."""
 
-    def __init__(self, role: str, servicers: Mapping[str, object], max_calls: int) -> None:
-        handlers = handlers_of(servicers, Keys(), AdmissionControl(role, max_calls))
+    def __init__(
+        self, role: str, servicers: Mapping[str, object], max_calls: int, *, cpu_bound: bool
+    ) -> None:
+        handlers = handlers_of(servicers, Keys(), AdmissionControl(role, max_calls, cpu_bound=cpu_bound))
         self._handlers = {path: handler for handler in handlers for path in handler.paths}
         # On the caller's own thread, Ctrl-C could stop a write between any two lines.
         self._threads = ThreadPoolExecutor(max_calls + _SPARE_THREADS, thread_name_prefix=role)

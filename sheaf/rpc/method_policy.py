@@ -20,7 +20,7 @@ _READS = frozenset(
 # Each of these leaves the same state however often it arrives, and cannot undo another's write.
 _REPEATABLE_WRITES = frozenset(("PutSettings", "PutNote", "PutSummaryTree", "CompactSession"))
 # See backpressure.py. A folder's writes are left alone, since they come three at a time at most.
-SHED_ALONG = frozenset(("WriteDocuments",))
+THROTTLED = frozenset(("WriteDocuments",))
 # Calls made for another caller go under this prefix, so a server too old to check that caller refuses them.
 DELEGATED = "/delegated."
 # Internal RPCs as release 0.1 names them. They are served under both names and called by these, so that an
@@ -86,4 +86,4 @@ def is_repeatable(request: Any) -> bool:
 
 def is_repeatable_after_shedding(request: Any) -> bool:
     # Other writes may be shed at the indexer after the assembler has done part of them.
-    return name_of(request) in SHED_ALONG or is_repeatable(request)
+    return name_of(request) in THROTTLED or is_repeatable(request)

@@ -49,12 +49,13 @@ class Server:
         socket: str = "",
         listener: Listener | None = None,
         max_calls: int = 64,
+        cpu_bound: bool = False,
         check: Callable[[], object] = lambda: None,
     ) -> None:
         self.address = self.socket = socket
         self.health: Health | None = None
         self.keys = listener.keys if listener else Keys()
-        admission = AdmissionControl(role, max_calls)
+        admission = AdmissionControl(role, max_calls, cpu_bound=cpu_bound)
         threads = max_calls + admission.max_unread + _SPARE_THREADS
         self._threads = ThreadPoolExecutor(threads, thread_name_prefix=role)
         self._server = grpc.server(self._threads, options=_options(listener), maximum_concurrent_rpcs=threads)

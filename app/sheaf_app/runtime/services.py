@@ -138,7 +138,7 @@ class Services(ExitStack):
             self._check_own_indexer()  # a ping is answered even while the index is being rebuilt
             indexer.call(PingRequest(), PingResponse, timeout=_PING_SECONDS)
 
-        return self._serve("assembler", servicers, address, [], check, shared=shared)
+        return self._serve("assembler", servicers, address, [], check, shared=shared, cpu_bound=True)
 
     def channel(self, role: str, api_key: str = "") -> Channel:
         address = self._addresses[role]
@@ -184,10 +184,11 @@ class Services(ExitStack):
         check: Callable[[], object],
         *,
         shared: bool = False,
+        cpu_bound: bool = False,
     ) -> str:
         settings, listener = self.settings, None
         if self._embedded:
-            self._in_process[role] = InProcessServer(role, servicers, settings.max_calls)
+            self._in_process[role] = InProcessServer(role, servicers, settings.max_calls, cpu_bound=cpu_bound)
             self.callback(self._in_process[role].stop)
             self._addresses[role] = _IN_PROCESS
             return _IN_PROCESS
@@ -203,7 +204,13 @@ class Services(ExitStack):
             listener = Listener(address, keys, tls, settings.max_connection_age, shared)
         socket = f"unix:{self.private_folder}/{role}"
         server = Server(
-            role, servicers, socket=socket, listener=listener, max_calls=settings.max_calls, check=check
+            role,
+            servicers,
+            socket=socket,
+            listener=listener,
+            max_calls=settings.max_calls,
+            cpu_bound=cpu_bound,
+            check=check,
         )
         self.callback(server.stop)
         self.servers[role], self._addresses[role] = server, socket
