@@ -59,13 +59,13 @@ class EmbeddedClient(Client):
         if wait or not self._watcher:
             self._synced.set()
 
-    def notice(self, patience: float) -> str:
+    def notice(self, wait_seconds: float) -> str:
         """Why results may not show the folder as it is. Empty if they do.
 
-        `patience` runs from the first time this is asked, so that a large folder does not slow every call.
+        `wait_seconds` runs from the first time this is asked, so that a large folder does not slow every call.
         """
         self._first_asked = self._first_asked or time.monotonic()
-        if not self._synced.wait(self._first_asked + patience - time.monotonic()) and not self._problem:
+        if not self._synced.wait(self._first_asked + wait_seconds - time.monotonic()) and not self._problem:
             return f"Still indexing the folder ({self._progress:.0%}): results may be incomplete."
         return f"The folder is out of sync ({self._problem})." if self._problem else " ".join(self._notices)
 

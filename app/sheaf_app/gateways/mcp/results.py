@@ -12,11 +12,11 @@ from sheaf.errors import Reason, SheafError, quoted
 from sheaf.rpc.auth import ANY_COLLECTION, Caller
 from sheaf.rpc.call_context import on_behalf_of
 from sheaf.text.strings import to_json
-from sheaf_app.embedded_client import EmbeddedClient
+from sheaf_app.gateways.mcp.backend import Backend
 from sheaf_app.gateways.mcp.tools import TOOLS
 
 # A small folder is indexed by then, and its first result is whole.
-_INDEXING_PATIENCE_SECONDS = 2.0
+_INDEXING_WAIT_SECONDS = 2.0
 _TOKEN_LABEL = "\n\ncontinuationToken: "
 _NOTHING, _NOTHING_PASSES = "Nothing matches.", "The filter matches no document."
 _NOTE_FAILED = "\n\nMemory note not written: "
@@ -26,7 +26,7 @@ _RESULT_BYTES = MAX_REPLY_BYTES - 1024
 _LOWERED = {"max_chars": 30_000, "max_output_chars": 30_000, "limit": 20, "max_tokens": 8000}
 
 
-def answer(client: EmbeddedClient, caller: Caller, name: str, arguments: dict[str, Any]) -> list[str]:
+def answer(client: Backend, caller: Caller, name: str, arguments: dict[str, Any]) -> list[str]:
     if name not in TOOLS:
         raise SheafError(
             Reason.INVALID_ARGUMENT, f"there is no tool {quoted(name)}; choose from {', '.join(TOOLS)}"
@@ -44,7 +44,7 @@ def answer(client: EmbeddedClient, caller: Caller, name: str, arguments: dict[st
     notice = (
         ""
         if name.startswith("session_") and not getattr(request, "sources", ())
-        else client.notice(_INDEXING_PATIENCE_SECONDS)
+        else client.notice(_INDEXING_WAIT_SECONDS)
     )
     try:
         text = _result(client, caller, request, notice)
@@ -61,7 +61,7 @@ def answer(client: EmbeddedClient, caller: Caller, name: str, arguments: dict[st
     return [text, notice] if notice else [text]
 
 
-def _result(client: EmbeddedClient, caller: Caller, request: Any, notice: str) -> str:
+def _result(client: Backend, caller: Caller, request: Any, notice: str) -> str:
     with on_behalf_of(caller):
         if isinstance(request, v1.CollectContextRequest):
             return _batch(client, request, notice)
@@ -71,7 +71,7 @@ def _result(client: EmbeddedClient, caller: Caller, request: Any, notice: str) -
     return to_json(form)
 
 
-def _batch(client: EmbeddedClient, request: v1.CollectContextRequest, notice: str) -> str:
+def _batch(client: Backend, request: v1.CollectContextRequest, notice: str) -> str:
     """The assembler leaves room for all that is added here, so the cap holds on the whole result."""
     # A resumed walk may write a note without this request saying so.
     may_fail = request.continuation_token or request.memory_mode > v1.MEMORY_MODE_RESPONSE_ONLY

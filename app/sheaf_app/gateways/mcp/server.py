@@ -15,13 +15,13 @@ from starlette.types import ASGIApp
 from sheaf.contract.arguments import MAX_REQUEST_BYTES
 from sheaf.errors import SheafError
 from sheaf.rpc.auth import Keys
-from sheaf_app.embedded_client import EmbeddedClient
 from sheaf_app.gateways.body_limits import checking_bodies
+from sheaf_app.gateways.mcp.backend import Backend
 from sheaf_app.gateways.mcp.results import answer
 from sheaf_app.gateways.mcp.tools import INSTRUCTIONS, TOOLS, in_camel_case, input_schema
 
 
-def _server(client: EmbeddedClient, keys: Keys) -> Server[Any]:
+def _server(client: Backend, keys: Keys) -> Server[Any]:
     """The SDK's low-level server, because the tools' schemas come from the protos."""
     tools = [
         types.Tool(
@@ -57,7 +57,7 @@ def _server(client: EmbeddedClient, keys: Keys) -> Server[Any]:
     )
 
 
-def serve_stdio(client: EmbeddedClient) -> None:
+def serve_stdio(client: Backend) -> None:
     server = _server(client, Keys())
 
     async def run() -> None:
@@ -67,7 +67,7 @@ def serve_stdio(client: EmbeddedClient) -> None:
     anyio.run(run)
 
 
-def mcp_app(client: EmbeddedClient, keys: Keys) -> ASGIApp:
+def mcp_app(client: Backend, keys: Keys) -> ASGIApp:
     """For `WebServer`, which checks Host and Origin in the SDK's stead."""
     app = _server(client, keys).streamable_http_app(
         stateless_http=True,
