@@ -1,4 +1,4 @@
-"""The `sheaf` command, folder sync and the fronts that agents call."""
+"""The `sheaf` command, folder sync and the HTTP and MCP gateways."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def open(
 ) -> Client:
     """A client over Sheaf inside this process, with `folder` synced into a collection of its own.
 
-    With `watch`, it follows the folder until it is closed. Other settings come from `SHEAF_…` variables.
+    With `watch`, it keeps syncing the folder until it is closed. Other settings come from `SHEAF_…` variables.
     """
     # Imported late, because the command starts through this package and must start quickly.
     from sheaf_app.embedded_client import EmbeddedClient

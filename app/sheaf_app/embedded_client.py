@@ -1,4 +1,4 @@
-"""The client over services that it starts itself, and over a folder that it keeps in sync."""
+"""A client that runs the services in its own process, and keeps a folder in sync with them."""
 
 from __future__ import annotations
 
@@ -60,9 +60,9 @@ class EmbeddedClient(Client):
             self._synced.set()
 
     def notice(self, wait_seconds: float) -> str:
-        """Why results may not show the folder as it is. Empty if they do.
+        """Why results may not match the folder. Empty if they do.
 
-        `wait_seconds` runs from the first time this is asked, so that a large folder does not slow every call.
+        Waits for the first sync until `wait_seconds` after the first call, so a large folder delays only that one.
         """
         self._first_asked = self._first_asked or time.monotonic()
         if not self._synced.wait(self._first_asked + wait_seconds - time.monotonic()) and not self._problem:
@@ -93,7 +93,7 @@ class EmbeddedClient(Client):
         return channels
 
     def _start_over(self) -> None:
-        """In a forked child. Its next call starts services of its own, and the parent goes on watching."""
+        """Runs in a forked child. Its next call starts new services, and only the parent keeps watching."""
         _parents_services.append(self._services)
         self._services = ExitStack()
         self._opening, self._stop, self._channels, self._watcher = (
@@ -141,7 +141,7 @@ def _start_over_in_child() -> None:
 
 
 _open_clients: set[EmbeddedClient] = set()
-# Kept, so that nothing in a child closes what its parent is using.
+# Referenced for ever, so that a child's garbage collector closes nothing that its parent is using.
 _parents_services: list[ExitStack] = []
 os.register_at_fork(after_in_child=_start_over_in_child)
 # Python has stopped every thread pool by then, so nothing that closing waits for may need one.

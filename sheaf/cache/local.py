@@ -1,4 +1,4 @@
-"""The disposable cache: any entry may be missing at any time, and no call ever fails."""
+"""The cache in this process's memory, bounded in bytes, with an expiry for each entry."""
 
 from __future__ import annotations
 

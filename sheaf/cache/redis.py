@@ -1,4 +1,4 @@
-"""The cache in Redis, behind a breaker: after one failure no request waits for Redis until it is back."""
+"""The cache in Redis, behind a circuit breaker: after one failure, calls skip Redis until a probe succeeds."""
 
 from __future__ import annotations
 
@@ -18,19 +18,20 @@ from sheaf.telemetry import metrics
 _log = logging.getLogger(__name__)
 _PREFIX = "sheaf:"
 _PROBE_SECONDS = 0.5
-# A full Redis takes a write whenever a key expires. It counts as well only after this long with no refusal.
+# A full Redis accepts a write whenever a key expires, so it counts as healthy only after this long
+# without a refusal.
 _CALM_SECONDS = 5
 
 
 class RedisCache:
     def __init__(self, url: str) -> None:
         self._clients = RedisClients(url)
-        # Made by the first command, so that starting never waits for Redis.
+        # Created by the first command, so that starting never waits for Redis.
         self._client: Client | None = None
         self._connecting, self._lock = threading.Lock(), threading.Lock()
         self._closed = threading.Event()
         self._is_away = False
-        # Those of the present trouble, each of which has been logged.
+        # The faults of the current outage. Each is logged once.
         self._faults: set[Fault] = set()
         self._last_fault: Fault | None = None
         self._failed_key, self._calm_at = "", 0.0
@@ -58,19 +59,19 @@ class RedisCache:
         try:
             try:
                 return command(client)
-            except AskError:  # MOVED is one
+            except AskError:  # MovedError is a subclass
                 if not self._clients.become_cluster():
                     raise
             client = self._replacing(client, key)
             return client and command(client)
-        # A cluster's client also raises errors that are not `RedisError`, and no call may fail.
+        # The cluster client also raises errors that are not `RedisError`, and no call may fail.
         except Exception as error:
-            if client is self._client:  # or else it was closed under this command
+            if client is self._client:  # otherwise it was replaced and closed during the command
                 self._failed(key, fault_of(error))
             return None
 
     def _replacing(self, unfit: Client | None, key: str) -> Client | None:
-        """Makes a client in place of `unfit`, unless another thread has just tried to."""
+        """Replaces the client `unfit`, unless another thread has just tried to. None if there is no new one."""
         with self._connecting:
             if self._client is unfit and not self._is_away and not self._closed.is_set():
                 try:
@@ -108,15 +109,15 @@ class RedisCache:
                         metrics.REDIS_DOWN.record(0)
                         _log.info("Redis answers again")
                         return
-        self._use(None)  # a probe may have made one while the cache was closed
+        self._use(None)  # a probe may have created a client after `close`
 
     def _probe(self) -> bool:
         """Writes and reads, since a Redis that refuses both still answers PING."""
         key, client, fault = self._failed_key, self._client, None
-        # It begins as the failed key does, for ACLs, and the braces put it in the same slot of a cluster.
+        # The failed key as prefix matches the same ACL rules, and as hash tag selects the same cluster slot.
         probe = f"{_PREFIX}{key}{{{_PREFIX}{key}}}"
         try:
-            # Only a new client looks the name up again, or asks the sentinels or the cluster.
+            # Only a new client resolves the host name again, or rediscovers the primary or the cluster.
             if client is None or self._is_away or self._last_fault is Fault.READ_ONLY:
                 client = self._clients.new()
             client.set(probe, b"", ex=1)
@@ -124,7 +125,7 @@ class RedisCache:
         except Exception as error:
             fault = fault_of(error)
             if isinstance(error, AskError) and self._clients.become_cluster():
-                fault = Fault.UNREACHABLE  # until the next probe, which has the cluster's client
+                fault = Fault.UNREACHABLE  # until the next probe, which uses a cluster client
         if fault is None or (fault.is_refusal and self._is_away and client is not self._client):
             self._use(client)
             self._is_away, self._last_fault = False, None

@@ -41,7 +41,7 @@ class RedisClients:
             raise SheafError(Reason.INVALID_ARGUMENT, problem) from None
 
     def new(self) -> Client:
-        """Only a cluster's client connects at once."""
+        """A cluster client connects at once. The others connect on their first command."""
         if self._kind == "sentinel":
             return self._through_sentinels()
         if self._kind == "cluster":
@@ -49,7 +49,7 @@ class RedisClients:
         return redis.Redis.from_pool(redis.ConnectionPool(**self._options, retry=_once()))
 
     def become_cluster(self) -> bool:
-        """Takes a plain URL's host for one node of a cluster. False if it cannot be one."""
+        """Treats a plain URL's host as a cluster node from now on. False for Sentinel or a Unix socket."""
         if not self._kind and self._hosts:
             self._kind = "cluster"
         return self._kind == "cluster"
@@ -89,7 +89,7 @@ class RedisClients:
     def _through_sentinels(self) -> Client:
         options = self._for_any_host()
         common = {name: value for name, value in options.items() if name.startswith(("socket_", "ssl"))}
-        # Sentinels commonly have either no password or that of Redis. The one that works moves to the front.
+        # Sentinels usually have Redis's password or none. Both are listed, and redis-py prefers what works.
         shared = _present({name: options.get(name) for name in _LOGIN})
         logins = [self._sentinel_login] if self._sentinel_login or not shared else [shared, {}]
         finder: Any = Sentinel([])

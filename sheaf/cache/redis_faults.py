@@ -33,7 +33,7 @@ class Fault(Enum):
 
     @property
     def is_refusal(self) -> bool:
-        """Redis answers at once, and may still serve what it holds."""
+        """Redis is reachable but rejects the command, so reads may still succeed."""
         return self in (Fault.NO_PERMISSION, Fault.OUT_OF_MEMORY, Fault.READ_ONLY, Fault.REFUSED)
 
 
@@ -50,7 +50,7 @@ _BY_TYPE: list[tuple[type[BaseException], Fault]] = [
     (exceptions.ReadOnlyError, Fault.READ_ONLY),
     (exceptions.ResponseError, Fault.REFUSED),
 ]
-# These have no class of their own.
+# redis-py has no exception class for these.
 _BY_TEXT = {
     "SELECT is not allowed in cluster mode": Fault.MOVED,
     "Cluster mode is not enabled": Fault.NOT_A_CLUSTER,
@@ -69,7 +69,7 @@ def fault_of(error: BaseException) -> Fault:
 
 
 def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
-    """The cluster's client wraps what went wrong. A chain of causes may loop, so only a few are followed."""
+    """The cluster client wraps the original error. A chain of causes may loop, so only a few are followed."""
     for _ in range(4):
         if error is not None:
             yield error

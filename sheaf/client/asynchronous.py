@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 
 @functools.cache
 def _threads() -> ThreadPoolExecutor:
-    """Apart from the loop's own few threads, which calls that wait for a server would use up."""
+    """Separate from the event loop's small default executor, which slow calls would exhaust."""
     return ThreadPoolExecutor(64, thread_name_prefix="sheaf-client")
 
 
@@ -45,7 +45,7 @@ def _awaitable(
 
 
 class AsyncSession:
-    """`Session`, awaited."""
+    """`Session` for asyncio."""
 
     def __init__(self, blocking: Session) -> None:
         self._blocking, self.session_id = blocking, blocking.session_id
@@ -68,7 +68,7 @@ class AsyncSession:
 
 
 class AsyncClient:
-    """`Client`, awaited. In place of an address it takes a `Client`, such as `sheaf_app.open` returns."""
+    """`Client` for asyncio. In place of an address it takes a `Client`, such as `sheaf_app.open` returns."""
 
     def __init__(
         self, address: str | Client = "127.0.0.1:7460", **connection: Unpack[options.Connection]

@@ -1,4 +1,4 @@
-"""The client for code that may block."""
+"""The synchronous client."""
 
 from __future__ import annotations
 
@@ -59,11 +59,11 @@ class Client:
             channel.close()
 
     def write(self, documents: Documents) -> list[v1.WriteResult]:
-        """Stores any number of documents, in batches. One that is rejected shows in its result."""
+        """Stores any number of documents, in batches. A rejection is reported in that document's result."""
         results: list[v1.WriteResult] = []
         given = documents.items() if isinstance(documents, Mapping) else documents
         for batch in batched_by_size(map(_document_write, given)):
-            # A very large one would fail its whole request, so it is not sent.
+            # An oversized document could fail the whole request, so it is rejected here.
             sent = [write for write in batch if len(write.content) <= MAX_DOCUMENT_BYTES]
             request = v1.WriteDocumentsRequest(collection=self.collection, writes=sent)
             replies = iter(self._write_batch(request).results)
@@ -89,8 +89,8 @@ class Client:
     ) -> Generator[v1.CollectContextResponse, None, None]:
         """Yields a walk's batches, and resumes from the last token if the connection or the server fails.
 
-        Each batch is asked for when it is wanted, so a loop that stops early has cost, and remembered,
-        only what it read.
+        Batches are fetched lazily, so a loop that stops early pays only for the batches that it read, and
+        only those reach the memory note.
         """
         request = message_from(
             v1.CollectContextRequest, {"collection": self.collection, "topic": topic, **fields}
@@ -139,7 +139,7 @@ class Client:
         return Session(self._ask, session_id)
 
     def call(self, request: Message) -> Any:
-        """Sends any request that has one reply, as it is. Of a `Call`, it sends the request inside."""
+        """Sends any unary request unchanged. Given a `v1.Call`, it sends the request inside."""
         if isinstance(request, v1.Call):
             request = getattr(request, request.WhichOneof("request") or "")
         method = method_policy.method_of(type(request))
@@ -159,6 +159,7 @@ class Client:
         return reply
 
     def _delivered(self, batch: v1.CollectContextResponse) -> v1.CollectContextResponse:
+        """A hook for subclasses, which see each batch before the caller does."""
         return batch
 
 
@@ -166,7 +167,7 @@ def _document_write(document: Any) -> v1.DocumentWrite:
     if isinstance(document, v1.DocumentWrite):
         return document
     path, content = document
-    # Half of a surrogate pair then reads as U+FFFD, with a warning, as it would in a file.
+    # A lone surrogate is then decoded as U+FFFD, with a warning, as it would in a file.
     return v1.DocumentWrite(
         path=path, content=content.encode(errors="surrogatepass") if isinstance(content, str) else content
     )

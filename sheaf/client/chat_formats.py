@@ -99,7 +99,7 @@ def _spoken(message: v1.Event) -> str:
 
 
 def to_openai(messages: Iterable[v1.Event]) -> list[Json]:
-    """A view's `messages`, for the Chat Completions API."""
+    """`BuildPrompt`'s messages, for the Chat Completions API."""
     converted = []
     for message in messages:
         entry: Json = {"role": message.role, "content": message.content or None}
@@ -123,7 +123,7 @@ def to_openai(messages: Iterable[v1.Event]) -> list[Json]:
 
 
 def to_anthropic(messages: Iterable[v1.Event]) -> Json:
-    """A view's `messages`, as the `system` and `messages` arguments of the Messages API."""
+    """`BuildPrompt`'s messages, as the `system` and `messages` arguments of the Messages API."""
     system: list[str] = []
     turns: list[Json] = []
     ids: dict[str, str] = {}

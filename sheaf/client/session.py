@@ -47,7 +47,7 @@ class Session:
         events = []
         for message in messages:
             for event in [message] if isinstance(message, v1.Event) else chat_formats.events_from(message):
-                # With an id, a call that is sent again adds nothing twice.
+                # An id makes the append idempotent, so it can be retried.
                 events.append(v1.Event(event_id=uuid.uuid4().hex))
                 events[-1].MergeFrom(event)
         batches = batched_by_size(events, max_items=1000, max_bytes=24 << 20)

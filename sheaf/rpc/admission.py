@@ -1,4 +1,9 @@
-"""Bounds the calls in a server: sheds those beyond its limit, and lets a few of the rest work at a time."""
+"""Admission control: sheds calls beyond a server's limit, and lets a few of the rest run at a time.
+
+An admitted call holds a `Permit` until it ends. To run, it also needs one of a few slots, which it releases
+while it waits for I/O or for its reader. A call that has used up its CPU allowance counts as long: at each
+checkpoint from then on, it queues again in the lane for long calls (see fairness.py).
+"""
 
 from __future__ import annotations
 
@@ -13,17 +18,20 @@ from sheaf.rpc.backpressure import ShedRate, WriteThrottle
 from sheaf.rpc.fairness import SLICE_SECONDS, Slots, long_calls
 from sheaf.telemetry import metrics
 
-# More threads than this only fight over the interpreter, and starve the one that takes new calls in.
+# More running threads only contend for the GIL, and starve gRPC's polling thread, which accepts calls.
 _SLOTS = 3
-# A call is long once it has used its allowance of a core, and then gives way after each slice. That costs
-# throughput, so ordinary calls are spared it while one collection has the server to itself.
+# The CPU time after which a call counts as long. Time-slicing costs throughput, so the allowance is generous
+# while only one collection is calling.
 _ALLOWANCE_ALONE_SECONDS = 0.05
-# On a shared server, a collection's calls divide this between them.
+# While several collections are calling, each one's calls divide this between them.
 _ALLOWANCE_SECONDS = 0.015
-# While others have called lately, one collection may hold only this share of the calls.
-_CROWDING_SHARE, _LATELY_SECONDS = 0.75, 10.0
+# A server counts as shared for this long after calls of two collections.
+_SHARED_SECONDS = 10.0
+# On a shared server, one collection may hold this fraction of the permits.
+_MAX_COLLECTION_SHARE = 0.75
+# A full server that admits and finishes nothing for this long fails its liveness check.
 _STUCK_SECONDS = 300
-# Every stream waits for a moment as it sends, so a smaller allowance would end prompt readers under load.
+# Every stream blocks briefly on each send, so a lower limit would cancel fast readers under load.
 _LEAST_UNREAD = 64
 
 
@@ -36,10 +44,10 @@ class AdmissionControl:
         self._calls = 0
         self._by_collection: Counter[str] = Counter()
         # The last collection to call, and when a different one last did.
-        self._last_collection, self._shared_at = "", -_LATELY_SECONDS
+        self._last_collection, self._shared_at = "", -_SHARED_SECONDS
         self.shed_rate, self.write_throttle = ShedRate(), WriteThrottle()
         self._progressed = time.monotonic()
-        # Writes wait for the disk and for each other, so they take turns apart from reads.
+        # Writes wait for the disk and for each other, so they have slots of their own (key: is it a write).
         self.slots = {False: Slots(self._slot_count), True: Slots(self._slot_count)}
         # How to cancel each stream that is waiting for its reader, longest waiting first.
         self._unread: dict[Permit, Callable[[], object]] = {}
@@ -54,7 +62,7 @@ class AdmissionControl:
 
     @property
     def is_shared(self) -> bool:
-        return time.monotonic() - self._shared_at < _LATELY_SECONDS
+        return time.monotonic() - self._shared_at < _SHARED_SECONDS
 
     def admit(self) -> Permit:
         with self._lock:
@@ -70,12 +78,12 @@ class AdmissionControl:
         return SheafError(Reason.OVERLOADED, problem)
 
     def admit_to(self, collection: str) -> None:
-        """Keeps room for other collections, since a full server sheds calls without reading whose they are."""
+        """Keeps permits free for other collections, since a full server sheds without reading the request."""
         with self._lock:
             if self._last_collection not in ("", collection):
                 self._shared_at = time.monotonic()
             self._last_collection = collection
-            if self.is_shared and self._by_collection[collection] >= _CROWDING_SHARE * self.max_calls:
+            if self.is_shared and self._by_collection[collection] >= _MAX_COLLECTION_SHARE * self.max_calls:
                 problem = (
                     "this collection has its share of the server's calls; nothing was done. Try again shortly"
                 )
@@ -92,7 +100,7 @@ class AdmissionControl:
 
     @contextmanager
     def awaiting_reader(self, permit: Permit, cancel: Callable[[], object]) -> Iterator[None]:
-        """A stream that waits for its reader counts apart. When too many do, the slowest is ended."""
+        """A blocked stream counts against `max_unread`, not `max_calls`. Past that, the oldest is cancelled."""
         with self._lock:
             self._unread[permit] = cancel
             slowest = (
@@ -128,7 +136,7 @@ class Permit:
 
     def __init__(self, admission: AdmissionControl) -> None:
         self.admission = admission
-        # Empty until the request is read, and for a call that is of no collection.
+        # Empty until the request is read, and for a call that names no collection.
         self.collection = ""
         self._held: Slots | None = None
         self._writes = self._is_long = self._counted_as_short = False
@@ -141,7 +149,7 @@ class Permit:
 
     def acquire_slot(self) -> None:
         self.release_slot()
-        # A write is not waited for: it spends most of its time on the disk, or in a worker.
+        # Long calls do not pause for a write, which spends most of its time on the disk or in a worker.
         self._counted_as_short = not (self._is_long or self._writes)
         if self._counted_as_short:
             long_calls.count_short_call(self.collection, 1)

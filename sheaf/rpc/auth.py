@@ -14,11 +14,11 @@ from sheaf.errors import Reason, SheafError, quoted
 from sheaf.rpc import method_policy
 
 ANY_COLLECTION = "*"
-# In this header a front, which calls with a key of its own, says what its own caller may do.
+# A gateway calls with a key of its own, and passes its caller's rights in this header.
 DELEGATION_HEADER = "x-sheaf-caller"
 _MIN_KEY_CHARS = 16
 _FIELDS = {"name", "key", "key_sha256", "collections", "access"}
-# A folder is mirrored from wherever it lies, so this internal service takes a writer's key.
+# Folder sync runs on users' machines, so this internal service accepts any key that may write.
 _OPEN_TO_WRITERS = "MirrorService"
 
 
@@ -49,7 +49,7 @@ class Caller:
             return NOBODY
 
     def within(self, other: Caller) -> Caller:
-        """What both may do. Rights only ever shrink, so anyone may send the header."""
+        """The intersection of both callers' rights. It cannot add any, so anyone may send the header."""
         shared = {
             name for name in self.collections | other.collections if self.sees(name) and other.sees(name)
         }
@@ -62,7 +62,7 @@ class Caller:
             )
 
     def check(self, request: Any) -> None:
-        """A request that carries a token is checked when the token is opened, as what the token stands for."""
+        """A request with only a token names no collection. `admit_resumed` checks it once it is decoded."""
         if self.is_service:
             return
         if not self.may_write and method_policy.writes(request):
@@ -83,7 +83,7 @@ class Keys:
     """With no keys at all, anyone may do anything."""
 
     def __init__(self, listed: Sequence[Any] = (), service_keys: Sequence[str] = ()) -> None:
-        # Found by their hashes, so that timing says nothing of a key.
+        # Looked up by hash, so that timing reveals nothing about a key.
         self._callers = {_hashed(_checked_key(key, "the service key")): _SERVICE for key in service_keys}
         for number, entry in enumerate(listed, 1):
             digest, caller = _read_entry(entry, f"API key {number}")

@@ -23,14 +23,14 @@ _NO_DEADLINE_SECONDS = 1e8
 
 @dataclass(slots=True)
 class Call:
-    """It is also the `cancellation.Task` of the code that serves it."""
+    """The state of one served RPC. It implements `cancellation.Task`."""
 
     context: grpc.ServicerContext
     request_id: str
     span: Any = None
     caller: Caller | None = None
     permit: Permit | None = None
-    # The call that this one is waiting for.
+    # The outgoing call that this one is waiting for, which is cancelled with it.
     onward: grpc.RpcContext | None = None
 
     def cancel_onward(self) -> None:
@@ -68,7 +68,7 @@ delegating_caller: ContextVar[Caller | None] = ContextVar("delegating_caller", d
 
 @contextmanager
 def on_behalf_of(caller: Caller) -> Iterator[None]:
-    """Calls made inside are checked by their server as `caller`'s, as well as by the key that they carry."""
+    """Outgoing calls in this block are limited to `caller`'s rights, as well as to those of their API key."""
     token = delegating_caller.set(None if caller.is_service else caller)
     try:
         yield
@@ -88,7 +88,7 @@ def seconds_left() -> float | None:
 
 
 def admit_resumed(request: Any) -> None:
-    """For the request that a token stands for. A token grants no access, nor a place outside its collection's."""
+    """Authorises the request decoded from a token, and counts the call against that request's collection."""
     current_caller().check(request)
     call = current_call.get()
     if call and (permit := call.permit) and not permit.collection:

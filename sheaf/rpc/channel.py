@@ -182,6 +182,7 @@ class Channel:
 
     def _explained(self, rpc_error: grpc.RpcError) -> SheafError:
         error = from_rpc_error(rpc_error)
+        # Sheaf's handlers always send trailers, so a status without any came from gRPC itself.
         from_grpc = not rpc_error.trailing_metadata()
         if current_call.get() and error.reason in (Reason.UNAUTHENTICATED, Reason.PERMISSION_DENIED):
             return SheafError(
@@ -191,7 +192,7 @@ class Channel:
             return SheafError(
                 Reason.PERMISSION_DENIED, f"{self._description} is too old to check this caller; upgrade it"
             )
-        # A server that is stopping cancels the calls that it has not begun.
+        # A server that is shutting down cancels the calls that it has not started.
         if from_grpc and error.reason in (Reason.UNAVAILABLE, "CANCELLED"):
             return SheafError(Reason.UNAVAILABLE, f"cannot reach {self._description}: {error.message}")
         if from_grpc and error.code == grpc.StatusCode.RESOURCE_EXHAUSTED:

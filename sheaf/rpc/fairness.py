@@ -1,9 +1,9 @@
-"""Shares one interpreter between collections.
+"""Fair scheduling of one process's CPU time between collections.
 
-Calls wait for a turn in a queue that serves collections in rotation, so one collection's flood delays another's
-call by a single place. A call that has worked for long leaves its turn, and joins a lane that long calls take one
-at a time, a slice each, in the same rotation. After each slice the lane rests while short calls of other
-collections are working. Those then have the interpreter to themselves, and long work keeps a share of it.
+Calls queue for a slot, and collections are served round-robin, so a flood from one collection delays another's
+call by one place in the queue. A long call gives up its slot and moves to `long_calls`, which runs one call at
+a time, a time slice each, also round-robin. After each slice that lane pauses while other collections have
+short calls running. Those then have the GIL to themselves, and the pause is bounded, so long calls still advance.
 """
 
 from __future__ import annotations
@@ -14,15 +14,16 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable
 
-# Turns are for efficiency alone, so a stuck call may not keep the others waiting for one.
+# Slots only improve throughput. If none is released for this long, a waiting call runs without one.
 _LONGEST_WAIT_SECONDS = 1.0
 SLICE_SECONDS = 0.003
+# The pause after a slice, as a multiple of that slice.
 _REST_FOR_EACH_SLICE = 4
 _LONGEST_REST_SECONDS = 0.1
 
 
 class Slots:
-    """Collections in rotation, and each one's calls in order."""
+    """A semaphore that is round-robin between collections, and first in, first out within each."""
 
     def __init__(self, limit: Callable[[], int]) -> None:
         self._limit, self._lock = limit, threading.Lock()
@@ -30,7 +31,7 @@ class Slots:
         self._taken = self._given_back = 0
 
     def take(self, collection: str) -> bool:
-        """Waits for as long as the queue moves, and no longer."""
+        """Waits for a slot. Returns False, without one, if the queue stops moving."""
         with self._lock:
             if not self._queues and self._taken < self._limit():
                 self._taken += 1
@@ -73,6 +74,7 @@ class LongCallLane(Slots):
                 self._changed.notify_all()
 
     def rest(self, collection: str | None, worked_seconds: float) -> None:
+        """Pauses, for a bounded time, until no other collection has a short call running."""
         with self._changed:
             self._changed.wait_for(
                 lambda: len(self._short_calls) <= (collection in self._short_calls),
@@ -80,7 +82,7 @@ class LongCallLane(Slots):
             )
 
     def pacer(self) -> Callable[[], None]:
-        """For work that no call waits for. Called between its steps, the result rests for any short call."""
+        """Returns a checkpoint for background work, which pauses after each slice while short calls run."""
         resumed = time.thread_time()
 
         def pace() -> None:
@@ -92,6 +94,6 @@ class LongCallLane(Slots):
         return pace
 
 
-# One for the process, since an assembler and an indexer may share its interpreter.
+# One for the process, since an assembler and an indexer may share its GIL.
 long_calls = LongCallLane()
 os.register_at_fork(after_in_child=lambda: LongCallLane.__init__(long_calls))

@@ -1,4 +1,4 @@
-"""Makes gRPC handlers of a servicer's methods. Every call is checked, admitted and recorded here."""
+"""Wraps a servicer's methods as gRPC handlers, with authentication, admission, validation and telemetry."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from sheaf.telemetry import metrics, traces
 
 _log = logging.getLogger(__name__)
 _USABLE_ID = re.compile(r"[\w.:/=+-]{1,128}", re.ASCII)
-# The shared generator belongs to the program that embeds Sheaf, which may have seeded it.
+# The global generator belongs to the program that embeds Sheaf, which may have seeded it.
 _ids = random.Random()
 os.register_at_fork(after_in_child=_ids.seed)
 
@@ -46,7 +46,7 @@ class _SameThread(ThreadPoolExecutor):
 def handlers_of(
     servicers: Mapping[str, object], keys: Keys, admission: AdmissionControl
 ) -> Iterator[Handler]:
-    """`servicers` are given by the full names of their services."""
+    """`servicers` is keyed by each service's full name."""
     for name, servicer in servicers.items():
         for method in descriptor_pool.Default().FindServiceByName(name).methods:
             yield Handler(method, getattr(servicer, method.name), keys, admission)
@@ -98,7 +98,7 @@ class Handler:
         return grpc.stream_stream_rpc_method_handler(shed)
 
     def replies(self, payload: bytes | None, context: grpc.ServicerContext) -> Generator[bytes, None, None]:
-        """A call with no payload is being shed."""
+        """Serves one call, and yields its serialised replies. With no `payload`, it sheds the call."""
         started, replied = time.perf_counter(), None
         headers = dict(context.invocation_metadata())
         request_id = str(headers.get(REQUEST_ID, ""))

@@ -1,4 +1,4 @@
-"""The gRPC health service, kept true by a thread that asks."""
+"""The gRPC health service. A background thread polls a check and publishes the result."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class Health:
             self._check()
         except Exception as error:
             reason = getattr(error, "reason", type(error).__name__)
-            # Taking a busy server out of its pool would only make the others busier.
+            # An overloaded server stays ready, since taking it out of rotation would overload the others.
             self._publish(reason == Reason.OVERLOADED, reason)
         else:
             self._publish(True, "")
@@ -72,7 +72,7 @@ def _status(serving: bool) -> Any:
 
 
 def serve_probes(health: Health, address: str) -> grpc.Server:
-    """Health alone, without TLS, which the kubelet's gRPC probes cannot speak."""
+    """Serves only the health service, in plaintext, since the kubelet's gRPC probes do not support TLS."""
     server = grpc.server(
         ThreadPoolExecutor(2, thread_name_prefix="probe"), options=[("grpc.so_reuseport", 0)]
     )

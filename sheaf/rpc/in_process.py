@@ -1,4 +1,4 @@
-"""Serves the same handlers as a gRPC server does, to links in this process and with no socket.
+"""Serves the same handlers as a gRPC server does, to channels in this process and with no socket.
 
 gRPC's own threads can crash a forked child, even one that never makes a call. So a program that embeds Sheaf
 does not start them.
@@ -27,14 +27,14 @@ _SPARE_THREADS = 8
 
 
 class InProcessServer:
-    """It is its own channel. A stream does not wait for its reader, so callers ask for one batch at a time."""
+    """Also stands in for the `grpc.Channel`. Streams have no flow control, so ask for one batch at a time."""
 
     def __init__(
         self, role: str, servicers: Mapping[str, object], max_calls: int, *, cpu_bound: bool
     ) -> None:
         handlers = handlers_of(servicers, Keys(), AdmissionControl(role, max_calls, cpu_bound=cpu_bound))
         self._handlers = {path: handler for handler in handlers for path in handler.paths}
-        # On the caller's own thread, Ctrl-C could stop a write between any two lines.
+        # Handlers run in a pool because, on the caller's thread, Ctrl-C could interrupt a write anywhere.
         self._threads = ThreadPoolExecutor(max_calls + _SPARE_THREADS, thread_name_prefix=role)
 
     def unary_stream(
@@ -62,7 +62,7 @@ class InProcessServer:
         return call
 
     def close(self) -> None:
-        """Links share it, so its owner is the one to stop it."""
+        """Does nothing, since several channels share the server. Its owner calls `stop`."""
 
     def stop(self) -> None:
         self._threads.shutdown()
@@ -83,7 +83,7 @@ class _StatusError(grpc.RpcError):
 
 
 class _Call:
-    """Both ends of a call: the replies for a link, and the context for a handler."""
+    """Both ends of a call: the reply iterator for a channel, and the `ServicerContext` for a handler."""
 
     def __init__(
         self, parse: Callable[[bytes], Any], timeout: float | None, headers: list[tuple[str, str]]

@@ -1,4 +1,4 @@
-"""What is known of each RPC: where it is, whether it writes, and whether it may be sent twice."""
+"""Facts about each RPC: its path, whether it writes, and whether it is safe to retry."""
 
 from __future__ import annotations
 
@@ -10,18 +10,18 @@ from sheaf import v1
 from sheaf.contract.arguments import DEFAULT_COLLECTION
 from sheaf.v1 import assembler_pb2, indexer_pb2, session_pb2
 
-# An RPC that is not listed counts as a write, and is not repeated.
+# An RPC that is not listed counts as a write, and is not retried.
 _READS = frozenset(
     """FindCandidates ListCollections CollectContext LoadMemory ReadDocument SearchText GetStatus Validate Retrieve
     ListEvents ReadEvent BuildPrompt DescribeContext ListSessions GetSession
     Gather GetSigningKey GetSettings GetNote ReadText ListItems ScanLog GatherSession ScanSessions FederatedSearch
     Ping""".split()  # noqa: SIM905
 )
-# Each of these leaves the same state however often it arrives, and cannot undo another's write.
+# These are idempotent, and a late duplicate cannot undo another caller's write.
 _REPEATABLE_WRITES = frozenset(("PutSettings", "PutNote", "PutSummaryTree", "CompactSession"))
-# See backpressure.py. A folder's writes are left alone, since they come three at a time at most.
+# See backpressure.py. Folder sync is exempt, since it has at most three writes in flight.
 THROTTLED = frozenset(("WriteDocuments",))
-# Calls made for another caller go under this prefix, so a server too old to check that caller refuses them.
+# Delegated calls use this path prefix, so that a server too old to check the delegation header rejects them.
 DELEGATED = "/delegated."
 # Internal RPCs as release 0.1 names them. They are served under both names and called by these, so that an
 # assembler and an indexer of adjacent releases work together. The release after 0.2 may drop them.
@@ -60,7 +60,7 @@ def name_of(request: Message) -> str:
 
 
 def collection_of(request: Any) -> str:
-    """Empty for a request that is of no one collection, or whose token says which."""
+    """Empty if the request is not about one collection, or if only its token names the collection."""
     if not hasattr(request, "collection") or request.collection:
         return getattr(request, "collection", "")
     lists_collections = isinstance(request, v1.ListCollectionsRequest) or (
@@ -80,10 +80,10 @@ def is_repeatable(request: Any) -> bool:
     name = name_of(request)
     if name in ("Append", "AppendEvents"):
         return all(getattr(item, "event", item).event_id for item in request.events)
-    # A health check wants to hear of a failure.
+    # Retrying a health check would hide the failure that it looks for.
     return name != "Ping" and (name in _READS or name in _REPEATABLE_WRITES)
 
 
 def is_repeatable_after_shedding(request: Any) -> bool:
-    # Other writes may be shed at the indexer after the assembler has done part of them.
+    # These go straight to the indexer, which sheds before any work. An assembler's write may be half done.
     return name_of(request) in THROTTLED or is_repeatable(request)

@@ -19,22 +19,22 @@ if TYPE_CHECKING:
     from sheaf.rpc.health import Health
     from sheaf.rpc.tls import Tls
 
-# For turning calls away, and for health and reflection.
+# For shedding, health checks and reflection.
 _SPARE_THREADS = 32
-# A request a little over the limit is taken in, so that its refusal can say what to do.
+# gRPC accepts this much over the request limit, so that Sheaf can reject it with a helpful message.
 _EXPLAINED_BYTES = 8 << 20
 
 
 @dataclass(frozen=True, slots=True)
 class Listener:
-    """How a server is offered on the network."""
+    """A server's network address, with its API keys and TLS."""
 
     address: str
     keys: Keys = field(default_factory=Keys)
     tls: Tls | None = None
     # Clients look for new servers only when a connection ends (grpc/grpc#12295).
     max_connection_seconds: int = 0
-    # For worker processes. Otherwise a second server would silently take half of the calls.
+    # SO_REUSEPORT, for worker processes. If it were always on, a second server would silently take half of the calls.
     shares_port: bool = False
 
 
@@ -70,7 +70,7 @@ class Server:
         self._server.start()
 
     def stop(self, grace_seconds: float = 0) -> None:
-        """Takes no new calls, and gives those in hand `grace_seconds` to end."""
+        """Accepts no new calls, and gives those in flight `grace_seconds` to finish."""
         if self.health:
             self.health.drain()
         self._server.stop(grace_seconds).wait()

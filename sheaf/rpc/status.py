@@ -9,11 +9,7 @@ import grpc
 from sheaf.errors import SheafError
 
 _DOMAIN = "sheaf"
-
-
 _DETAILS_KEY = "grpc-status-details-bin"
-
-
 # A status travels in HTTP/2 trailers, which clients cap at 8 KiB.
 _MAX_MESSAGE_BYTES = 1200
 

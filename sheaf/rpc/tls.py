@@ -16,14 +16,14 @@ class Tls:
     # This process's own certificate, as a server and as a client.
     cert: str = ""
     key: str = ""
-    # Who may sign a server's certificate. Empty: the public authorities.
+    # The CA for servers' certificates. Empty: the public CAs.
     ca: str = ""
-    # Who may sign a client's. Empty: clients need none.
+    # The CA for clients' certificates. Empty: clients need no certificate.
     client_ca: str = ""
     server_name: str = ""
 
     def __post_init__(self) -> None:
-        """gRPC would report a bad file only as a port that cannot be opened."""
+        """Checks the files, since gRPC would report a bad one only as a port that cannot be opened."""
         if bool(self.cert) != bool(self.key) or (self.client_ca and not self.cert):
             raise SheafError(
                 Reason.INVALID_ARGUMENT, "TLS needs both a certificate and its key: --tls-cert, --tls-key"

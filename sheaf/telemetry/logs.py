@@ -38,7 +38,7 @@ class JsonLog(logging.Handler):
         if task := current_task.get():
             line["request_id"] = task.request_id
         if record.exc_info and (error := record.exc_info[1]):
-            # An exception's message may quote the text that it was about, so only its place is kept.
+            # An exception's message may quote a document or a query, so only its type and stack are logged.
             frames = traceback.extract_tb(error.__traceback__)
             line["exception"] = type(error).__name__
             line["stack"] = [f"{Path(frame.filename).name}:{frame.lineno} {frame.name}" for frame in frames]
@@ -55,7 +55,7 @@ class JsonLog(logging.Handler):
             closing = self._closing.wait(_FLUSH_SECONDS)
             with suppress(OSError):
                 while self._lines:
-                    # Whole lines, and less than a pipe takes at once: workers share the stream.
+                    # Workers share the stream, and a pipe write is atomic up to PIPE_BUF bytes.
                     chunk = self._lines.popleft()
                     while self._lines and len(chunk) + len(self._lines[0]) <= 4096:
                         chunk += self._lines.popleft()

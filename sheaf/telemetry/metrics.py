@@ -8,7 +8,7 @@ from typing import Any
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 _SHARES = (0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 1.0)
-# Set before the first metric is made, it lets worker processes report through one port.
+# Turns on prometheus_client's multiprocess mode, for workers. It must be set before `enable` is called.
 SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 
 

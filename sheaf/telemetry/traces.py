@@ -11,7 +11,7 @@ _tracer: Any = None
 
 
 def start(endpoint: str, service: str) -> Callable[[], None]:
-    """Returns what flushes the spans and stops."""
+    """Starts exporting spans. Returns a function that flushes them and stops."""
     global _tracer
     try:
         from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter

@@ -1,4 +1,4 @@
-"""What a command runs with."""
+"""The registry of commands, and the context that each runs with."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ Run = Callable[[Context], int | None]
 
 
 class _CommandParser(argparse.ArgumentParser):
-    """Lets options stand between a command's bare arguments, which argparse otherwise stops at."""
+    """Allows options between positional arguments, which argparse rejects by default."""
 
     # argparse cannot intermix the arguments of a parser that has subcommands.
     is_group = False

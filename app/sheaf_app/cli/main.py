@@ -45,7 +45,7 @@ def run(argv: Sequence[str] | None = None) -> int:
     try:
         settings = options.settings_of(arguments)
         start = Services.lasting if getattr(arguments, "watch", False) else Services
-        # A socket would hold several more copies of each large file.
+        # `index` runs in process, since gRPC would hold several more copies of each large file in memory.
         with start(settings, embedded=arguments.command == "index") as services:
             context = Context(arguments, services, settings.collection)
             if getattr(arguments, "from_folder", None) is not None and arguments.command != "mcp":
@@ -59,7 +59,7 @@ def run(argv: Sequence[str] | None = None) -> int:
 
 
 def main() -> NoReturn:
-    # gRPC's own log is noise beside Sheaf's errors, and BLAS threads only slow the start.
+    # gRPC's own log only repeats Sheaf's errors, and BLAS threads only slow start-up.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):

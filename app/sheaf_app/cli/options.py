@@ -1,4 +1,4 @@
-"""Makes command-line options of settings and of a request's fields, and a request of their values."""
+"""Generates command-line options from the settings and from a request's fields, and builds the request."""
 
 from __future__ import annotations
 
@@ -76,7 +76,7 @@ def settings_of(arguments: argparse.Namespace) -> Settings:
 def add_fields(
     parser: argparse.ArgumentParser, request: type[Message], *positional: str, leave_out: Collection[str] = ()
 ) -> None:
-    """A `positional` field may be given bare, or as an option like the rest."""
+    """A `positional` field may be given as a positional argument, or as an option like the rest."""
     for field in request.DESCRIPTOR.fields:
         if field.name in positional:
             kind = _shape(field)["type"]
@@ -146,7 +146,7 @@ def _values(descriptor: Any, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _integer(value: str, bits: int) -> int:
-    """A size over its maximum is lowered to it, however far over it is."""
+    """Clamps to the field's integer type, since the server lowers a size that is too large to its maximum."""
     if not re.fullmatch(r"[-+]?\d{1,100}", value):
         raise argparse.ArgumentTypeError(f"{value!r} is not a whole number")
     return max(min(int(value), (1 << bits) - 1), -(1 << bits))

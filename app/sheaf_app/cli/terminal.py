@@ -1,4 +1,4 @@
-"""Writes to the terminal. Nothing that a document holds can drive it."""
+"""Writes to the terminal. Control characters are escaped, so a document cannot send escape sequences."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def say(text: str = "", style: str = "", *, end: str = "\n") -> None:
 
 
 def remark(text: str, style: str = "") -> None:
-    """For what is about the result and not part of it."""
+    """Writes to standard error: for notes about the result that are not part of it."""
     sys.stdout.flush()
     _write(sys.stderr, text, style, "\n")
 

@@ -19,7 +19,7 @@ _NOT_WHITESPACE = re.compile(r"[^ \t\n\r]")
 def read_transcript(content: bytes) -> list[v1.Event]:
     """Checks every event first, and gives each an id, so that an import can be run again."""
     events = []
-    # An id stands for the whole file up to its message, so a file that has grown adds only its new part.
+    # Each id hashes all messages up to its own, so importing a file that has grown adds only the new ones.
     history = hashlib.sha256()
     for number, message in enumerate(_messages(decode(content).text), 1):
         try:

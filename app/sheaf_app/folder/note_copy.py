@@ -17,7 +17,7 @@ _ATTEMPTS = 5
 
 
 def copy_note(assembler: Channel, collection: str, root: Path, written: v1.MemoryWrite) -> None:
-    """Turns `written` into a failure if the copy cannot be made."""
+    """Marks `written` as failed if the copy cannot be made."""
     if written.status != v1.WRITE_STATUS_WRITTEN:
         return
     request = v1.LoadMemoryRequest(

@@ -23,7 +23,7 @@ class Found(NamedTuple):
 
     @property
     def stamp(self) -> str:
-        """The change time is in it because tools that copy a file keep its modification time."""
+        """Changes whenever the file does. It includes ctime, because tools that copy a file preserve mtime."""
         status = self.status
         return f"{status.st_size:x}.{status.st_mtime_ns:x}.{status.st_ctime_ns:x}.{status.st_ino:x}"
 
@@ -31,9 +31,9 @@ class Found(NamedTuple):
 @dataclass(slots=True)
 class Scan:
     files: dict[str, Found] = field(default_factory=dict)
-    # Why each folder that could not be listed was not. What it held before is kept.
+    # The error for each folder that could not be listed. Its documents stay indexed.
     unreadable: dict[str, str] = field(default_factory=dict)
-    # If so, saving one file may change another.
+    # With symbolic links, saving one file may change another.
     has_links: bool = False
     # The option and the text of each `include` or `exclude` pattern that matched nothing.
     unmatched: list[tuple[str, str]] = field(default_factory=list)
@@ -52,7 +52,7 @@ def existing_folder(folder: str | os.PathLike[str]) -> Path:
 
 
 def spelled(name: str) -> str:
-    """A file name as UTF-8 text, whatever the locale. Bytes that are not UTF-8 are spelled out."""
+    """A file name as UTF-8 text, whatever the locale. Bytes that are not UTF-8 become backslash escapes."""
     return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
 
 

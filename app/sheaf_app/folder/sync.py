@@ -31,9 +31,9 @@ Progress = Callable[[int, int], None]
 class Report:
     revision: str = ""
     outcomes: Counter[int] = field(default_factory=Counter)
-    # The files that were sent.
+    # One for each file that was sent.
     results: list[v1.WriteResult] = field(default_factory=list)
-    # Why each file that is no document is none, whenever that was found.
+    # Why each skipped file is not indexed, including those that earlier syncs skipped.
     skipped: dict[str, str] = field(default_factory=dict)
     unreadable: dict[str, str] = field(default_factory=dict)
     # The option and the text of each `include` or `exclude` pattern that matched nothing.
@@ -71,7 +71,7 @@ class Mirror:
             file for page in self._indexer.stream(request, internal.OpenMirrorResponse) for file in page.files
         ]
         self._replace, self._scan = False, scan
-        # A document with no stamp was written by a program, and is not the folder's to delete.
+        # A document with no stamp was written through the API, so a sync must not delete it.
         self._stamps = {file.path: file.stamp for file in known if file.stamp}
         self._skipped = {file.path: file.skipped for file in known if file.skipped}
         kept = tuple(scan.unreadable)
@@ -81,7 +81,7 @@ class Mirror:
         return report
 
     def sync_saved(self, locations: Iterable[str]) -> Report:
-        """Saving files that are already known needs no scan of the folder."""
+        """Syncs only these files if all are already known. Otherwise it scans the whole folder."""
         saved = {}
         for location in locations:
             path = spelled(os.path.relpath(location, self.scanner.root))

@@ -24,7 +24,7 @@ def watch(mirror: Mirror, stop: threading.Event, progress: Progress) -> Iterator
 
     def matters(_change: watchfiles.Change, location: str) -> bool:
         *folders, name = spelled(os.path.relpath(location, root)).split(os.sep)  # noqa: PTH206
-        # What is gone may have been a folder, so every path is judged as one.
+        # A deleted path may have been a folder, so every path is matched as a folder.
         names = folders if name in (".", *IGNORE_FILES) else [*folders, name]
         hidden = mirror.scanner.choice.hides("/".join(names) + "/")
         return not hidden and not location.startswith(mirror.scanner.data_dir + os.sep)

@@ -1,4 +1,4 @@
-"""What both HTTP fronts stand behind: the listener, the checks on who is calling, and the form of an error."""
+"""What the HTTP and MCP gateways share: the web server, its Host, Origin and key checks, and error bodies."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ def error_response(error: SheafError) -> JSONResponse:
 
 
 class _Guard:
-    """Keeps web pages out, and asks for a key before any body is read."""
+    """Rejects cross-site requests from browsers, and checks the API key before any body is read."""
 
     def __init__(self, app: ASGIApp, settings: Settings, keys: Keys) -> None:
         self._app, self._keys = app, keys
@@ -72,7 +72,7 @@ class _Guard:
     def _check(self, headers: Headers) -> None:
         if not self._is_ours(host := headers.get("host", "")):
             raise SheafError(Reason.PERMISSION_DENIED, f"the Host {quoted(host)} is not in --http-hosts")
-        # A page's plain GET, as of an image, has no Origin, but browsers still say where it is from.
+        # A plain GET, such as for an image, has no Origin, but browsers still send Sec-Fetch-Site.
         origin = headers.get("origin")
         if origin not in self._origins and (
             origin is not None or headers.get("sec-fetch-site", "none") != "none"
@@ -83,7 +83,7 @@ class _Guard:
         self._keys.caller(headers.get("authorization", ""))
 
     def _is_ours(self, host: str) -> bool:
-        """A page can point a name of its own at this machine. It cannot do that with an address."""
+        """Guards against DNS rebinding, which works with a host name but not with an IP address."""
         try:
             name = "" if "@" in host else urlsplit(f"//{host}").hostname or ""
             return name in self._hosts or ipaddress.ip_address(name).is_loopback or not self._is_local

@@ -1,4 +1,4 @@
-"""Holds a JSON body to a request's limits before it is parsed, since a value takes far more memory than its text."""
+"""Checks a JSON body's size and number of values before parsing, which multiplies its size in memory."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from sheaf.contract.limits import MAX_VALUES, too_many_values
 from sheaf.errors import Reason, SheafError
 from sheaf_app.gateways.asgi_server import error_response
 
-# JSON spells bytes in base64.
+# JSON encodes bytes as base64.
 _MAX_BODY_BYTES = MAX_REQUEST_BYTES * 4 // 3 + (1 << 20)
-# A value brings a comma or a bracket, and at most two strings.
+# Each value accounts for at most three matches: a comma or a bracket, a key and a string.
 _STRING_OR_VALUE = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[{,]', re.DOTALL)
 _MOST_MARKS = 3 * MAX_VALUES
 
@@ -36,7 +36,7 @@ async def checked_body(http: Request) -> bytes:
 
 
 def checking_bodies(app: ASGIApp) -> ASGIApp:
-    """For an app that parses its bodies itself."""
+    """Middleware for an app that reads its request bodies itself."""
 
     async def checking(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

@@ -35,8 +35,8 @@ _SESSION_ROUTES = (
 
 
 def http_app(channels: Mapping[str, Channel], max_calls: int) -> Starlette:
-    """Offers the services of the roles in `channels`."""
-    # More than the server takes, so that it is the server that sheds.
+    """Serves the services of the roles in `channels`."""
+    # More than the gRPC server admits, so that its admission control decides what to shed.
     threads = anyio.CapacityLimiter(2 * max_calls)
     routes = []
     for service in method_policy.public_services():
@@ -100,7 +100,7 @@ def _endpoint(
                 )
                 return Response(form, media_type="application/json")
             replies = channel.stream(request, reply_type, headers=headers)
-            # The first reply is awaited here, so that a refusal has its own status.
+            # The first reply is awaited here, so that an error can still set the HTTP status.
             first = await off_the_loop(lambda: next(replies))
             return StreamingResponse(lines(first, replies), media_type="application/x-ndjson")
         except SheafError as error:

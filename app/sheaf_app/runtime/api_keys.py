@@ -11,7 +11,7 @@ from sheaf.errors import Reason, SheafError
 
 
 class _Loader(yaml.BaseLoader):
-    """Its base keeps a key or a collection that looks like a number as text."""
+    """`BaseLoader` reads every scalar as text, even a key or a collection that looks like a number."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         mapping = super().construct_mapping(node, deep)

@@ -44,7 +44,7 @@ def announced(data_dir: Path) -> Announcement:
         with FileLock(f"{path}.lock", timeout=0):
             path.unlink()  # its server was killed
     except Timeout:
-        # A server in another container, or another user's, shares the store but not its sockets.
+        # The sockets of a server in another container, or of another user's, are out of reach.
         sockets = found["sockets"].items()
         usable = {role: where for role, where in sockets if os.access(where.removeprefix("unix:"), os.W_OK)}
         return Announcement(usable, found["store"])

@@ -32,7 +32,7 @@ ROLES = ("indexer", "assembler")
 def served(
     settings: Settings, roles: tuple[str, ...], *, is_worker: bool = False
 ) -> Iterator[dict[str, str]]:
-    """Yields what listens where. On leaving, it drains."""
+    """Yields each listener's address by name, and drains on exit."""
     check_listen_address(
         settings,
         has_keys=bool(settings.api_keys_file or (roles == ("indexer",) and listed(settings.service_key))),
@@ -50,9 +50,8 @@ def served(
                 if count > 1
                 else settings.assembler_port
             )
-            tokenizers.counter(
-                tokenizers.DEFAULT_TOKENIZER
-            )  # else the first caller would wait for it to load
+            # Loaded now, or the first caller would wait for it.
+            tokenizers.counter(tokenizers.DEFAULT_TOKENIZER)
             addresses["assembler"] = services.start_assembler(
                 address_of(settings.host, port), shared=count > 1 or is_worker
             )
@@ -64,10 +63,10 @@ def served(
         if not is_worker:
             addresses |= _start_gateways(services, gateways, roles)
             _log.info("serving", extra={"fields": addresses})
-        # What start-up made stays for good, and need not be walked by each collection of garbage.
+        # Objects made at start-up live for ever, so the garbage collector need not scan them.
         gc.freeze()
-        # A read gives the interpreter up many times, and by default waits 5 ms each time for a busy writer.
-        # Much less than this, and under load the waiting threads spend the core on waking up.
+        # A read releases the GIL many times, and by default waits 5 ms each time to get it back from a writer.
+        # With a much shorter interval, waiting threads would use up the core on wake-ups under load.
         sys.setswitchinterval(0.002)
         yield addresses
         _drain(services, gateways, workers, settings.drain_delay)
@@ -96,7 +95,7 @@ def _start_telemetry(
 
 def _start_gateways(services: Services, gateways: ExitStack, roles: tuple[str, ...]) -> dict[str, str]:
     settings, addresses = services.settings, {}
-    # The assembler is ready only if its indexer is, so it speaks for both.
+    # The assembler is ready only if its indexer is, so its health covers both.
     if settings.health_port is not None and (health := services.servers[roles[-1]].health):
         port = unshared_port(settings.host, settings.health_port)
         addresses["health"] = address_of(settings.host, port)
@@ -115,7 +114,7 @@ def _start_gateways(services: Services, gateways: ExitStack, roles: tuple[str, .
 
 
 def _drain(services: Services, gateways: ExitStack, workers: Workers | None, delay: float) -> None:
-    """Turns not ready, waits for balancers to notice, then lets the calls in hand end."""
+    """Reports not ready, waits for load balancers to notice, then lets the calls in flight finish."""
     servers = [services.servers[role] for role in reversed(ROLES) if role in services.servers]
     for server in servers:
         assert server.health
@@ -139,7 +138,7 @@ def stop_signal() -> threading.Event:
 
 
 def _work() -> None:
-    # A signal to the whole group is the parent's to act on.
+    # Ignores signals sent to the whole process group: the parent decides when workers stop.
     stop_signal()
     with served(Settings(**json.loads(sys.stdin.buffer.readline())), ("assembler",), is_worker=True):
         print("started", flush=True)

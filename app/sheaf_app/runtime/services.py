@@ -37,7 +37,7 @@ _IN_PROCESS = "this process"
 
 
 class Services(ExitStack):
-    """Links to both services. One that has no address is started in this process when first needed."""
+    """Channels to both services. A service that has no address is started in this process when first needed."""
 
     def __init__(
         self, settings: Settings, *, discover: bool = True, serving: bool = False, embedded: bool = False
@@ -52,7 +52,7 @@ class Services(ExitStack):
 
     @classmethod
     def lasting(cls, settings: Settings, *, embedded: bool = False) -> Services:
-        """For what may outlive a `sheaf serve`: it shares that server's SQLite store and not its sockets."""
+        """For a caller that may outlive a `sheaf serve`. It opens a SQLite store itself, not through that server."""
         from sheaf_indexer.bootstrap import STORE_FILE
 
         # A move to PostgreSQL leaves the old file behind.

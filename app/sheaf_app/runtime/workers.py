@@ -21,7 +21,7 @@ _WATCH_SECONDS = 0.5
 
 
 def unshared_port(host: str, port: int) -> int:
-    """Workers share their port, and would share it with another server unless this is checked first."""
+    """Checks that the port is free. Workers set SO_REUSEPORT, so binding would not reveal another server."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         with socket.create_server((host.strip("[]"), port), family=family) as probe:
@@ -68,7 +68,7 @@ class Workers:
     def _replace_the_dead(self) -> None:
         while not self._stopping.wait(_WATCH_SECONDS):
             for number, process in enumerate(self._processes):
-                # Short of memory, a start may fail. The next round tries again.
+                # Starting a process may fail when memory is short. The next round tries again.
                 with self._lock, suppress(OSError):
                     if process.poll() is not None and not self._stopping.is_set():
                         self._processes[number] = self._successor(process)

@@ -63,6 +63,6 @@ def _say_where(context: Context, addresses: dict[str, str], *, aloud: bool) -> N
 
 
 def _await_signal(stop: threading.Event) -> None:
-    """A signal that another thread takes does not wake this one, where Python runs its handler."""
+    """Polls, since Python runs handlers on this thread, and a signal delivered to another does not wake it."""
     while not stop.wait(0.2):
         pass

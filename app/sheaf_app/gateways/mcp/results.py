@@ -15,13 +15,13 @@ from sheaf.text.strings import to_json
 from sheaf_app.gateways.mcp.backend import Backend
 from sheaf_app.gateways.mcp.tools import TOOLS
 
-# A small folder is indexed by then, and its first result is whole.
+# Long enough to index a small folder, so that its first result is complete.
 _INDEXING_WAIT_SECONDS = 2.0
 _TOKEN_LABEL = "\n\ncontinuationToken: "
 _NOTHING, _NOTHING_PASSES = "Nothing matches.", "The filter matches no document."
 _NOTE_FAILED = "\n\nMemory note not written: "
 _REASON_CHARS = 24
-# JSON-RPC escapes the text once more, over HTTP all but ASCII, and adds an envelope.
+# Leaves room for the JSON-RPC envelope. The text is measured with all but ASCII escaped, as over HTTP.
 _RESULT_BYTES = MAX_REPLY_BYTES - 1024
 _LOWERED = {"max_chars": 30_000, "max_output_chars": 30_000, "limit": 20, "max_tokens": 8000}
 
@@ -54,7 +54,7 @@ def answer(client: Backend, caller: Caller, name: str, arguments: dict[str, Any]
                 request.quiet = request.include_note
             text = _result(client, caller, request, notice)
     except SheafError as error:
-        # Until the first files are in, "not found" means "not yet".
+        # Until the first files are indexed, "not found" means "not yet".
         if notice and error.reason == Reason.COLLECTION_NOT_FOUND:
             return [notice]
         raise SheafError(error.reason, f"{error.message}. {notice}".strip()) from None
@@ -67,7 +67,7 @@ def _result(client: Backend, caller: Caller, request: Any, notice: str) -> str:
             return _batch(client, request, notice)
         form = plain_form(client.call(request))
     if isinstance(request, v1.BuildPromptRequest):
-        form.pop("messages", None)  # the prompt says the same
+        form.pop("messages", None)  # they duplicate the prompt
     return to_json(form)
 
 

@@ -68,7 +68,7 @@ def serve_stdio(client: Backend) -> None:
 
 
 def mcp_app(client: Backend, keys: Keys) -> ASGIApp:
-    """For `WebServer`, which checks Host and Origin in the SDK's stead."""
+    """The SDK's own Host and Origin checks are off, because `WebServer` makes them."""
     app = _server(client, keys).streamable_http_app(
         stateless_http=True,
         json_response=True,

@@ -117,7 +117,7 @@ TOOLS = {
 
 
 def in_camel_case(text: str) -> str:
-    """Respells the contract's names as a model has to write them. Quoted text is the caller's, and stays."""
+    """Rewrites field and enum names as they appear in tool arguments. Quoted text is left as it is."""
     pieces = re.split(r"""('[^']*')""", text)
     for number in range(0, len(pieces), 2):
         piece = _SNAKE_NAME.sub(_camel_if_field, pieces[number])

@@ -26,14 +26,14 @@ _PATIENCE = {
     "keepalives_idle": 10,
     "keepalives_interval": 2,
 }
-# A name may come to mean another server while the old one gives no sign of it.
+# Connections expire, since a host name may move to another server while the old one still answers.
 _CONNECTION_SECONDS = 60
-# How long reads make do with a read-only server before the primary is looked for again.
+# How long reads use a read-only server before looking for the primary again.
 _SETTLING_SECONDS = 1
 _STANDBY_BY_CHOICE = ("read-only", "standby", "prefer-standby")
 # What libpq means by `read-write`. It is asked each time, since a demotion need not end any session.
 _IS_WRITABLE = "NOT (pg_is_in_recovery() OR current_setting('default_transaction_read_only')::boolean)"
-# Local, because a pooler lends the session to others between transactions.
+# SET LOCAL, because a pooler gives the session to other clients between transactions.
 # Every statement looks rows up by key. A new table has no statistics, and would be scanned.
 _SETTINGS = f"SET LOCAL search_path = {SCHEMA}; SET LOCAL enable_seqscan = off; SET LOCAL jit = off"
 
@@ -64,7 +64,7 @@ class _Connection:
             self._connection.cursor().executemany(sql.replace("?", "%s").encode(), listed)
 
     def rollback(self) -> None:
-        """Commits an unspoilt read instead, since a rollback makes psycopg forget its prepared statements."""
+        """Commits a read that has not failed instead, since a rollback makes psycopg forget its prepared statements."""
         status = self._connection.info.transaction_status
         if self.is_reading and status == psycopg.pq.TransactionStatus.INTRANS:
             self._connection.commit()
@@ -137,7 +137,7 @@ class PostgresDatabase:
             with ExitStack() as stack:
                 connection = stack.enter_context(self._pool.connection())
                 if not self._begins_well(connection, reading=reading):
-                    # Nothing has been done on it, so another may take its place. The idle ones go with it.
+                    # Nothing has run on it yet, so it can be replaced. The pool then drops its idle ones too.
                     connection.close()
                     stack.close()
                     connection = stack.enter_context(self._pool.connection(fresh=True))
@@ -147,7 +147,7 @@ class PostgresDatabase:
             raise _explained(error) from error
 
     def _begins_well(self, connection: _Connection, *, reading: bool) -> bool:
-        """False if it is old, has lain idle through a restart, or may lead to a demoted server."""
+        """Begins a transaction. False if the connection has expired, is broken, or is to a demoted server."""
         if time.monotonic() > connection.expiry:
             return False
         try:
@@ -159,8 +159,8 @@ class PostgresDatabase:
         return reading and time.monotonic() < self._settled_until
 
     def _connect(self) -> _Connection:
-        """To a server that takes writes. Failing that, to one that can at least serve reads."""
-        # Asking for `read-write` first would wait twice for hosts that are all away.
+        """Connects to a server that accepts writes or, failing that, to one that serves reads."""
+        # Asking for `read-write` first would wait twice if every host is down.
         connection = _Connection(self._options)
         if self._wants_primary and not connection.is_writable:
             with suppress(psycopg.OperationalError):

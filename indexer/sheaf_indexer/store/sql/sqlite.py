@@ -95,7 +95,7 @@ class SqliteDatabase:
         return bool(transaction.run("SELECT 1 FROM sqlite_master WHERE name = ?", name))
 
     def scrub(self, *, rewrite_up_to: float = 0) -> bool:
-        """`secure_delete` zeroes a deleted row. Copies stay in the log, and now and then in a page that it left."""
+        """`secure_delete` zeroes a deleted row. Copies stay in the WAL, and sometimes in a page it moved from."""
         with self._writer, self._connection() as connection:
             if not self._empty_log(connection):
                 return False
@@ -112,7 +112,7 @@ class SqliteDatabase:
         self._pool.close_idle()
 
     def _empty_log(self, connection: _Connection) -> bool:
-        """Holds writers back until the reads in hand have ended, and for longer after each failure."""
+        """Truncates the WAL. That blocks writers until current reads end, for longer after each failure."""
         _, logged, checkpointed = connection.run("PRAGMA wal_checkpoint(PASSIVE)")[0]
         stalled, self._checkpointed = self._checkpointed == checkpointed < logged, checkpointed
         # One read has lasted since the last try, as a backup does. Writers are not made to wait for that.
