@@ -37,7 +37,8 @@ _OPTIONS: tuple[tuple[str, int | str], ...] = (
     ("grpc.dns_min_time_between_resolutions_ms", 1000),
     ("grpc.keepalive_time_ms", 20_000),
     ("grpc.use_local_subchannel_pool", 1),
-    # The reading thread waits for replies itself, which saves a thread and two hand-overs a call.
+    # Saves starting a thread for each call, over a third of its CPU time at this end. The option is
+    # experimental, but it only affects speed, and gRPC ignores options that it does not know.
     ("SingleThreadedUnaryStream", 1),
     ("grpc.lb_policy_name", "round_robin"),
     # gRPC would send even loopback calls to the web proxy that `https_proxy` names.

@@ -8,7 +8,6 @@ import random
 import re
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import grpc
@@ -32,15 +31,6 @@ _USABLE_ID = re.compile(r"[\w.:/=+-]{1,128}", re.ASCII)
 # The global generator belongs to the program that embeds Sheaf, which may have seeded it.
 _ids = random.Random()
 os.register_at_fork(after_in_child=_ids.seed)
-
-
-class _SameThread(ThreadPoolExecutor):
-    """gRPC takes only this class of pool for a handler's own."""
-
-    def submit(self, work: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
-        done: Future[Any] = Future()
-        done.set_result(work(*arguments, **named))
-        return done
 
 
 def handlers_of(
@@ -89,13 +79,8 @@ class Handler:
         return grpc.unary_unary_rpc_method_handler(lambda *call: b"".join(self.replies(*call)))
 
     def _shedder(self) -> grpc.RpcMethodHandler[Any, Any]:
-        """Refusing must be cheap, so it wakes no thread and, being a stream, does not wait for the request."""
-
-        def shed(_: object, context: grpc.ServicerContext) -> Iterator[bytes]:
-            return self.replies(None, context)
-
-        vars(shed)["experimental_thread_pool"] = _SameThread()
-        return grpc.stream_stream_rpc_method_handler(shed)
+        """Shedding must be cheap. A stream-stream handler is called without waiting for the request."""
+        return grpc.stream_stream_rpc_method_handler(lambda _, context: self.replies(None, context))
 
     def replies(self, payload: bytes | None, context: grpc.ServicerContext) -> Generator[bytes, None, None]:
         """Serves one call, and yields its serialised replies. With no `payload`, it sheds the call."""
