@@ -1,4 +1,7 @@
-"""Every setting. Each is an option (`--data-dir`) and an environment variable (`SHEAF_DATA_DIR`)."""
+"""Every setting. Each is an option (`--data-dir`) and an environment variable (`SHEAF_DATA_DIR`).
+
+A plain dataclass, because importing pydantic-settings or environs would slow the start of every command.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""JSON logs on standard error, one object a line."""
+"""JSON logs on standard error, one object a line.
+
+Not a library's handler: `QueueListener` wakes a thread for each line and cannot stop while its reader stalls,
+and a JSON formatter would replace only the call of `json.dumps`, since choosing safe fields is the rest.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""The entry point. Exit status: 0 done, 1 failed, 2 wrong usage."""
+"""The entry point. Exit status: 0 done, 1 failed, 2 wrong usage.
+
+It uses argparse: most options are generated from the protos, so click or typer would only add an import.
+"""
 
 from __future__ import annotations
 

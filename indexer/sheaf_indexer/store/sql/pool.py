@@ -1,4 +1,8 @@
-"""Keeps a few connections open between transactions."""
+"""Keeps a few connections open between transactions, for SQLite and PostgreSQL alike.
+
+Not a library's pool: SQLAlchemy's import would slow every command, and psycopg_pool cannot hold SQLite
+connections and turns a failure to connect into a timeout that names no cause.
+"""
 
 from __future__ import annotations
 
