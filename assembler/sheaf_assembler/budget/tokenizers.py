@@ -11,6 +11,7 @@ from sheaf.errors import Reason, SheafError, quoted
 
 DEFAULT_TOKENIZER = "o200k_base"
 TOKENIZERS = (DEFAULT_TOKENIZER, "cl100k_base", "estimate")
+_LONGEST_ENCODED_CHARS = 999_999
 
 Counter = Callable[[str], int]
 
@@ -43,8 +44,23 @@ def counter(name: str) -> Counter:
 
         count = getattr(openai, checked_tokenizer(name))().count
     else:
-        # Slower to load, but it has wheels for every Python. Its public wrapper refuses long texts.
-        from bpe_openai import _bindings
+        count = _portable_counter(checked_tokenizer(name))
+    return count
 
-        count = _bindings.tokenizer_for_encoding(checked_tokenizer(name)).count
+
+def _portable_counter(name: str) -> Counter:
+    """Slower, but its library has wheels for every Python."""
+    import bpe_openai
+
+    encode = bpe_openai.get_encoding(name).encode_ordinary
+
+    def count(text: str) -> int:
+        # It refuses longer texts. No reply is that long, so no cap depends on the tokens at this seam.
+        if len(text) > _LONGEST_ENCODED_CHARS:
+            return count(text[:_LONGEST_ENCODED_CHARS]) + count(text[_LONGEST_ENCODED_CHARS:])
+        try:
+            return len(encode(text))
+        except bpe_openai.TokenLimitError as error:
+            return int(error.token_count)
+
     return count

@@ -8,6 +8,7 @@ from typing import Any
 from sheaf import v1
 from sheaf.contract.arguments import MAX_REPLY_BYTES
 from sheaf.contract.lenient_json import message_from, plain_form
+from sheaf.contract.memory_note import MAX_REASON_CHARS
 from sheaf.errors import Reason, SheafError, quoted
 from sheaf.rpc.auth import ANY_COLLECTION, Caller
 from sheaf.rpc.call_context import on_behalf_of
@@ -20,7 +21,6 @@ _INDEXING_WAIT_SECONDS = 2.0
 _TOKEN_LABEL = "\n\ncontinuationToken: "
 _NOTHING, _NOTHING_PASSES = "Nothing matches.", "The filter matches no document."
 _NOTE_FAILED = "\n\nMemory note not written: "
-_REASON_CHARS = 24
 # Leaves room for the JSON-RPC envelope. The text is measured with all but ASCII escaped, as over HTTP.
 _RESULT_BYTES = MAX_REPLY_BYTES - 1024
 _LOWERED = {"max_chars": 30_000, "max_output_chars": 30_000, "limit": 20, "max_tokens": 8000}
@@ -76,7 +76,7 @@ def _batch(client: Backend, request: v1.CollectContextRequest, notice: str) -> s
     # A resumed walk may write a note without this request saying so.
     may_fail = request.continuation_token or request.memory_mode > v1.MEMORY_MODE_RESPONSE_ONLY
     request.reserved_chars = (
-        len(_TOKEN_LABEL) + len(notice) + 2 + (len(_NOTE_FAILED) + _REASON_CHARS if may_fail else 0)
+        len(_TOKEN_LABEL) + len(notice) + 2 + (len(_NOTE_FAILED) + MAX_REASON_CHARS if may_fail else 0)
     )
     fields: Any = plain_form(request) | {"maxBatches": 1}
     (batch,) = client.collect(**fields)
