@@ -15,15 +15,15 @@ from pathlib import Path
 
 from benchmarks.load import refusals
 from benchmarks.load.costs import COSTS
-from benchmarks.load.faults import FAULTS
-from benchmarks.load.mix import Mix
-from benchmarks.load.outcome import Outcome
-from benchmarks.load.stage import FULL, Stage
-from benchmarks.load.traffic import Traffic, at_rate, spelled
 from benchmarks.processes import BenchmarkError
 from benchmarks.reporting import print_table, progress, some_of
 from benchmarks.speed.corpus import Corpus
 from sheaf import SheafError
+from tests.faults.scenarios import FAULTS
+from tests.support.load.mix import Mix
+from tests.support.load.outcome import Outcome
+from tests.support.load.traffic import Traffic, at_rate, spelled
+from tests.support.stage import FULL, Stage
 
 _PARTS = ["mix", "refusals", *COSTS, *FAULTS]
 # Each fault fills a store of its own, so it takes an even sample of the corpus.

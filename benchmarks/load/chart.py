@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from benchmarks.load.traffic import Traffic
+from tests.support.load.traffic import Traffic
 
 
 def draw(traffic: Traffic, title: str, file: Path) -> None:

@@ -13,14 +13,14 @@ from typing import Any
 import grpc
 from google.protobuf.message_factory import GetMessageClass
 
-from benchmarks.load.outcome import Outcome
-from benchmarks.load.service import Service
-from benchmarks.load.stage import Stage
 from sheaf import v1
 from sheaf.contract import limits
 from sheaf.contract.arguments import MAX_REQUEST_BYTES
 from sheaf.rpc import method_policy
 from sheaf.rpc.status import from_rpc_error
+from tests.support.load.outcome import Outcome
+from tests.support.service import Service
+from tests.support.stage import Stage
 
 _SECONDS, _MEGABYTES = 1.0, 200
 _ITEMS = 1_000_000

@@ -95,7 +95,7 @@ def test_what_a_hung_node_does_on_waking_undoes_nothing(indexes, opensearch, dir
     with Proxy(opensearch) as proxy:
         other = join(opensearch_url=proxy.url)
         (namespace,) = direct.services.engine.tracked()
-        # A marker from another history of the store has the shelf cleared and filled again.
+        # A marker from another history of the store has the namespace cleared and filled again.
         (name,) = indexes()
         marker = f"/{name}/_doc/{namespace.collection:012x}-0?version={2**62}&version_type=external"
         opensearch.request("PUT", marker, {"size": 0})

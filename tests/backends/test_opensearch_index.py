@@ -50,11 +50,11 @@ def test_the_longest_query_is_answered(direct):
     assert direct.batch(" ".join(words)).documents[0].path == "a.md"
 
 
-def test_a_session_with_more_matches_than_a_result_window_still_gets_leads(direct):
+def test_a_session_with_more_matches_than_a_result_window_still_gets_candidates(direct):
     Session(direct, [event("user", "otter lodge")], "other")
     session = Session(direct, [event("user", "otter")] * 10_001)
-    leads = session.prompt(query="otter", sources=[v1.SOURCE_SESSIONS]).candidates
-    assert [lead.session_id for lead in leads] == ["other"]
+    candidates = session.prompt(query="otter", sources=[v1.SOURCE_SESSIONS]).candidates
+    assert [candidate.session_id for candidate in candidates] == ["other"]
 
 
 def test_shards_and_replicas_are_settings_that_a_reindex_keeps(indexes, join, opensearch, run):

@@ -27,7 +27,7 @@ def test_an_older_version_that_arrives_late_does_not_win(proxied, proxy, direct,
 def test_retrieve_outlives_a_document_that_goes_between_two_queries(proxied, proxy, direct):
     direct.write({"a.md": "otter", "b.md": "otter"})
     meanwhile(proxy, "inner_hits", lambda: direct.write({"a.md": None}))
-    assert "b.md" in [lead.path for lead in proxied.call("Retrieve", query="otter").candidates]
+    assert "b.md" in [found.path for found in proxied.call("Retrieve", query="otter").candidates]
     assert proxy.is_spent
 
 
@@ -65,7 +65,7 @@ def test_path_order_outlives_documents_that_only_the_index_knows_yet(proxied, pr
     ]
 
 
-def test_writers_that_queue_for_a_shelf_let_the_first_one_finish(proxied, proxy, monkeypatch):
+def test_writers_that_queue_for_a_namespace_let_the_first_one_finish(proxied, proxy, monkeypatch):
     monkeypatch.setattr(fairness, "_LONGEST_WAIT_SECONDS", 40)
     paths = [f"{number}.md" for number in range(admission._SLOTS + 2)]
     meanwhile(proxy, "_bulk", lambda: eventually(lambda: len(listing(proxied)) == len(paths)))

@@ -159,7 +159,7 @@ def test_a_creation_that_is_repeated_on_another_node_counts(indexes, proxy, dire
     assert proxy.is_spent
 
 
-def test_a_first_index_gives_way_to_a_reindex(indexes, proxy, join, run):
+def test_a_first_index_is_superseded_by_a_reindex(indexes, proxy, join, run):
     join().write({"a.md": "otter"})
     meanwhile(proxy, "mappings", lambda: run("reindex"))
     run("reindex", "--collection", "default", url=proxy.url)
@@ -216,7 +216,9 @@ def test_a_failure_after_the_switch_still_deletes_the_old_index(indexes, proxy, 
     assert new != old
 
 
-@pytest.mark.parametrize("fragment", ["_bulk", "/_aliases"], ids=["before its turn", "after its turn"])
+@pytest.mark.parametrize(
+    "fragment", ["_bulk", "/_aliases"], ids=["before it is copied", "after it is copied"]
+)
 def test_what_is_deleted_during_a_reindex_stays_out(count, proxy, direct, run, fragment):
     later = Harness(direct.services, "later")
     later.write({"z.md": "zebra"})

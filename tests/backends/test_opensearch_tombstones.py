@@ -38,7 +38,7 @@ def expunge(sheaf):
     engine.index.expunge(next(iter(engine.tracked())))
 
 
-def test_only_the_shelfs_tombstones_of_over_a_day_go(tombstones, direct, monkeypatch):
+def test_only_the_namespaces_tombstones_of_over_a_day_go(tombstones, direct, monkeypatch):
     monkeypatch.setattr(cleanup, "_PAGE", 2)
     direct.write({"kept.md": "otter", "now.md": "otter"})
     direct.write({"now.md": None})

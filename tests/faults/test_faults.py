@@ -1,9 +1,9 @@
-"""The faults of `make load`, in short form: counts and invariants, and no judgement of speed."""
+"""Each fault in short form: counts and invariants, and no judgement of speed. `make load` runs them in full."""
 
 import pytest
 
-from benchmarks.load.faults import FAULTS, disk
-from benchmarks.load.stage import SHORT, Stage
+from tests.faults.scenarios import FAULTS, disk
+from tests.support.stage import SHORT, Stage
 from tests.support.texts import notes
 
 TOPICS = ["otter survey", "willow on the river bank", "winter reed count", "the mill in the morning"]

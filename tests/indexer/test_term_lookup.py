@@ -26,7 +26,7 @@ def test_postings_join_across_segments_whose_ids_differ_in_width():
     assert postings("heron") == {}
 
 
-def test_the_oldest_terms_go_first_whichever_snapshot_holds_them():
+def test_the_oldest_terms_go_first_whichever_searcher_holds_them():
     older, newer = TermCache(), TermCache()
     room = term_cache._MAX_BYTES // MEGABYTE
     for number in range(room):

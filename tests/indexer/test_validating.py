@@ -84,7 +84,7 @@ def test_a_memory_note_is_stale_once_a_source_changes(sheaf):
     assert issues_of(sheaf) == []
 
 
-def test_a_long_run_gives_way_within_one_document(sheaf, monkeypatch):
+def test_a_long_run_has_checkpoints_within_one_document(sheaf, monkeypatch):
     steps = []
     monkeypatch.setattr(validation, "checkpoint", lambda: steps.append(1))
     sheaf.write({"a.md": "[[a]]\n" * 50})

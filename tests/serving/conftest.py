@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.load.stage import SHORT, Stage
+from tests.support.stage import SHORT, Stage
 
 
 @pytest.fixture

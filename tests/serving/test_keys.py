@@ -10,12 +10,12 @@ import pytest
 from google.protobuf.message_factory import GetMessageClass
 
 import sheaf.internal.v1
-from benchmarks.load.client import Client
-from benchmarks.load.stage import SHORT, Stage
 from sheaf import SheafError, v1
 from sheaf.rpc.channel import Channel
+from tests.support.client import Client
 from tests.support.harness import error_of, reason_of
 from tests.support.probes import is_serving
+from tests.support.stage import SHORT, Stage
 from tests.support.texts import notes
 
 WRITER, READER, OTHER, SERVICE = (

@@ -8,10 +8,10 @@ import pytest
 from filelock import FileLock
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
 
-from benchmarks.load.stage import SHORT, Stage
 from sheaf import v1
 from tests.support.harness import reason_of
 from tests.support.probes import await_metric, scrape
+from tests.support.stage import SHORT, Stage
 
 PRIVATE = "zzprivate"
 TRACE, CALLER_SPAN = "1234567890abcdef" * 2, "fedcba0987654321"

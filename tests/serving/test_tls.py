@@ -4,10 +4,10 @@ from contextlib import closing
 
 import pytest
 
-from benchmarks.load.client import Client
 from sheaf.rpc.channel import Channel
 from sheaf.rpc.tls import Tls
 from tests.support.certificates import Authority
+from tests.support.client import Client
 from tests.support.harness import reason_of
 from tests.support.probes import is_serving
 

@@ -82,10 +82,10 @@ def test_a_collections_calls_divide_one_allowance_on_a_shared_server():
 
 @pytest.fixture
 def steps(monkeypatch):
-    """The role and the collection of each call that offers to give way."""
-    offers = []
-    monkeypatch.setattr(Permit, "checkpoint", lambda it: offers.append((it.admission.role, it.collection)))
-    return offers
+    """The role and the collection of each call that passes a checkpoint."""
+    passed = []
+    monkeypatch.setattr(Permit, "checkpoint", lambda it: passed.append((it.admission.role, it.collection)))
+    return passed
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def steps(monkeypatch):
         (lambda sheaf: sheaf.call("SearchText", query="otter"), ["indexer"]),
     ],
 )
-def test_work_that_grows_offers_to_give_way_for_each_item(sheaf, steps, work, roles):
+def test_work_that_grows_passes_a_checkpoint_for_each_item(sheaf, steps, work, roles):
     sheaf.write({f"{n}.md": f"Otter {n}: an otter swims." for n in range(40)})
     sheaf.call("AppendEvents", session_id="s", events=chat(300))
     steps.clear()

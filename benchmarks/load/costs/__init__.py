@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from benchmarks.load.costs import fairness, growth
-from benchmarks.load.outcome import Outcome
-from benchmarks.load.stage import Stage
+from tests.support.load.outcome import Outcome
+from tests.support.stage import Stage
 
 COSTS: dict[str, tuple[str, Callable[[Stage], Outcome]]] = {
     "fairness": ("A batch beside four heavy calls of another collection", fairness.beside_heavy_calls),

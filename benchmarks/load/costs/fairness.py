@@ -10,9 +10,9 @@ from itertools import count, islice
 
 import numpy as np
 
-from benchmarks.load.outcome import Outcome
-from benchmarks.load.stage import Stage
 from tests.support.conversations import chat
+from tests.support.load.outcome import Outcome
+from tests.support.stage import Stage
 
 _CALLERS = 4
 _BOUND = 5

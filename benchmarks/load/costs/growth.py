@@ -10,14 +10,14 @@ from contextlib import closing, suppress
 from itertools import count
 from statistics import median
 
-from benchmarks.load.outcome import Outcome
-from benchmarks.load.stage import Stage
 from benchmarks.processes import index_command, wall_seconds
 from benchmarks.speed.peak_memory import PeakMemory
 from sheaf import SheafError, v1
 from sheaf_indexer.store.change_log import LEAST_KEPT
 from tests.support.conversations import chat
+from tests.support.load.outcome import Outcome
 from tests.support.processes import eventually
+from tests.support.stage import Stage
 
 _ABOUT_TEN = 15
 _ROUNDS = 3

@@ -1,4 +1,4 @@
-"""The API keys that the fronts' tests start servers with."""
+"""The API keys that the gateways' tests start servers with."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""The HTTP front of `sheaf serve`."""
+"""The HTTP gateway of `sheaf serve`."""
 
 import base64
 import socket
@@ -11,7 +11,7 @@ from google.protobuf.json_format import ParseDict
 
 from sheaf import v1
 from sheaf.rpc.method_policy import public_services
-from tests.fronts.keys import READER, WRITER, bearer, key_options
+from tests.gateways.keys import READER, WRITER, bearer, key_options
 from tests.support.certificates import Authority
 from tests.support.measures import json_of
 from tests.support.processes import Command, json_lines

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.load.client import Client
-from benchmarks.load.service import Service
 from sheaf.rpc.channel import Channel
+from tests.support.client import Client
 from tests.support.redis_server import RedisServer
+from tests.support.service import Service
 
 
 @dataclass(frozen=True)

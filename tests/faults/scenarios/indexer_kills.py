@@ -11,13 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count
 
-from benchmarks.load.client import Client
-from benchmarks.load.faults import migration_kills
-from benchmarks.load.outcome import Outcome
-from benchmarks.load.service import Service
-from benchmarks.load.stage import Stage
 from sheaf import SheafError, v1
+from tests.faults.scenarios import migration_kills
+from tests.support.client import Client
+from tests.support.load.outcome import Outcome
 from tests.support.processes import eventually
+from tests.support.service import Service
+from tests.support.stage import Stage
 
 _WORD = "ledger"
 _LONGEST_PAUSE_SECONDS = 0.05

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from sheaf_assembler.budget.tokenizers import TOKENIZERS, counter
-from tests.fronts.agent import over_stdio
+from tests.gateways.agent import over_stdio
 from tests.support.measures import chars
 from tests.support.probes import writes_held
 from tests.support.processes import Command, write_folder

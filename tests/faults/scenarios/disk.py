@@ -10,16 +10,16 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from benchmarks.load.client import Client
-from benchmarks.load.mix import Mix
-from benchmarks.load.outcome import Outcome
-from benchmarks.load.service import Service
-from benchmarks.load.stage import Stage
-from benchmarks.load.traffic import back_to_back
 from sheaf import SheafError
 from sheaf.errors import Reason
 from sheaf_indexer.bootstrap import STORE_FILE
+from tests.support.client import Client
+from tests.support.load.mix import Mix
+from tests.support.load.outcome import Outcome
+from tests.support.load.traffic import back_to_back
 from tests.support.processes import eventually
+from tests.support.service import Service
+from tests.support.stage import Stage
 
 _DISK_MEGABYTES = 96
 _MOST_WRITES = 2000

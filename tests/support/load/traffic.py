@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.load.mix import Mix
+from tests.support.load.mix import Mix
 
 # More than a server holds, so that the server sheds before the sender queues.
 _SENDERS = 256

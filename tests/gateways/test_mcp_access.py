@@ -4,8 +4,8 @@ import httpx2
 import pytest
 
 import sheaf_app
-from tests.fronts.agent import listening, over_http
-from tests.fronts.keys import PAIR, READER, WRITER, bearer, key_options
+from tests.gateways.agent import listening, over_http
+from tests.gateways.keys import PAIR, READER, WRITER, bearer, key_options
 from tests.support.certificates import Authority
 from tests.support.processes import Command
 from tests.support.texts import notes

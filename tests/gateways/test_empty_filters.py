@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.fronts.agent import over_stdio
+from tests.gateways.agent import over_stdio
 from tests.support.processes import Command, write_folder
 
 

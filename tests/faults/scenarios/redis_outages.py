@@ -8,13 +8,13 @@ from collections import Counter
 from collections.abc import Callable
 from itertools import count
 
-from benchmarks.load.mix import Mix
-from benchmarks.load.outcome import Outcome
-from benchmarks.load.service import Service
-from benchmarks.load.stage import Stage
-from benchmarks.load.traffic import Traffic, back_to_back, spelled
 from sheaf.errors import Reason
+from tests.support.load.mix import Mix
+from tests.support.load.outcome import Outcome
+from tests.support.load.traffic import Traffic, back_to_back, spelled
 from tests.support.processes import eventually
+from tests.support.service import Service
+from tests.support.stage import Stage
 
 _CALLERS = 2
 # Half of what one wait for Redis would cost.

@@ -9,7 +9,7 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from tests.fronts.keys import bearer
+from tests.gateways.keys import bearer
 from tests.support.processes import eventually, finished
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from benchmarks.load.faults import assemblers, disk, index_files, indexer_kills, overload, redis_outages
-from benchmarks.load.outcome import Outcome
-from benchmarks.load.stage import Stage
+from tests.faults.scenarios import assemblers, disk, index_files, indexer_kills, overload, redis_outages
+from tests.support.load.outcome import Outcome
+from tests.support.stage import Stage
 
 FAULTS: dict[str, tuple[str, Callable[[Stage], Outcome]]] = {
     "indexer": ("`kill -9` of the indexer during migrations and writes", indexer_kills.kill_during_writes),

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import time
 
-from benchmarks.load.mix import Mix
-from benchmarks.load.outcome import Outcome
-from benchmarks.load.stage import Stage
-from benchmarks.load.traffic import at_rate, back_to_back, spelled
 from sheaf.errors import Reason
+from tests.support.load.mix import Mix
+from tests.support.load.outcome import Outcome
+from tests.support.load.traffic import at_rate, back_to_back, spelled
+from tests.support.stage import Stage
 
 _FACTOR = 3
 _KEPT_SHARE = 0.7

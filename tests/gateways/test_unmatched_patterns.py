@@ -3,7 +3,7 @@
 import pytest
 
 import sheaf_app
-from tests.fronts.agent import over_stdio
+from tests.gateways.agent import over_stdio
 from tests.support.processes import eventually, write_folder
 
 

@@ -10,11 +10,11 @@ from contextlib import closing
 from pathlib import Path
 
 import sheaf
-from benchmarks.load.service import Service
-from benchmarks.load.stage import Stage
 from sheaf_indexer.store import saved_requests
 from tests.release.contents import assert_is_whole
 from tests.release.recorded import old_data_dir
+from tests.support.service import Service
+from tests.support.stage import Stage
 
 # Each is rewritten, so that the migration lasts long enough to be hit and spills into SQLite's log.
 _SAVED_REQUESTS = {number.to_bytes(16): number.to_bytes(4) * 100 for number in range(10_000)}

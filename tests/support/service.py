@@ -10,8 +10,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from benchmarks.processes import SHEAF, BenchmarkError
+from tests.support.processes import ROOT
 
+# Not this Python's, since `make load` runs in an environment with other versions of Sheaf's dependencies.
+SHEAF = ROOT / ".venv/bin/sheaf"
 _STOP_SECONDS = 60
 
 
@@ -41,8 +43,7 @@ class Service(ExitStack):
         assert self.process.stdout
         with self.process.stdout as output:
             line = output.readline()
-        if not line:
-            raise BenchmarkError(f"a server did not start: {self.log.read_text()[-500:]}")
+        assert line, f"a server did not start: {self.log.read_text()[-500:]}"
         self.addresses: dict[str, str] = json.loads(line)
         return self
 

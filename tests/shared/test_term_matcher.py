@@ -21,7 +21,7 @@ texts = st.lists(st.sampled_from([*WORDS.split(), " ", " ", "\n", ", ", "-", "ã€
 
 @settings(max_examples=600)
 @given(texts, texts)
-def test_a_finder_sees_the_terms_that_the_analyzer_sees(query, text):
+def test_a_matcher_sees_the_terms_that_the_analyzer_sees(query, text):
     terms = list(dict.fromkeys(analyzer.terms(query) + analyzer.terms(text)[::2]))
     found = TermMatcher(terms).find(text)
     assert {term for n, term in enumerate(terms) if found >> n & 1} == set(terms) & set(analyzer.terms(text))

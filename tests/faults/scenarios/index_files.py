@@ -6,9 +6,9 @@ import shutil
 import time
 from pathlib import Path
 
-from benchmarks.load.outcome import Outcome
-from benchmarks.load.stage import Stage
 from sheaf import SheafError
+from tests.support.load.outcome import Outcome
+from tests.support.stage import Stage
 
 _TOPICS = 10
 

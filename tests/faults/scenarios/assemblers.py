@@ -6,13 +6,13 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-from benchmarks.load.mix import Mix
-from benchmarks.load.outcome import Outcome
-from benchmarks.load.stage import Stage
-from benchmarks.load.traffic import back_to_back, spelled
 from sheaf import SheafError
+from tests.support.load.mix import Mix
+from tests.support.load.outcome import Outcome
+from tests.support.load.traffic import back_to_back, spelled
 from tests.support.measures import paths_of
 from tests.support.processes import eventually
+from tests.support.stage import Stage
 
 _CALLERS = 4
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.fronts.agent import listening, over_http, over_stdio
+from tests.gateways.agent import listening, over_http, over_stdio
 from tests.support.processes import Command, eventually, write_folder
 from tests.support.texts import notes
 

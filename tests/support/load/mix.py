@@ -5,11 +5,11 @@ from __future__ import annotations
 import random
 from collections.abc import Callable
 
-from benchmarks.load.client import Client
-from benchmarks.load.stage import Stage
 from sheaf import SheafError, v1
 from sheaf_assembler.budget.tokenizers import DEFAULT_TOKENIZER, counter
+from tests.support.client import Client
 from tests.support.measures import chars, json_of
+from tests.support.stage import Stage
 
 OVER_CAP = "OVER_CAP"
 _SESSIONS = 8

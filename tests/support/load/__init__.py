@@ -1,0 +1,1 @@
+"""Load on real services, for the fault scenarios and for `make load`."""
