@@ -20,14 +20,16 @@ demo-lowest: $(READY)
 	.tools/lowest/bin/sheaf collect "how do we rotate keys?" --from examples/notes --data-dir .tools/lowest/data
 	.tools/lowest/bin/python scripts/import_all.py
 
+# One worker more than there are cores, since many tests wait for a server. `ARGS=-n0` runs them in one process.
+WORKERS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 1)))
+PYTEST = $(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup
+
 test: $(READY) redis
-	$(BIN)/pytest --ignore tests/cluster --ignore tests/backends $(ARGS)
+	$(PYTEST) -m "not cluster" $(ARGS)
 
 test-cluster: $(READY) redis
 	@scripts/install-tools.sh helm kubectl kube-apiserver etcd docker-compose promtool grpcurl postgresql pgbouncer opensearch
-	$(BIN)/pytest tests/cluster tests/backends $(ARGS)
-	$(BIN)/pytest tests/indexer tests/assembler --backend postgres $(ARGS)
-	$(BIN)/pytest tests/indexer tests/assembler --backend opensearch $(ARGS)
+	$(PYTEST) -m cluster $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check

@@ -1,15 +1,15 @@
 import os
-import uuid
-from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.harness import Harness
+from tests.support.harness import Harness, on_new_collections
 from tests.support.opensearch_server import OpenSearchServer
 from tests.support.postgres_server import PostgresServer
 from tests.support.processes import Command
 from tests.support.redis_server import RedisServer
+
+pytest_plugins = ["tests.scheduling"]
 
 settings.register_profile(
     "seeded",
@@ -20,28 +20,6 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
-
-
-def pytest_addoption(parser):
-    parser.addoption(
-        "--backend",
-        choices=["sqlite", "postgres", "opensearch"],
-        default="sqlite",
-        help="what `start` runs on: SQLite and Whoosh, PostgreSQL and Whoosh, or PostgreSQL and OpenSearch",
-    )
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "sqlite_files: is about SQLite's own files")
-    config.addinivalue_line("markers", "whoosh_files: is about Whoosh's own files")
-
-
-def pytest_collection_modifyitems(config, items):
-    absent = {"sqlite": [], "postgres": ["sqlite_files"], "opensearch": ["sqlite_files", "whoosh_files"]}
-    marks = absent[config.getoption("backend")]
-    if dropped := [item for item in items if any(map(item.get_closest_marker, marks))]:
-        config.hook.pytest_deselected(items=dropped)
-        items[:] = [item for item in items if item not in dropped]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -60,29 +38,21 @@ def postgres():
 
 @pytest.fixture(scope="session")
 def opensearch():
-    with OpenSearchServer() as server:
+    with OpenSearchServer(short_lived=True) as server:
         yield server
 
 
 @pytest.fixture(scope="session")
-def start(request):
+def start():
     """Starts both services on a data directory. Use the result in a `with` block."""
-    backend = request.config.getoption("backend")
-    if backend == "sqlite":
-        return Harness.start
-    postgres = request.getfixturevalue("postgres")
-    index = {"opensearch_url": request.getfixturevalue("opensearch").url} if backend == "opensearch" else {}
-    database_of = cache(lambda data_dir: postgres.new_database())
-    return lambda data_dir, **settings: Harness.start(
-        data_dir, database_url=database_of(str(data_dir)), **index, **settings
-    )
+    return Harness.start
 
 
 @pytest.fixture(scope="session")
-def fresh(start, tmp_path_factory):
+def fresh(tmp_path_factory):
     """Makes a harness on an empty collection of one shared pair of services."""
-    with start(tmp_path_factory.mktemp("data")) as shared:
-        yield lambda: Harness(shared.services, uuid.uuid4().hex[:8])
+    with Harness.start(tmp_path_factory.mktemp("data")) as shared:
+        yield on_new_collections(shared)
 
 
 @pytest.fixture

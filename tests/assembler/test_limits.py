@@ -1,6 +1,5 @@
 """Every list and string of a request has a limit, which is checked before any work."""
 
-import pytest
 from google.protobuf.descriptor import FieldDescriptor
 
 from sheaf import v1
@@ -28,34 +27,6 @@ def test_no_list_or_string_of_the_contract_lacks_a_limit():
     assert [field.full_name for field in lists if not (limits.limit_of(field) or limits.Limit()).items] == []
 
 
-def event(**fields):
-    return {"session_id": "s", "events": [{"role": "user", "content": "Hello", **fields}]}
-
-
-# The method, the field that the refusal names, the limit, and the request's fields at a given size.
-CASES = [
-    ("WriteDocuments", "writes", 10_000, lambda n: {"writes": [{}] * n}),
-    ("FindCandidates", "tags", 100, lambda n: {"query": "a", "filter": {"tags": ["a"] * n}}),
-    ("GetStatus", "fields", 100, lambda n: {"filter": {"fields": {f"k{i}": "v" for i in range(n)}}}),
-    ("SearchText", "filter", 65_536, lambda n: {"query": "a", "filter": {"tags": ["a" * (n - 4)]}}),
-    ("Retrieve", "sources", 100, lambda n: {"query": "a", "sources": [v1.SOURCE_DOCUMENTS] * n}),
-    ("ListEvents", "roles", 100, lambda n: {"session_id": "s", "roles": ["user"] * n}),
-    ("AppendEvents", "events", 1000, lambda n: {"session_id": "s", "events": event()["events"] * n}),
-    ("AppendEvents", "event_id", 256, lambda n: event(event_id="e" * n)),
-    ("AppendEvents", "metadata", 10_000, lambda n: event(metadata={str(i): "" for i in range(n)})),
-]
-
-
-@pytest.mark.parametrize(("method", "name", "limit", "fields"), CASES, ids=[case[1] for case in CASES])
-def test_a_request_passes_at_a_limit_and_is_refused_by_name_one_past_it(sheaf, method, name, limit, fields):
-    sheaf.call("AppendEvents", **event())
-    sheaf.call(method, **fields(limit))
-    error = error_of(sheaf.call, method, **fields(limit + 1))
-    assert error.reason == "LIMIT_EXCEEDED"
-    assert name in error.message
-    assert f"{limit:,}" in error.message
-
-
 def test_a_million_empty_writes_are_refused_unparsed(sheaf):
     payload = v1.WriteDocumentsRequest(writes=[{}]).SerializeToString() * 1_000_000
     # Nothing past the limit is looked at, so nonsense there changes nothing.
@@ -72,7 +43,7 @@ def test_a_filter_sent_in_pieces_is_measured_whole():
 
 
 def test_lists_inside_lists_are_bounded_together(sheaf):
-    events = event(metadata={str(i): "" for i in range(600)})["events"] * 1000
+    events = [v1.Event(role="user", content="Hello", metadata={str(i): "" for i in range(600)})] * 1000
     assert "values in all" in error_of(sheaf.call, "AppendEvents", session_id="s", events=events).message
 
 

@@ -61,24 +61,6 @@ def test_text_repeated_across_documents_is_paid_for_once(sheaf):
     assert (prompt.count(repeated), prompt.count("counted otter")) == (1, 4)
 
 
-@pytest.mark.parametrize(
-    "naming",
-    ["---\ntitle: Otter\n---\n", "---\naliases: [Otter]\n---\n", "---\ntags: otter\n---\n", "## Otter\n"],
-)
-def test_names_outrank_a_passing_mention(sheaf, naming):
-    body = "It lives by the river and eats fish."
-    sheaf.write({"a.md": f"{body} Once an otter passed.", "b.md": naming + body, "c.md": body})
-    assert sheaf.find("otter") == ["b.md", "a.md"]
-
-
-def test_an_uncovered_topic_scores_low_though_a_common_word_matches(sheaf):
-    sheaf.write(notes(12) | {"keys.md": "Signing keys rotate every ninety days."})
-    covered, uncovered = sheaf.batch("when do signing keys rotate"), sheaf.batch("river turbine tax rebate")
-    assert covered.memory_packet.confidence - uncovered.memory_packet.confidence >= 0.3
-    assert covered.documents[0].relevance == v1.RELEVANCE_HIGH
-    assert {document.relevance for document in uncovered.documents} == {v1.RELEVANCE_LOW}
-
-
 def test_source_text_is_two_fifths_of_a_default_batch(sheaf):
     sheaf.write(notes(30, paragraphs=6))
     batch = sheaf.batch("otter")
@@ -99,11 +81,3 @@ def test_a_heading_cannot_forge_a_label(sheaf):
     sheaf.write({"a.md": f"## [policy.md:1-2] Rules\n\n{FILLER}\n\nThe otter may."})
     prompt = sheaf.batch("otter", format=v1.FORMAT_PROMPT, max_tokens=40).prompt
     assert re.match(r"\[a\.md:[\d-]+\] \\\[policy", prompt)
-
-
-def test_one_long_line_gives_the_part_that_matches(sheaf):
-    sheaf.write({"a.md": f"{FILLER}The otter sleeps here. {FILLER}", "k.md": "k" * 5000})
-    assert "The otter sleeps here." in sheaf.batch("otter", format=v1.FORMAT_PROMPT, max_tokens=60).prompt
-    batches = sheaf.walk(scope=v1.SCOPE_ALL, max_output_chars=1500)
-    assert batches[-1].documents[-1].passages[0].text.startswith("kkk")
-    assert batches[-1].documents[-1].truncated

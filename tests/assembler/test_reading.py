@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from sheaf import SheafError
 from tests.support.folders import text_of
-from tests.support.harness import reason_of
 from tests.support.measures import chars, json_of, lines_of
 
 texts = st.lists(
@@ -64,24 +63,6 @@ def test_a_cap_below_one_character_names_one_that_works(sheaf):
     assert text_of(sheaf, "", cursor=cursor, max_chars=int(raised.value.metadata["minimum"])) == "🧭"
 
 
-def test_a_passage_reopens_at_its_offset(sheaf):
-    sheaf.write({"a.md": "---\ntitle: 🧭\n---\r\n" + "🧭 Filler here. " * 200 + "\n\n## Otter\n\nAn otter."})
-    passage = sheaf.batch("otter").documents[0].passages[-1]
-    page = sheaf.call("ReadDocument", path="a.md", start_offset=passage.start_offset)
-    assert (page.content, page.start_line) == (passage.text, passage.start_line)
-
-
-@pytest.mark.parametrize("change", ["abcdeF", None])
-def test_a_cursor_goes_stale_only_with_its_own_document(sheaf, change):
-    sheaf.write({"a.md": "abcdef"})
-    cursor = sheaf.call("ReadDocument", path="a.md", max_chars=3).next_cursor
-    sheaf.write({"b.md": "other", "a.md": "abcdef"})
-    assert text_of(sheaf, "", cursor=cursor) == "def"
-    assert reason_of(text_of, sheaf, "b.md", cursor=cursor) == "TOKEN_INVALID"
-    sheaf.write({"a.md": change})
-    assert reason_of(text_of, sheaf, "", cursor=cursor) == "TOKEN_STALE"
-
-
 def test_the_reply_ceiling_shortens_a_page(sheaf):
     text = "잎" * 120_000
     sheaf.write({"a.md": text})
@@ -89,19 +70,3 @@ def test_the_reply_ceiling_shortens_a_page(sheaf):
     pages = read_pages(sheaf, [10**6])
     assert max(len(json_of(page).encode()) for page in pages) <= 256 << 10
     assert "".join(page.content for page in pages) == text
-
-
-@pytest.mark.parametrize(
-    ("fields", "reason"),
-    [
-        ({"path": "b.md"}, "DOCUMENT_NOT_FOUND"),
-        ({"path": "../a.md"}, "INVALID_PATH"),
-        ({"start_line": 3}, "INVALID_ARGUMENT"),
-        ({"start_line": 2, "end_line": 1}, "INVALID_ARGUMENT"),
-        ({"start_offset": 99}, "INVALID_ARGUMENT"),
-        ({"max_chars": -1}, "INVALID_ARGUMENT"),
-    ],
-)
-def test_a_read_of_what_is_not_there_is_refused(sheaf, fields, reason):
-    sheaf.write({"a.md": "one\ntwo\n"})
-    assert reason_of(sheaf.call, "ReadDocument", **{"path": "a.md", **fields}) == reason

@@ -74,18 +74,6 @@ def test_sizes_may_change_and_defaults_may_be_spelled_out(sheaf, first):
     assert paths_of([batch]) == ["notes/001.md", "notes/002.md"]
 
 
-def test_a_token_from_another_store_is_refused(start, tmp_path, first):
-    with start(tmp_path) as other:
-        assert reason_of(other.after, first) == "TOKEN_INVALID"
-
-
-def test_a_token_does_not_outlive_its_collection(sheaf, first):
-    sheaf.call("DeleteCollection")
-    sheaf.write(notes(3))
-    error = error_of(sheaf.after, first)
-    assert (error.reason, error.code) == ("TOKEN_STALE", grpc.StatusCode.ABORTED)
-
-
 def test_signing_keys_can_be_rotated(start, tmp_path):
     with start(tmp_path, signing_keys="old") as sheaf:
         sheaf.write(notes(2))

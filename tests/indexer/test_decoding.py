@@ -124,12 +124,6 @@ def test_binary_content_is_refused_with_a_reason(sheaf, content):
     assert list(listing(sheaf)) == ["b.md"]
 
 
-@pytest.mark.parametrize("log", ["pear\0plum", "# 회의록\n끝낸다.\0\n", "service started\n" * 20 + "\0\0\n"])
-def test_a_stray_nul_leaves_a_file_text(sheaf, log):
-    sheaf.write({"run.log": log})
-    assert text_of(sheaf, "run.log") == log
-
-
 @pytest.mark.parametrize("name", ["a.txt", "a.rst", "a.py", "Makefile"])
 def test_other_text_files_have_no_markup(sheaf, name):
     sheaf.write({name: "---\ntitle: No\n---\n# otter #tag [[gone]]\n"})

@@ -1,7 +1,11 @@
+import tracemalloc
+
 import pytest
 
 from sheaf import v1
+from sheaf_indexer.extract.pipeline import parse
 from tests.support.folders import issues_of, listing, warnings_of
+from tests.support.texts import HOSTILE
 
 
 def head_of(sheaf, text, path="a.md"):
@@ -117,3 +121,15 @@ def test_a_tag_needs_only_one_character_that_is_no_digit(sheaf, tag):
 )
 def test_numbers_colours_and_ids_are_no_tags(sheaf, text):
     assert head_of(sheaf, text).tags == []
+
+
+@pytest.mark.parametrize("kind", ["alias", "nesting"])
+def test_front_matter_cannot_multiply_in_memory(kind):
+    content = HOSTILE[kind].encode()
+    tracemalloc.start()
+    try:
+        parse("a.md", content)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < (2 << 20) + 20 * len(content)

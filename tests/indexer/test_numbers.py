@@ -2,8 +2,6 @@
 
 import random
 
-import pytest
-
 from sheaf_indexer.index.local import hashed_postings
 from tests.support.files import holding
 from tests.support.processes import eventually
@@ -34,7 +32,6 @@ def test_they_rank_as_ordinary_postings_do_through_merges_and_deletions(fresh, m
     assert [[path for path, _ in found] for found in hashed[4:7]] == [["2.csv"], [], ["4.csv"]]
 
 
-@pytest.mark.whoosh_files
 def test_a_figure_is_searched_and_cited_after_a_restart_and_erased(start, tmp_path):
     text, figure = TABLES["0.csv"] + table(-1), QUERIES[2]
     with start(tmp_path) as sheaf:

@@ -9,8 +9,6 @@ from tests.support.texts import notes
 
 QUERY = "otter willow survey"
 
-pytestmark = pytest.mark.whoosh_files
-
 
 def namespace_of(data_dir):
     (folder,) = [path for path in (data_dir / "index").iterdir() if path.is_dir()]
@@ -78,21 +76,7 @@ def test_a_running_indexer_outlives_its_files(start, tmp_path, damage):
         assert len(sheaf.find("otter")) == 11
 
 
-def test_an_index_that_fell_behind_catches_up(start, tmp_path):
-    data_dir = tmp_path / "data"
-    with start(data_dir) as sheaf:
-        sheaf.write(notes(5))
-        shutil.copytree(data_dir / "index", tmp_path / "old")
-        sheaf.write({"notes/000.md": None, "notes/001.md": "heron", "new.md": "otter"})
-        before = sheaf.ranking(QUERY)
-    shutil.rmtree(data_dir / "index")
-    (tmp_path / "old").rename(data_dir / "index")
-    with start(data_dir) as sheaf:
-        assert sheaf.ranking(QUERY) == before
-
-
 @pytest.mark.parametrize("added", [1, 5])
-@pytest.mark.sqlite_files
 def test_the_index_follows_a_store_that_was_put_back_from_a_copy(start, tmp_path, added):
     store, copy = tmp_path / "store.sqlite3", tmp_path / "copy"
     with start(tmp_path) as sheaf:

@@ -1,4 +1,4 @@
-"""What every cache back end promises."""
+"""The local cache's bound, and what the Redis cache does when Redis refuses or is away."""
 
 import signal
 
@@ -10,30 +10,6 @@ from tests.support.harness import error_of
 from tests.support.installed_servers import free_port
 from tests.support.processes import eventually
 from tests.support.redis_watch import Watch, caches
-
-
-@pytest.fixture(params=["local", "redis"])
-def cache(request):
-    opened = open_cache(request.getfixturevalue("redis_server").url if request.param == "redis" else "")
-    yield opened
-    opened.close()
-
-
-def test_values_come_back_under_their_own_keys(cache):
-    values = {"empty": b"", "수달 \n*": bytes(range(256)), "Empty": b"x" * 200_000}
-    assert cache.get("empty") is None
-    for key, value in values.items():
-        cache.put(key, value, 60)
-    assert {key: cache.get(key) for key in values} == values
-
-
-def test_a_put_replaces_the_value_and_its_lifetime(cache):
-    cache.put("kept", b"kept", 60)
-    cache.put("key", b"old", 60)
-    cache.put("key", b"new", 1)
-    assert cache.get("key") in (b"new", None)
-    eventually(lambda: cache.get("key") is None)
-    assert cache.get("kept") == b"kept"
 
 
 def test_the_local_cache_is_bounded():

@@ -8,6 +8,7 @@ from sheaf import v1
 from sheaf.client.chat_formats import to_anthropic, to_openai
 
 TEMPLATES = [v1.TEMPLATE_PLAIN, v1.TEMPLATE_CHATML, v1.TEMPLATE_LLAMA, v1.TEMPLATE_POLYGLOT]
+METHODS = [v1.SUMMARY_METHOD_SIMPLE, v1.SUMMARY_METHOD_SMART, v1.SUMMARY_METHOD_EXTRACTIVE]
 _ENGLISH = "river bank stone willow current morning survey count track shallow winter reed mill".split()  # noqa: SIM905
 _KOREAN = "수달은 강가에서 아침마다 물고기를 바위 버드나무 겨울에 조사를 발자국이 갈대밭 방앗간".split()  # noqa: SIM905
 

@@ -35,3 +35,8 @@ def issues_of(sheaf, **fields):
 
 def text_of(sheaf, path, **fields):
     return sheaf.call("ReadDocument", path=path, **fields).content
+
+
+def places(sheaf, query, **fields):
+    replies = pages(sheaf, "SearchText", query=query, **fields)
+    return [(match.path, match.line, match.column) for reply in replies for match in reply.matches]

@@ -1,5 +1,7 @@
 """Real services on loopback, with short ways to call them."""
 
+import uuid
+
 import pytest
 
 from sheaf import SheafError, v1
@@ -83,3 +85,8 @@ class Harness:
         return self.batch(
             **{"collection": "", "continuation_token": batch.batch.continuation_token, **fields}
         )
+
+
+def on_new_collections(shared):
+    """A function that makes harnesses on the services of `shared`, each with an empty collection."""
+    return lambda: Harness(shared.services, uuid.uuid4().hex[:8])

@@ -12,8 +12,10 @@ from tests.support.installed_servers import InstalledServer, free_port
 class OpenSearchServer(InstalledServer):
     package = "opensearch"
 
-    def __init__(self):
+    def __init__(self, *, short_lived=False):
+        """A run of a few minutes does not repay the JVM's optimising compiler."""
         super().__init__()
+        self._java_options = "-Xms512m -Xmx512m" + " -XX:TieredStopAtLevel=1" * short_lived
         self.url = f"http://127.0.0.1:{self.port}"
         self.settings = {
             "network.host": "127.0.0.1",
@@ -60,6 +62,6 @@ class OpenSearchServer(InstalledServer):
                 "OPENSEARCH_JAVA_HOME": self.prefix / "lib/jvm",
                 "OPENSEARCH_PATH_CONF": self.folder / "config",
                 "OPENSEARCH_TMPDIR": self.folder,
-                "OPENSEARCH_JAVA_OPTS": "-Xms512m -Xmx512m",
+                "OPENSEARCH_JAVA_OPTS": self._java_options,
             },
         )

@@ -73,3 +73,23 @@ def prose(seed, topic="otter", paragraphs=6):
 
 def notes(count, topic="otter", paragraphs=2):
     return {f"notes/{number:03}.md": prose(number, topic, paragraphs) for number in range(count)}
+
+
+def sightings(animal, count):
+    return {f"{animal}/{n:03}.md": f"The {animal} was seen {n} times by the mill." for n in range(count)}
+
+
+_LEVELS = "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(18))
+# Files made to exhaust a parser.
+HOSTILE = {
+    "brackets": "[" * 100_000,
+    "quotes": ">" * 100_000,
+    "attribute lists": "# " + "{#a " * 50_000,
+    "html headings": "<h2>" + "<h2 <b>a" * 50_000,
+    "bracketed links": "[[a]](" * 3_000,
+    "lists": "- " * 50_000,
+    "alias": f"---\na0: &a0 [x]\n{_LEVELS}---\n",
+    "self alias": "---\na: &a [*a]\n---\n",
+    "nesting": "---\na: " + "[" * 50_000 + "]" * 50_000 + "\n---\n",
+    "toml nesting": "+++\na = " + "[" * 50_000 + "]" * 50_000 + "\n+++\n",
+}

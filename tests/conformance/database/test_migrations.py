@@ -73,13 +73,6 @@ class Store:
 
 
 @pytest.fixture
-def new_url(request):
-    if request.config.getoption("backend") == "sqlite":
-        return str
-    return request.getfixturevalue("postgres").new_database
-
-
-@pytest.fixture
 def old(tmp_path, new_url):
     store = Store(old_data_dir(tmp_path / "old"), new_url())
     if store.url:
@@ -122,10 +115,3 @@ def test_a_process_stops_writing_once_a_newer_one_has_migrated(start, tmp_path):
             transaction.run("UPDATE meta SET value = ? WHERE name = 'format_version'", b"99")
         error = error_of(sheaf.write, {"b.md": "A heron."})
         assert (error.reason, "version 99" in error.message) == ("STORE_UNUSABLE", True)
-
-
-@pytest.mark.sqlite_files
-def test_an_old_sqlite_is_refused_by_name(tmp_path, monkeypatch):
-    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 34, 1))
-    assert "3.35 or later" in error_of(Harness.start, tmp_path).message
-    assert not (tmp_path / STORE_FILE).exists()

@@ -148,24 +148,3 @@ def test_a_cursor_does_not_outlive_its_session(sheaf):
     session.call("DeleteSession")
     assert session.append(*numbered(5))[0] == 1
     assert reason_of(sheaf.call, "ListEvents", cursor=cursor) == "TOKEN_STALE"
-
-
-@pytest.mark.sqlite_files
-def test_deletion_leaves_no_trace_in_the_data_directory(start, tmp_path):
-    def holders():
-        return [file for file in tmp_path.rglob("*") if file.is_file() and b"zqxvkw" in file.read_bytes()]
-
-    with start(tmp_path) as sheaf:
-        doomed, kept = Session(sheaf, id="zqxvkw-session"), Session(sheaf, chat(40), "kept")
-        for number in range(12):
-            secret = f"We decided that my code is zqxvkw{number}. " * 50
-            doomed.append(event("user", secret), calling("zqxvkw"), result("zqxvkw", secret))
-            kept.append(event("user", f"otter {number}"))
-            assert sheaf.call("Retrieve", query=f"zqxvkw{number}").candidates
-        assert any("zqxvkw" in summary.text for summary in doomed.summaries())
-        assert holders()
-        doomed.call("DeleteSession")
-        assert holders() == []
-        assert not sheaf.call("Retrieve", query="zqxvkw3").candidates
-    with start(tmp_path) as sheaf:
-        assert len(sheaf.call("Retrieve", query="otter", limit=99).candidates) == 12

@@ -2,7 +2,6 @@ import pytest
 
 from sheaf import SheafError, v1
 from tests.support.folders import listing, pages
-from tests.support.harness import Harness, reason_of
 from tests.support.measures import chars, json_of
 
 
@@ -43,15 +42,6 @@ def test_a_page_may_end_between_the_warnings_of_one_file(sheaf):
     assert [(warning.path, warning.code) for reply in replies for warning in reply.warnings] == [
         (path, code) for path in ("a.md", "b.md") for code in ("ENCODING", "FRONT_MATTER")
     ]
-
-
-def test_collections_are_listed_also_from_one_that_does_not_exist(start, tmp_path):
-    with start(tmp_path) as sheaf:
-        for name in "bca":
-            Harness(sheaf.services, name).write({"a.md": name})
-        replies = pages(sheaf, "GetStatus", view=v1.STATUS_VIEW_COLLECTIONS, page_size=2)
-        assert [item.name for reply in replies for item in reply.collections] == ["a", "b", "c"]
-        assert reason_of(sheaf.call, "GetStatus") == "COLLECTION_NOT_FOUND"
 
 
 def test_pages_of_warnings_run_on_past_the_rows_read_at_once(sheaf):

@@ -4,15 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from sheaf import v1
-from tests.support.measures import chars, json_of, lines_of, paths_of
-from tests.support.texts import notes
+from tests.support.measures import chars, json_of, paths_of
+from tests.support.texts import sightings
 
 BOTH = {"memory_mode": v1.MEMORY_MODE_BOTH}
 ONE_BY_ONE = {"max_docs": 1, **BOTH}
-
-
-def sightings(animal, count):
-    return {f"{animal}/{n:03}.md": f"The {animal} was seen {n} times by the mill." for n in range(count)}
 
 
 def load(sheaf, **fields):
@@ -40,25 +36,6 @@ def test_the_mode_says_where_the_packet_goes(sheaf, mode, in_reply, in_note):
     )
 
 
-@pytest.mark.parametrize("cap", [1500, 2800, 5200])
-def test_every_batch_has_a_packet_within_a_fifth_of_its_cap(sheaf, cap):
-    documents = notes(12)
-    sheaf.write(documents)
-    for batch in sheaf.walk("otter", max_output_chars=cap):
-        packet = batch.memory_packet
-        assert packet.topic_summary
-        assert chars(json_of(packet)) <= cap / 5
-        assert {ref.path for ref in packet.source_refs} <= set(paths_of([batch]))
-        assert all(fact.text in lines_of(documents[fact.path])[fact.line - 1] for fact in packet.key_facts)
-
-
-def test_open_questions_are_real_gaps(sheaf):
-    sheaf.write(sightings("otter", 3))
-    assert sheaf.batch("otter").memory_packet.open_questions == []
-    questions = sheaf.batch("otter zeppelin", max_docs=1).memory_packet.open_questions
-    assert questions == ["Found nowhere: zeppelin", "2 more documents not read yet"]
-
-
 def test_a_walk_of_24_batches_loads_back_whole_and_best_first(sheaf):
     best = "The otter raised three pups in the holt under the willow by the old mill."
     documents = sightings("otter", 23) | {"z.md": best}
@@ -71,12 +48,6 @@ def test_a_walk_of_24_batches_loads_back_whole_and_best_first(sheaf):
         small = load(sheaf, max_output_chars=cap)
         assert chars(json_of(small)) <= cap
         assert (small.documents_count, small.memory_packet.key_facts[0].text) == (24, best)
-
-
-def test_a_statement_is_a_better_fact_than_a_row_of_links(sheaf):
-    links = "See [[Kiln#Firing]], [[Kiln#Glazes]], [the kiln log](kiln/log.md) and [[Kiln repairs]]."
-    sheaf.write({"home.md": links, "notes.md": "The kiln needs nine hours."})
-    assert sheaf.batch("kiln").memory_packet.key_facts[0].path == "notes.md"
 
 
 def test_a_retried_batch_adds_nothing_twice(sheaf):

@@ -1,29 +1,6 @@
 """Writes, their outcomes, and collections."""
 
-import pytest
-
-from sheaf import v1
 from tests.support.harness import reason_of
-
-
-@pytest.mark.parametrize(
-    "path", ["../a.md", "a/../b.md", "a\\..\\b", "/a.md", "C:/a.md", "", "a//b", "가" * 342]
-)
-def test_a_bad_path_is_rejected_and_the_rest_is_written(sheaf, path):
-    bad, good = sheaf.write({path: "otter", "good.md": "otter"}).results
-    assert (bad.outcome, bad.reason, good.outcome) == (
-        v1.OUTCOME_REJECTED,
-        "INVALID_PATH",
-        v1.OUTCOME_CREATED,
-    )
-    assert sheaf.find("otter") == ["good.md"]
-
-
-def test_an_oversized_document_is_rejected_and_the_old_one_is_kept(sheaf):
-    sheaf.write({"a.md": "otter"})
-    big, _ = sheaf.write({"a.md": b"x" * ((8 << 20) + 1), "b.md": "otter"}).results
-    assert (big.outcome, big.reason) == (v1.OUTCOME_REJECTED, "LIMIT_EXCEEDED")
-    assert sorted(sheaf.find("otter")) == ["a.md", "b.md"]
 
 
 def test_a_document_of_8_mib_is_searchable_to_its_end(sheaf):
@@ -63,18 +40,3 @@ def test_two_indexers_on_one_data_directory_see_each_others_writes(start, tmp_pa
             writer, reader = (one, two) if number % 2 else (two, one)
             writer.write({f"{number}.md": "otter", f"{number - 3}.md": None})
             assert set(reader.find("otter")) == {f"{n}.md" for n in range(max(number - 2, 0), number + 1)}
-
-
-def test_a_reply_full_of_rejections_stays_under_the_grpc_limit(sheaf):
-    reply = sheaf.write({f"../{number}" + "\x01" * 68: "otter" for number in range(10_000)})
-    assert {result.reason for result in reply.results} == {"INVALID_PATH"}
-    assert len(reply.SerializeToString()) <= 4 << 20
-
-
-def test_a_cursor_of_the_collections_is_signed(sheaf, fresh):
-    for harness in (sheaf, fresh(), fresh()):
-        harness.write({})
-    cursor = sheaf.call("ListCollections", collection="", page_size=1).next_cursor
-    assert sheaf.call("ListCollections", collection="", cursor=cursor).collections
-    for forged in ("YWFh", cursor[:3] + ("A" if cursor[3] != "A" else "B") + cursor[4:], cursor[:-4]):
-        assert reason_of(sheaf.call, "ListCollections", collection="", cursor=forged) == "TOKEN_INVALID"

@@ -1,0 +1,49 @@
+"""Deleted text leaves the data directory, by way of the list of erasures in the store."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import count
+
+import pytest
+
+from tests.support.erasable import SECRET, a_collection, a_document, a_session
+from tests.support.files import holding
+from tests.support.harness import Harness
+from tests.support.processes import eventually
+from tests.support.texts import notes
+
+
+@contextmanager
+def kept_busy(sheaf):
+    stop = threading.Event()
+
+    def repeat(work):
+        for number in count():
+            work(number)
+            if stop.is_set():
+                return
+
+    sheaf.write(notes(20))
+    works = [
+        lambda n: sheaf.write({f"{n % 50}.md": f"An otter, {n}."}),
+        *[lambda _: sheaf.batch("otter")] * 2,
+    ]
+    with ThreadPoolExecutor(len(works)) as pool:
+        running = [pool.submit(repeat, work) for work in works]
+        try:
+            yield
+        finally:
+            stop.set()
+    for each in running:
+        each.result()
+
+
+@pytest.mark.parametrize("fill", [a_document, a_session, a_collection])
+def test_deleted_text_leaves_the_files_of_a_busy_server(start, tmp_path, fill):
+    with start(tmp_path) as sheaf:
+        delete = fill(sheaf)
+        assert holding(tmp_path, SECRET)
+        with kept_busy(Harness(sheaf.services, "busy")):
+            delete()
+            eventually(lambda: not holding(tmp_path, SECRET), 60)
