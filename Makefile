@@ -22,7 +22,8 @@ demo-lowest: $(READY)
 
 # One worker more than there are cores, since many tests wait for a server. `ARGS=-n0` runs them in one process.
 WORKERS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 1)))
-PYTEST = $(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup
+# The tests start Python hundreds of times, and without bytecode each start compiles whatever was edited.
+PYTEST = env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup
 
 test: $(READY) redis
 	$(PYTEST) -m "not cluster" $(ARGS)

@@ -28,7 +28,7 @@ def as_git_url(tmp_path):
     """A repository of the working tree, so that changes not yet committed are tested too."""
     copy = tmp_path / "repository"
     shutil.copytree(
-        ROOT, copy, ignore=shutil.ignore_patterns(".git", ".venv", ".tools", ".*_cache", "__pycache__")
+        ROOT, copy, ignore=shutil.ignore_patterns(".git", ".venv*", ".tools", ".*_cache", "__pycache__")
     )
     git = (
         "git",
