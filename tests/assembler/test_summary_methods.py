@@ -59,5 +59,7 @@ def test_a_compaction_is_logged_with_counts_only(sheaf, caplog):
     session = Session(sheaf, chat(3))
     with caplog.at_level(logging.INFO, "sheaf_assembler"):
         session.call("CompactSession")
-    (record,) = [record for record in caplog.records if record.getMessage() == "compacted a session"]
+    # The background may still be at an earlier test's session.
+    records = [record for record in caplog.records if not record.threadName.startswith("compact")]
+    (record,) = [record for record in records if record.getMessage() == "compacted a session"]
     assert record.fields == {"events": 6, "summaries": 3}

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 import psycopg
 import pytest
 
-from sheaf_indexer.maintenance.erasure import erase
+from sheaf_indexer.ingest.erasure import erase
 from sheaf_indexer.store.retention import prune
 from sheaf_indexer.store.sql.postgres import PostgresDatabase
 from tests.support.conversations import Session, chat

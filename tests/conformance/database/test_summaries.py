@@ -6,9 +6,16 @@ from itertools import pairwise
 import pytest
 
 from sheaf import v1
+from sheaf.contract.events import CATCH_UP_EVENTS
 from sheaf_assembler.sessions.summary import compaction
 from tests.support.conversations import METHODS, Session, chat, event
-from tests.support.processes import eventually
+from tests.support.processes import PATIENCE_SECONDS, eventually
+
+
+@pytest.fixture(autouse=True)
+def unhurried(monkeypatch):
+    """On a busy machine, a call would leave some of its summaries to the background."""
+    monkeypatch.setattr(compaction, "_CALL_SECONDS", PATIENCE_SECONDS)
 
 
 @pytest.mark.parametrize("setting", [{"max_turns": 5}, {"summary_threshold": 0.1}, {"max_tokens": 300}])
@@ -57,11 +64,11 @@ def test_compacting_again_changes_nothing(sheaf):
 
 
 def test_a_new_method_on_a_long_session_is_caught_up_behind_the_answers(sheaf, caplog):
-    events, wanted = chat(1200), {"summary_method": v1.SUMMARY_METHOD_SIMPLE}
+    events, wanted = chat(CATCH_UP_EVENTS // 2 + 50), {"summary_method": v1.SUMMARY_METHOD_SIMPLE}
     session, other = Session(sheaf, events), Session(sheaf, events[:1], id="other")
     other.call("UpdateSession", **wanted)
     other = Session(sheaf, events[1:], id="other")
-    eventually(lambda: all(s.summaries()[-1].last_sequence == 2398 for s in (session, other)))
+    eventually(lambda: all(s.summaries()[-1].last_sequence == len(events) - 2 for s in (session, other)))
     old = session.summaries()
     session.call("UpdateSession", **wanted)
     with caplog.at_level(logging.INFO, "sheaf_assembler"):
