@@ -75,3 +75,21 @@ def test_a_token_outlives_its_deleted_path_by_a_week(sheaf):
     assert paths_of([sheaf.after(first)]) == ["c.md"]
     prune(sheaf, days_later=8)
     assert reason_of(sheaf.after, first, max_docs=3) == "TOKEN_STALE"
+
+
+def test_a_saved_request_goes_once_its_token_has_expired(sheaf):
+    sheaf.write(dict.fromkeys(("a.md", "b.md"), "An otter."))
+    first = sheaf.batch("otter " * 100, max_docs=1)
+    prune(sheaf, days_later=6)
+    assert (rows(sheaf, "token_settings"), paths_of([sheaf.after(first)])) == (1, ["b.md"])
+    prune(sheaf, days_later=9)
+    assert rows(sheaf, "token_settings") == 0
+
+
+def test_the_erasures_of_a_deleted_collection_are_kept_for_ninety_days(sheaf):
+    sheaf.write({"a.md": "An otter."})
+    sheaf.call("DeleteCollection")
+    prune(sheaf, days_later=89)
+    assert rows(sheaf, "erasures") > 0
+    prune(sheaf, days_later=91)
+    assert rows(sheaf, "erasures") == 0
