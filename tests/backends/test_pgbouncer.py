@@ -7,6 +7,7 @@ import psycopg
 import pytest
 
 from sheaf_indexer.ingest.erasure import erase
+from sheaf_indexer.store import erasures
 from sheaf_indexer.store.retention import prune
 from sheaf_indexer.store.sql.postgres import PostgresDatabase
 from tests.support.conversations import Session, chat
@@ -52,7 +53,9 @@ def test_indexers_share_a_pool_with_other_clients_and_leave_nothing_in_it(pooled
     pair[1].write({"0.md": None})
     engine = pair[0].services.engine
     prune(engine.database)
-    assert eventually(lambda: erase(engine, set())[0])
+    with engine.database.read() as transaction:
+        pending = erasures.every(transaction)
+    assert eventually(lambda: erase(engine, pending, 0))
     assert len(pair[0].find("heron", limit=100)) == 23
     assert in_every_session(pooled_url, STATE) == before
 

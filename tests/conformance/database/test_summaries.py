@@ -1,7 +1,8 @@
 """Stored summaries: when they are made, and what they cover."""
 
 import logging
-from itertools import pairwise
+from itertools import count, pairwise
+from types import SimpleNamespace
 
 import pytest
 
@@ -82,7 +83,8 @@ def test_a_call_that_runs_out_of_time_for_summaries_keeps_what_it_did(sheaf, mon
     session = Session(sheaf, chat(200))
     whole = session.summaries(summary_method=v1.SUMMARY_METHOD_SMART)
     session = Session(sheaf, chat(200), id="hurried")
-    monkeypatch.setattr(compaction, "_CALL_SECONDS", 0)
+    # Time runs out after one step. With no time allowed, saving that step would race its deadline.
+    monkeypatch.setattr(compaction, "time", SimpleNamespace(monotonic=count(step=3600).__next__))
     monkeypatch.setattr(compaction.Compactor, "_queue", lambda *_: None)
     views = [session.summaries(summary_method=v1.SUMMARY_METHOD_SMART) for _ in range(8)]
     assert views[0] != whole == views[-1]

@@ -26,7 +26,12 @@ def test_an_old_turn_is_recalled_under_its_date_and_speaker(sheaf, fact, questio
     assert quoted in session.prompt(600).prompt
 
 
+@pytest.fixture(scope="module")
+def long_session(fresh):
+    return Session(fresh(), chat(150))
+
+
 @pytest.mark.parametrize("query", ["", "willow", "unheardof"])
 @pytest.mark.parametrize("budget", [500, 2000, 6000])
-def test_a_long_session_fills_the_budget(sheaf, query, budget):
-    assert Session(sheaf, chat(150)).prompt(budget, query=query).token_count > 0.85 * budget
+def test_a_long_session_fills_the_budget(long_session, query, budget):
+    assert long_session.prompt(budget, query=query).token_count > 0.85 * budget
