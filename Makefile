@@ -20,10 +20,8 @@ demo-lowest: $(READY)
 	.tools/lowest/bin/sheaf collect "how do we rotate keys?" --from examples/notes --data-dir .tools/lowest/data
 	.tools/lowest/bin/python scripts/import_all.py
 
-# One worker more than there are cores, since many tests wait for a server. `ARGS=-n0` runs them in one process.
-WORKERS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 1)))
 # The tests start Python hundreds of times, and without bytecode each start compiles whatever was edited.
-PYTEST = env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup
+PYTEST = env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest --numprocesses auto --dist loadgroup
 
 test: $(READY) redis
 	$(PYTEST) -m "not cluster" $(ARGS)

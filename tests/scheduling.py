@@ -1,12 +1,21 @@
-"""Decides which tests wait for `make test-cluster`, and which must share a worker."""
+"""Decides how many workers there are, which tests share one, and which wait for `make test-cluster`."""
 
 from pathlib import Path
 
 import pytest
 
+from sheaf_app.runtime.cpu_count import usable_cores
+
 _CLUSTER_FOLDERS = [Path(__file__).with_name(name) for name in ("backends", "cluster")]
 # Each takes half a minute to make, and every worker that was given such a test would make its own.
 _MADE_ONCE = ("opensearch", "image")
+# Each worker collects every test, so more than this repay little.
+_MOST_WORKERS = 8
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since a test waits for its servers about a fifth of the time."""
+    return min(usable_cores() + 1, _MOST_WORKERS)
 
 
 # Before `-m` selects, and before pytest-xdist reads the groups.
