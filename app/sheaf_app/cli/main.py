@@ -6,6 +6,8 @@ It uses argparse: most options are generated from the protos, so click or typer 
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -68,6 +70,8 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    # All is closed by then, and a last collection of garbage would take a tenth of a short command's time.
+    atexit.register(gc.freeze)
     try:
         sys.exit(run())
     except KeyboardInterrupt:
