@@ -109,7 +109,7 @@ def main() -> None:
             raise BenchmarkError(f"the fit does not give the weights in {WEIGHTS_FILE.name}")
         if not arguments.no_recall:
             report.print_all(lambda name: _serve_with(held_out[_family(name)]), arguments, peers=False)
-    except (BenchmarkError, SheafError, OSError) as error:
+    except (BenchmarkError, SheafError, OSError, ValueError) as error:
         sys.exit(f"fit: {error}")
 
 

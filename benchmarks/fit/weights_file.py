@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import tomllib
+
 from sheaf.ranking.model import Weights
 
 
@@ -9,7 +11,11 @@ def with_fitted(text: str, fitted: Weights) -> str:
     tables = {f"[fitted.{stage}]": weights for stage, weights in fitted.items()}
     lines, table = [], ""
     for line in text.splitlines():
-        table = line if line.startswith("[") else table
-        name = line.partition(" = ")[0]
+        table = line.partition("#")[0].strip() if line.startswith("[") else table
+        name = line.partition("=")[0].strip()
         lines.append(f"{name} = {tables[table][name]}" if name in tables.get(table, ()) else line)
-    return "\n".join(lines) + "\n"
+    text = "\n".join(lines) + "\n"
+    for stage, weights in fitted.items():
+        if not weights.items() <= tomllib.loads(text)["fitted"][stage].items():
+            raise ValueError(f"write each weight of [fitted.{stage}] on its own line, as name = value")
+    return text

@@ -24,7 +24,8 @@ THROTTLED = frozenset(("WriteDocuments",))
 # Delegated calls use this path prefix, so that a server too old to check the delegation header rejects them.
 DELEGATED = "/delegated."
 # Internal RPCs as release 0.1 names them. They are served under both names and called by these, so that an
-# assembler and an indexer of adjacent releases work together. The release after 0.2 may drop them.
+# assembler and an indexer of adjacent releases work together. The release after 0.2 may call the new
+# names, and the one after that may stop serving these.
 _FORMER_NAMES = {
     "DeleteLog": "Forget",
     "FederatedSearch": "FindLeads",

@@ -3,9 +3,16 @@ import tomllib
 import numpy as np
 import pytest
 
+from benchmarks.fit.examples import conversation_examples, document_examples
 from benchmarks.fit.logit import Example, fit
 from benchmarks.fit.weights_file import with_fitted
+from benchmarks.processes import Served
+from benchmarks.recall.conversation_sets import Conversation, Message
+from benchmarks.recall.document_sets import DocumentSet
+from benchmarks.recall.measure import Question
 from sheaf.ranking.model import MODEL, WEIGHTS_FILE
+from sheaf.text.sentences import sentences
+from tests.quality.questions import DATA, QUESTIONS
 
 
 def examples(weights, count, seed=0):
@@ -32,3 +39,39 @@ def test_writing_weights_changes_only_their_lines():
     changed = tomllib.loads(with_fitted(text, {"sentence": {"local_idf": 9.5}}))
     assert changed["fitted"] == {**MODEL.fitted, "sentence": {**MODEL.fitted["sentence"], "local_idf": 9.5}}
     assert changed["fixed"] == MODEL.fixed
+
+
+def test_a_weight_that_cannot_be_written_is_an_error():
+    assert with_fitted("[fitted.s]\na=0\n", {"s": {"a": 1.5}}) == "[fitted.s]\na = 1.5\n"
+    with pytest.raises(ValueError, match="on its own line"):
+        with_fitted("[fitted]\ns = {a = 0}\n", {"s": {"a": 1.5}})
+
+
+@pytest.fixture
+def served(sheaf):
+    return Served(sheaf.services.indexer, sheaf.services.assembler, sheaf.address("assembler"))
+
+
+def test_a_fit_on_documents_favours_the_sentences_with_the_querys_terms(served):
+    documents = {file.name: file.read_text("utf-8") for file in (DATA / "documents").iterdir()}
+    lines = [line for text in documents.values() for line in sentences(text)]
+    questions = labelled(QUESTIONS["documents"], lines)
+    weights = fit([list(document_examples(served, DocumentSet(documents, questions)))])
+    named = dict(zip(MODEL.fitted["sentence"], weights, strict=True))
+    assert min(named["passage_score"], named["local_idf"]) > 1
+
+
+def test_a_fit_on_a_conversation_learns_that_answers_follow_their_questions(sheaf, served):
+    lines = (DATA / "conversation.txt").read_text("utf-8").splitlines()
+    messages = [Message(("user", "assistant")[n % 2], "", line) for n, line in enumerate(lines)]
+    conversation = Conversation(messages, labelled(QUESTIONS["conversation"], lines))
+    weights = fit([list(conversation_examples(served, sheaf.services.engine, [conversation]))])
+    named = dict(zip([*MODEL.fitted["event"], *MODEL.fitted["recall"]], weights, strict=True))
+    assert max(named, key=named.get) == "score_before"
+
+
+def labelled(questions, lines):
+    return [
+        Question(question, [line for line in lines if answer in " ".join(line.split())])
+        for question, answer in questions.items()
+    ]

@@ -1,8 +1,6 @@
 """A floor under recall, on a small set that needs no download. `make eval` is the real measure."""
 
 import sys
-import tomllib
-from pathlib import Path
 from statistics import fmean
 
 import pytest
@@ -10,10 +8,9 @@ import pytest
 import sheaf_app
 from benchmarks.fit.weights_file import with_fitted
 from sheaf.ranking.model import MODEL, WEIGHTS_FILE
+from tests.quality.questions import DATA, QUESTIONS
 from tests.support.processes import ROOT, Command
 
-DATA = Path(__file__).with_name("data")
-QUESTIONS = tomllib.loads((DATA / "questions.toml").read_text("utf-8"))
 # Three sentences, or a few turns. With every fitted weight at zero, recall is under 0.2.
 DOCUMENT_TOKENS, CONVERSATION_TOKENS = 50, 100
 

@@ -52,9 +52,8 @@ class EventLog:
             e.role == "user" or n % 8 == 0 for e, n in zip(request.events, appended.sequences, strict=True)
         )
         if finishing and compaction.is_due(state, settings, 0):
-            with suppress(
-                SheafError
-            ):  # the events are stored, and the next context window catches the summary tree up
+            # The events are stored, and the next prompt catches the summary tree up.
+            with suppress(SheafError):
                 self._compactor.catch_up(
                     compaction.Job(ask.collection, ask.session_id, settings, state.last_sequence)
                 )

@@ -43,12 +43,14 @@ def coverage_of(snapshot: Snapshot, facet_filter: FacetFilter) -> Coverage:
 
 
 def warnings_after(
-    snapshot: Snapshot, facet_filter: FacetFilter, scope: ListPosition
+    snapshot: Snapshot, facet_filter: FacetFilter, position: ListPosition
 ) -> Iterator[tuple[v1.FileWarning, ListPosition]]:
     """Each warning with the position after it, by path, without those of skipped media."""
-    for file in files.with_warnings(*snapshot.scope, facet_filter, files.path_of(*snapshot.scope, scope.id)):
+    for file in files.with_warnings(
+        *snapshot.scope, facet_filter, files.path_of(*snapshot.scope, position.id)
+    ):
         for number, (code, message) in enumerate([] if _is_skipped_media(file) else file.warnings, 1):
-            if file.id != scope.id or number > scope.offset:
+            if file.id != position.id or number > position.offset:
                 warning = v1.FileWarning(path=file.path, code=code, message=message)
                 yield warning, ListPosition(id=file.id, offset=number)
 

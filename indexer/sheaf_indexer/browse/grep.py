@@ -35,10 +35,10 @@ _RECOUNTS = 3
 
 
 def search_text(snapshot: Snapshot, request: ListItemsRequest) -> ListItemsResponse:
-    scope, facet_filter = request.position, compile_filter(request.search.filter)
-    list_pages.check_unchanged(scope, snapshot.collection.identity)
-    carried, revision = scope.tally, snapshot.collection.revisions[EntryKind.DOCUMENTS]
-    page_end = scope.seen + request.limit
+    position, facet_filter = request.position, compile_filter(request.search.filter)
+    list_pages.check_unchanged(position, snapshot.collection.identity)
+    carried, revision = position.tally, snapshot.collection.revisions[EntryKind.DOCUMENTS]
+    page_end = position.seen + request.limit
     trusted = page_end < carried.total and (carried.revision == revision or carried.recounts >= _RECOUNTS)
     listed = ListItemsResponse(search=v1.SearchTextResponse(revision=snapshot.revision))
     total, complete = _scan(
@@ -53,7 +53,7 @@ def search_text(snapshot: Snapshot, request: ListItemsRequest) -> ListItemsRespo
         )
     for after in listed.positions:
         after.tally.CopyFrom(tally)
-    if tally.total > scope.seen + len(listed.positions):
+    if tally.total > position.seen + len(listed.positions):
         listed.rest.CopyFrom(listed.positions[-1])
     coverage = coverage_of(snapshot, facet_filter)
     listed.search.page.total = tally.total
@@ -71,11 +71,11 @@ def _scan(
     most: int,
 ) -> tuple[int, bool]:
     """Lists a page, and counts on to one past `most`. Returns the count, and whether no document is left."""
-    scope, identity = request.position, snapshot.collection.identity
+    position, identity = request.position, snapshot.collection.identity
     needle = literal_match.comparable(request.search.query)
-    total, scanned, last = scope.seen, 0, 0
-    for file in _candidates(snapshot, request.search.query, facet_filter, scope):
-        resumed = file.id == scope.id
+    total, scanned, last = position.seen, 0, 0
+    for file in _candidates(snapshot, request.search.query, facet_filter, position):
+        resumed = file.id == position.id
         # The document that pages stand in is worth caching. The others would only push better ones out.
         body = (snapshot.bodies([file]) if resumed else files.bodies(*snapshot.scope, [file]))[file.id]
         if scanned and scanned + len(body.utf8) > MAX_SCANNED_BYTES:
@@ -85,7 +85,7 @@ def _scan(
             return total, False
         scanned, last = scanned + len(body.utf8), file.id
         offsets: list[int] = []
-        for found in literal_match.scan(body.utf8, needle, _last_shown(body, scope) if resumed else -1):
+        for found in literal_match.scan(body.utf8, needle, _last_shown(body, position) if resumed else -1):
             offsets += found
             checkpoint()
             if total + len(offsets) > most:
@@ -93,24 +93,28 @@ def _scan(
         if shown := offsets[: min(request.limit - len(listed.positions), most - total)]:
             for offset, hit in zip(shown, literal_match.hits(body, shown, len(needle)), strict=True):
                 listed.search.matches.add(path=file.path, **hit._asdict())
-                seen = scope.seen + len(listed.positions) + 1
+                seen = position.seen + len(listed.positions) + 1
                 listed.positions.add(seen=seen, id=file.id, byte_offset=offset + 1, fingerprint=identity)
         if (total := total + len(offsets)) > most:
             return most + 1, False
     return total, True
 
 
-def _last_shown(body: Body, scope: ListPosition) -> int:
+def _last_shown(body: Body, position: ListPosition) -> int:
     # A cursor of release 0.1 counts code points.
-    return len(body.utf8.decode()[: scope.offset - 1].encode()) if scope.offset else scope.byte_offset - 1
+    return (
+        len(body.utf8.decode()[: position.offset - 1].encode())
+        if position.offset
+        else position.byte_offset - 1
+    )
 
 
 def _candidates(
-    snapshot: Snapshot, query: str, facet_filter: FacetFilter, scope: ListPosition
+    snapshot: Snapshot, query: str, facet_filter: FacetFilter, position: ListPosition
 ) -> Iterator[File]:
-    after = files.path_of(*snapshot.scope, scope.id)
-    if scope.id and scope.offset != _PAST_THE_END:
-        yield from snapshot.documents([scope.id])
+    after = files.path_of(*snapshot.scope, position.id)
+    if position.id and position.offset != _PAST_THE_END:
+        yield from snapshot.documents([position.id])
     terms = sorted(certain_terms(query, whole_words=False))[:_NARROWING_TERMS]
     possible = _containing(snapshot, terms, facet_filter) if terms else None
     rows = _ROWS_AT_ONCE

@@ -16,8 +16,8 @@ _ENTRYPOINTS = ("CURRENT.md", "current.md", "README.md", "Readme.md", "readme.md
 
 
 def status(snapshot: Snapshot, request: ListItemsRequest) -> ListItemsResponse:
-    asked, scope, identity = request.status, request.position, snapshot.collection.identity
-    list_pages.check_unchanged(scope, identity)
+    asked, position, identity = request.status, request.position, snapshot.collection.identity
+    list_pages.check_unchanged(position, identity)
     facet_filter = compile_filter(asked.filter)
     coverage = coverage_of(snapshot, facet_filter)
     scan, warning_count = coverage.scan, coverage.warning_count + len(coverage.media)
@@ -33,7 +33,7 @@ def status(snapshot: Snapshot, request: ListItemsRequest) -> ListItemsResponse:
             scan=scan,
         )
     )
-    after, remaining = files.path_of(*snapshot.scope, scope.id), 0
+    after, remaining = files.path_of(*snapshot.scope, position.id), 0
     if asked.view == v1.STATUS_VIEW_DOCUMENTS:
         ids = files.ids_in_path_order(*snapshot.scope, facet_filter, after, request.limit + 1)
         backlink_counts, remaining = links.backlink_counts(*snapshot.scope, ids), len(ids)
@@ -44,7 +44,7 @@ def status(snapshot: Snapshot, request: ListItemsRequest) -> ListItemsResponse:
             )
             listed.positions.add(id=file.id, fingerprint=identity)
     elif asked.view == v1.STATUS_VIEW_WARNINGS:
-        found = list(islice(warnings_after(snapshot, facet_filter, scope), request.limit + 1))
+        found = list(islice(warnings_after(snapshot, facet_filter, position), request.limit + 1))
         remaining = len(found) + len(coverage.media)
         reply.warnings.extend([*(warning for warning, _ in found), *coverage.media][: request.limit])
         for _, following in found[: request.limit]:

@@ -39,6 +39,8 @@ def parse(path: str, content: bytes, encoding: str = "") -> Parsed:
     text = decoded.text
     structure = extractor_for(path)(text)
     front = structure.front_matter
+    if front.length + sum(len(block.text) for block in structure.blocks) != len(text):
+        raise ValueError("the extractor's blocks do not join to the text, so no passage would be verbatim")
     if MARKER_KEY in front.fields:
         raise SheafError(Reason.MEMORY_NOTE, "this is one of Sheaf's memory notes, which are never sources")
     fields, targets = front.fields, structure.targets

@@ -66,15 +66,15 @@ def _evidence(
 ) -> Iterator[EvidenceDocument]:
     """For as many of the leading documents as the batch is likely to have space for."""
     files = [file for _, file in ranked]
-    metadatas = [file.metadata for file in files]
+    all_metadata = [file.metadata for file in files]
     scores = _passage_scores(snapshot, files, matches, parse_query(request.topic).phrases)
     per_doc = min(request.chars_per_doc, request.chars)
     by_score = not request.by_path and scores[0].any()
     choose = passage_selection.choose_by_score if by_score else passage_selection.choose_in_order
-    chosen = choose(scores, [metadata.chars for metadata in metadatas], per_doc, request.chars)
+    chosen = choose(scores, [metadata.chars for metadata in all_metadata], per_doc, request.chars)
     backlink_counts = links.backlink_counts(*snapshot.scope, [file.id for file in files[: len(chosen)]])
     for (cursor, file), metadata, numbers, some in zip(
-        with_checkpoints(ranked), metadatas, chosen, scores, strict=False
+        with_checkpoints(ranked), all_metadata, chosen, scores, strict=False
     ):
         linked = backlink_counts.get(file.id, 0)
         document = EvidenceDocument(

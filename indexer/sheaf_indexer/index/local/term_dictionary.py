@@ -49,7 +49,7 @@ class TermDictionary:
         """The offset and the size of a term's block."""
         bucket = key >> self._shift
         end = self._buckets[bucket + 1]
-        scope = bisect_left(self._keys, key, self._buckets[bucket], end)
-        if scope == end or self._keys[scope] != key:
+        index = bisect_left(self._keys, key, self._buckets[bucket], end)
+        if index == end or self._keys[index] != key:
             return None
-        return self._extents[2 * scope], self._extents[2 * scope + 1]
+        return self._extents[2 * index], self._extents[2 * index + 1]
