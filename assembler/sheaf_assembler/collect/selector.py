@@ -202,8 +202,9 @@ class Selector:
         """The labels and headers that the sentence would add. One that only lengthens a passage is exempt."""
         if self._labels_added(row) <= 0:
             return -math.inf
-        unopened = range(opened, self._sentences.document[row] + 1)
-        return sum(map(self._document_cost, unopened)) + max(len(unopened), 1) * self._label_cost(row)
+        if not (unopened := range(opened, self._sentences.document[row] + 1)):
+            return self._label_cost(row)
+        return sum(map(self._document_cost, unopened)) + len(unopened) * self._label_cost(row)
 
     def _label_cost(self, row: int) -> float:
         key = (self._sentences.document[row], self._sentences.excerpt[row].ordinal)

@@ -16,8 +16,10 @@ def coverage(document: EvidenceDocument, sentences: Sentences, rows: Sequence[in
     names = [document.title, *document.aliases, *document.tags, document.path.replace("/", " ")]
     anywhere = in_names = query.find(" ".join(names))
     in_one_place = query.coverage(in_names)
-    for row in rows:
-        near = in_names | sentences.terms[row] | query.find(sentences.excerpt[row].heading)
+    headings = [sentences.excerpt[row].heading for row in rows]
+    in_heading = {heading: query.find(heading) for heading in set(headings)}
+    for row, heading in zip(rows, headings, strict=True):
+        near = in_names | sentences.terms[row] | in_heading[heading]
         if (previous := sentences.previous[row]) in picked:
             near |= sentences.terms[previous]
         anywhere |= near

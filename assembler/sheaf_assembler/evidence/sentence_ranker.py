@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from operator import or_
 
 import numpy as np
 
@@ -38,11 +39,11 @@ def sentence_features(sentences: Sentences, rows: range) -> Features:
         [0 if row == NONE else sentences.terms[row] for row in neighbours[among]]
         for neighbours in (sentences.previous, sentences.next)
     )
-    best = max(map(query.weight, terms)) or 1.0
+    best = max(map(query.weight, set(terms))) or 1.0
     return {
         "passage_score": _of_best([excerpt.score for excerpt in sentences.excerpt[among]]),
         "local_idf": _of_best(query.local_idf_weights(terms)),
-        "idf_with_previous": _column(query.weight(a | b) for a, b in zip(terms, before, strict=True)) / best,
+        "idf_with_previous": _column(map(query.weight, map(or_, terms, before))) / best,
         "idf_of_next": _column(map(query.weight, after)) / best,
         "is_question": _column(text.rstrip()[-1] in "?？" for text in texts),
         "has_phrase": _column(map(query.has_phrase, texts)),

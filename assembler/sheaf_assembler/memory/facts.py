@@ -65,7 +65,8 @@ def _salience(sentences: Sentences, row: int) -> float:
     is_item = kind == Kind.ITEM and text[0] != "<"
     form = 1.0 if kind == Kind.PROSE else weights["list_item" if is_item else "code_or_table"]
     form *= weights["fragment"] if sentences.is_fragment(row) else 1.0
-    form *= max(len(_LINK.sub("", text)) / len(text), weights["all_links"])
+    if "[" in text or "://" in text:
+        form *= max(len(_LINK.sub("", text)) / len(text), weights["all_links"])
     form *= math.sqrt(min(len(text.encode()) / _FULL_FACT_BYTES, 1.0))
     if sentences.query:
         floor = weights["no_query_terms"]
