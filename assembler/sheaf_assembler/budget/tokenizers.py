@@ -5,7 +5,8 @@ from __future__ import annotations
 import string
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
 from sheaf.errors import Reason, SheafError, quoted
 
@@ -44,23 +45,21 @@ def counter(name: str) -> Counter:
 
         count = getattr(openai, checked_tokenizer(name))().count
     else:
-        count = _portable_counter(checked_tokenizer(name))
+        # Slower, but it has wheels for every Python.
+        from bpe_openai import TokenLimitError, get_encoding
+
+        count = partial(
+            _count_any_length, get_encoding(checked_tokenizer(name)).encode_ordinary, TokenLimitError
+        )
     return count
 
 
-def _portable_counter(name: str) -> Counter:
-    """Slower, but its library has wheels for every Python."""
-    import bpe_openai
-
-    encode = bpe_openai.get_encoding(name).encode_ordinary
-
-    def count(text: str) -> int:
-        # It refuses longer texts. No reply is that long, so no cap depends on the tokens at this seam.
-        if len(text) > _LONGEST_ENCODED_CHARS:
-            return count(text[:_LONGEST_ENCODED_CHARS]) + count(text[_LONGEST_ENCODED_CHARS:])
+def _count_any_length(encode: Callable[[str], list[int]], too_many: Any, text: str) -> int:
+    """`encode` refuses very long texts. No reply is that long, so no cap depends on the tokens at a seam."""
+    tokens = 0
+    for start in range(0, len(text), _LONGEST_ENCODED_CHARS):
         try:
-            return len(encode(text))
-        except bpe_openai.TokenLimitError as error:
-            return int(error.token_count)
-
-    return count
+            tokens += len(encode(text[start : start + _LONGEST_ENCODED_CHARS]))
+        except too_many as error:
+            tokens += error.token_count
+    return tokens
