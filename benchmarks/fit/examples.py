@@ -56,12 +56,11 @@ def conversation_examples(
             for question in conversation.questions:
                 if not (scores := _event_scores(engine, session.collection, question.text)):
                     continue
-                sequences, features = event_features(scores)
-                in_log = (sequences > 0) & (sequences <= len(conversation.messages))
-                messages = [conversation.messages[sequence - 1] for sequence in sequences[in_log]]
+                sequences, features = event_features(scores, len(conversation.messages))
+                messages = [conversation.messages[sequence - 1] for sequence in sequences]
                 if any(shares := [message.content in question.evidence for message in messages]):
                     stages = [
-                        {name: values[in_log] for name, values in features.items()},
+                        features,
                         recall_features([message.name for message in messages], question.text),
                     ]
                     texts = [message.content for message in messages]

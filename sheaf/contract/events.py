@@ -5,13 +5,19 @@ from __future__ import annotations
 import json
 import re
 from enum import IntEnum
+from typing import TYPE_CHECKING
 
 from sheaf import v1
 from sheaf.text.strings import first_chars, to_json
 
+if TYPE_CHECKING:
+    from sheaf.internal.v1 import SummaryTree
+
 # A call summarises a backlog of up to this many events itself: the largest append, and an open turn or two.
 CATCH_UP_EVENTS = 1100
 MAX_TOKENS = 1_000_000
+# A reply lists every summary, so their size has a ceiling whatever the setting.
+MAX_SUMMARY_TOKENS = 4000
 _MAX_PLACEHOLDERS = 8
 _BLOCK_TYPE = re.compile(r"[A-Za-z0-9_]{1,32}")
 
@@ -44,6 +50,11 @@ _DEFAULTS = v1.SessionSettings(
     summary_threshold=0.8,
     max_summary_tokens=500,
 )
+
+
+def last_summarised(summary_tree: SummaryTree) -> int:
+    """The sequence of the last event that the tree covers, or 0."""
+    return summary_tree.parts[-1].last_sequence if summary_tree.parts else 0
 
 
 def effective_settings(*layers: v1.SessionSettings) -> v1.SessionSettings:
@@ -90,7 +101,3 @@ def placeholder_json(raw_json: str) -> str:
             for kind in kinds
         ]
     )
-
-
-# A reply lists every summary, so their size has a ceiling whatever the setting.
-MAX_SUMMARY_TOKENS = 4000

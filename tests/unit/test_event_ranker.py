@@ -3,7 +3,7 @@ from sheaf_indexer.search.event_ranker import event_features
 
 
 def logits_of(scores):
-    sequences, features = event_features(scores)
+    sequences, features = event_features(scores, last_sequence=2 * 10**9)
     return dict(zip(sequences.tolist(), MODEL.logits("event", features).tolist(), strict=True))
 
 
@@ -21,3 +21,9 @@ def test_neither_the_length_of_a_gap_nor_the_scale_of_the_scores_matters():
     near, far = logits_of({100: 1.0, 200: 2.0}), logits_of({100: 10.0, 10**9: 20.0})
     assert list(near.values()) == list(far.values())
     assert (near[103], near[197]) == (far[103], far[10**9 - 3])
+
+
+def test_only_events_of_the_log_are_ranked():
+    sequences, features = event_features({2: 1.0}, last_sequence=4)
+    assert sequences.tolist() == [1, 2, 3, 4]
+    assert features["own_score"].tolist() == [0, 1, 0, 0]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sheaf import v1
-from sheaf.contract.events import effective_settings
+from sheaf.contract.events import effective_settings, last_summarised
 from sheaf.internal.v1 import Point, SummaryTree
 from sheaf_assembler.sessions.summary import tree
 
@@ -23,7 +23,7 @@ def events_of(roles):
 
 
 def extended(stored, events, *, closing=False):
-    return tree.extended(stored, events[tree.covered(stored) :], SETTINGS, closing=closing)
+    return tree.extended(stored, events[last_summarised(stored) :], SETTINGS, closing=closing)
 
 
 @given(ROLES)
@@ -48,10 +48,8 @@ def test_the_tree_is_the_same_however_the_events_were_batched(roles, step):
 
 def test_the_last_turn_waits_until_it_is_finished():
     events = events_of(["user", "assistant", "user", "assistant"])
-    assert [tree.covered(extended(SummaryTree(), events, closing=closing)) for closing in (False, True)] == [
-        2,
-        4,
-    ]
+    trees = [extended(SummaryTree(), events, closing=closing) for closing in (False, True)]
+    assert [last_summarised(each) for each in trees] == [2, 4]
 
 
 def test_a_summary_only_quotes():

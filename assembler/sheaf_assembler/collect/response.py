@@ -176,16 +176,18 @@ class ResponseBuilder:
         if plan.shows_packet:
             entries = packet.batch_entries(plan.topic, packed.findings, response.batch)
             share = min(1 - size.share, _PACKET_SHARE)
-            fitted = (
-                packet.fitted(entries, packed.findings.confidence, plan.budget, s) for s in (share, share / 2)
-            )
-            any(added(partial(_set_packet, each)) for each in fitted)
+            for allowed in (share, share / 2):
+                fitted = packet.fitted(entries, packed.findings.confidence, plan.budget, allowed)
+                if added(partial(_set_packet, fitted)):
+                    break
         # A budget that turned documents away has nothing to spare.
         spare_chars = (1 - size.share) * plan.budget.likely_chars
         if len(response.documents) == len(self._documents) and spare_chars > _STATS_CHARS * len(
             self._documents
         ):
-            all(map(added, (self._add_stats, self._add_summaries, self._add_backlinks)))
+            for change in (self._add_stats, self._add_summaries, self._add_backlinks):
+                if not added(change):
+                    break
         return size
 
     def _add_stats(self, response: Response) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from sheaf import v1
 from sheaf.contract import event_checks
 from sheaf.contract.arguments import checked_query, collection_name
-from sheaf.contract.events import effective_settings
+from sheaf.contract.events import effective_settings, last_summarised
 from sheaf.errors import SheafError
 from sheaf.internal import v1 as internal
 from sheaf.rpc.channel import Channel
@@ -50,7 +50,7 @@ class _Inputs:
     def stats(self, view_tokens: int) -> v1.SessionStats:
         state, stored = self.gathered.session, self.gathered.summary_tree
         fresh = [
-            logged.event for logged in self.gathered.events if logged.event.sequence > tree.covered(stored)
+            logged.event for logged in self.gathered.events if logged.event.sequence > last_summarised(stored)
         ]
         parts = [
             *stored.parts,
@@ -160,7 +160,7 @@ class Prompts:
         inputs = _Inputs(
             request, gathered, settings, TokenMeter(TEMPLATES[request.template], count, settings.max_tokens)
         )
-        covered = 0 if gathered.tree_is_substitute else tree.covered(gathered.summary_tree)
+        covered = 0 if gathered.tree_is_substitute else last_summarised(gathered.summary_tree)
         due = compact and compaction.is_due(gathered.session, settings, covered)
         if due and (current := self._compactor.catch_up(inputs.compaction())) is not None:
             gathered.summary_tree.CopyFrom(current)

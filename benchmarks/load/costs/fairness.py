@@ -18,14 +18,14 @@ _CALLERS = 4
 _BOUND = 5
 _BATCH_FILES = 400
 _HEAVY = "heavy"
-_LARGE_TOKENS, _SLOTS, _WRITTEN_BYTES = 60_000, 3000, 200_000
+_LARGE_TOKENS, _TURNS, _WRITTEN_BYTES = 60_000, 3000, 200_000
 
 
 def beside_heavy_calls(stage: Stage) -> Outcome:
     client, numbers = stage.client(stage.serve()), count()
     client.write(stage.files, _HEAVY)
     client.write(dict(islice(stage.files.items(), _BATCH_FILES)))
-    log, prose = chat(_SLOTS), b"\n".join(stage.files.values()).decode(errors="ignore")[:_WRITTEN_BYTES]
+    log, prose = chat(_TURNS), b"\n".join(stage.files.values()).decode(errors="ignore")[:_WRITTEN_BYTES]
     for start in range(0, len(log), 1000):
         client.call("AppendEvents", collection=_HEAVY, session_id="long", events=log[start : start + 1000])
 

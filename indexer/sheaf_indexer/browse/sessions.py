@@ -5,6 +5,7 @@ from __future__ import annotations
 from sheaf import v1
 from sheaf.batches import first_batch
 from sheaf.contract.arguments import DEFAULT_COLLECTION, collection_name
+from sheaf.contract.events import last_summarised
 from sheaf.internal import v1 as internal
 from sheaf_indexer.store import collections, sessions
 from sheaf_indexer.store.collections import EntryKind
@@ -23,7 +24,7 @@ def scan_log(database: Database, request: internal.ScanLogRequest) -> internal.S
         )
         if request.tree_method:
             reply.summary_tree.CopyFrom(sessions.summary_tree(transaction, session, request.tree_method))
-            request.after = reply.summary_tree.parts[-1].last_sequence if reply.summary_tree.parts else 0
+            request.after = last_summarised(reply.summary_tree)
         rows, reply.total = sessions.scan(transaction, session, request)
         ids = [row.id for row in first_batch(rows, lambda row: row.size, _SCANNED_BYTES)]
         events = sessions.events(transaction, collection.id, ids)

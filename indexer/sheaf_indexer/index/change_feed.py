@@ -82,8 +82,8 @@ class _EventFeed(_BaseFeed):
         scope = (self._transaction, self._collection.id)
         for start in range(0, len(entry_keys), _EVENTS_AT_ONCE):
             ids = [entry_key.id for entry_key in entry_keys[start : start + _EVENTS_AT_ONCE]]
-            row, events = sessions.rows_by_ids(*scope, ids), sessions.events(*scope, ids)
-            yield from (event_entry(id, row[id].session, events[id]) for id in ids)
+            rows, events = sessions.rows_by_ids(*scope, ids), sessions.events(*scope, ids)
+            yield from (event_entry(id, rows[id].session, events[id]) for id in ids)
 
 
 _FEEDS: tuple[type[_DocumentFeed | _EventFeed | _NoteFeed], ...] = (_DocumentFeed, _EventFeed, _NoteFeed)

@@ -64,7 +64,7 @@ def link_scope(source: str, target: str) -> str:
 
 
 def file_scopes(path: str) -> set[str]:
-    """The scopes of the links that may come to mean this file, unless it `is_default` its namesakes."""
+    """The scopes of the links that may come to mean this file, unless it `is_default` for its name."""
     folders = _key(path).split("/")[:-1]
     # A README also stands for its folder, as if it were one level up.
     endings = {"/".join(some[n:]) for some in (folders, folders[:-1]) for n in range(len(some))}

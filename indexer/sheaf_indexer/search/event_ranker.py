@@ -18,8 +18,8 @@ from sheaf.ranking.model import MODEL, Features
 _REACH = 24
 
 
-def event_features(scores: Mapping[int, float]) -> tuple[NDArray[np.int64], Features]:
-    """From the BM25 scores by sequence: the sequences within reach, which may lie outside the log, and theirs."""
+def event_features(scores: Mapping[int, float], last_sequence: int) -> tuple[NDArray[np.int64], Features]:
+    """From the BM25 scores by sequence: the log's sequences within reach of a match, and their features."""
     matched = np.array(sorted(scores))
     # Gaps that no feature spans are closed up.
     rows = _REACH + np.append(0, np.cumsum(np.minimum(np.diff(matched), 2 * _REACH + 1)))
@@ -36,4 +36,6 @@ def event_features(scores: Mapping[int, float]) -> tuple[NDArray[np.int64], Feat
     }
     every_row = np.arange(len(own))
     nearest = np.searchsorted((rows[1:] + rows[:-1]) / 2, every_row)
-    return matched[nearest] + every_row - rows[nearest], features
+    sequences = matched[nearest] + every_row - rows[nearest]
+    in_log = (sequences > 0) & (sequences <= last_sequence)
+    return sequences[in_log], {name: values[in_log] for name, values in features.items()}

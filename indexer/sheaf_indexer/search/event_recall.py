@@ -43,9 +43,8 @@ class EventRecall:
         if not self.scores:
             return {}
         state = self._session.state
-        sequences, features = event_features(self.scores)
-        in_log = (sequences > 0) & (sequences <= state.last_sequence)
-        sequences, logits = sequences[in_log], MODEL.logits("event", features)[in_log]
+        sequences, features = event_features(self.scores, state.last_sequence)
+        logits = MODEL.logits("event", features)
         typical_tokens = min(min(state.tokens.values()) / state.last_sequence, 30)
         order = np.argsort(-logits, kind="stable")[: int(_OVERFETCH * max_tokens / typical_tokens) + 8]
         ranked = dict(zip(sequences[order].tolist(), logits[order].tolist(), strict=True))

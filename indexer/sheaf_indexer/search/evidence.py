@@ -32,7 +32,7 @@ def gather(snapshot: Snapshot, retriever: Retriever, request: GatherRequest) -> 
     query = parse_query(request.topic)
     matches = retriever.retrieve(snapshot, query, facet_filter) if request.topic else None
     run = next_run(snapshot, request, facet_filter, matches)
-    evidence = _evidence(snapshot, request, run.documents, matches) if run.documents else ()
+    evidence = _evidence(snapshot, request, run.documents, matches, query) if run.documents else ()
     documents = first_batch(evidence, EvidenceDocument.ByteSize, _MAX_REPLY_BYTES)
     cut = len(documents) < len(run.documents)
     return GatherResponse(
@@ -62,12 +62,16 @@ def weighted_terms(query: Query, matches: Matches) -> list[Term]:
 
 
 def _evidence(
-    snapshot: Snapshot, request: GatherRequest, ranked: list[tuple[int, File]], matches: Matches | None
+    snapshot: Snapshot,
+    request: GatherRequest,
+    ranked: list[tuple[int, File]],
+    matches: Matches | None,
+    query: Query,
 ) -> Iterator[EvidenceDocument]:
     """For as many of the leading documents as the batch is likely to have space for."""
     files = [file for _, file in ranked]
     all_metadata = [file.metadata for file in files]
-    scores = _passage_scores(snapshot, files, matches, parse_query(request.topic).phrases)
+    scores = _passage_scores(snapshot, files, matches, query.phrases)
     per_doc = min(request.chars_per_doc, request.chars)
     by_score = not request.by_path and scores[0].any()
     choose = passage_selection.choose_by_score if by_score else passage_selection.choose_in_order

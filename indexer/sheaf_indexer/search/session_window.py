@@ -7,7 +7,14 @@ from itertools import islice
 
 from sheaf.cancellation import with_checkpoints
 from sheaf.contract.arguments import MAX_QUERY_CHARS, MAX_REPLY_BYTES
-from sheaf.contract.events import CATCH_UP_EVENTS, Lane, clip, effective_settings, placeholder_json
+from sheaf.contract.events import (
+    CATCH_UP_EVENTS,
+    Lane,
+    clip,
+    effective_settings,
+    last_summarised,
+    placeholder_json,
+)
 from sheaf.internal.v1 import GatherSessionRequest, GatherSessionResponse
 from sheaf_indexer.engine import Engine, Snapshot
 from sheaf_indexer.search.event_recall import EventRecall
@@ -52,7 +59,7 @@ def _gather(snapshot: Snapshot, retriever: Retriever, request: GatherSessionRequ
         summary_tree=sessions.summary_tree(transaction, session, settings.summary_method),
         complete=True,
     )
-    covered = reply.summary_tree.parts[-1].last_sequence if reply.summary_tree.parts else 0
+    covered = last_summarised(reply.summary_tree)
     if session.state.last_sequence - covered > CATCH_UP_EVENTS:
         method, fullest = sessions.fullest_summary_tree(transaction, session)
         reply.summary_tree.CopyFrom(fullest)

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from sheaf import v1
 from sheaf.cancellation import checkpoint
 from sheaf.contract.arguments import DEFAULT_COLLECTION
-from sheaf.contract.events import CATCH_UP_EVENTS
+from sheaf.contract.events import CATCH_UP_EVENTS, last_summarised
 from sheaf.errors import SheafError
 from sheaf.internal import v1 as internal
 from sheaf.rpc.call_context import seconds_left
@@ -131,7 +131,7 @@ class _Run:
 
     @property
     def covered(self) -> int:
-        return tree.covered(self.summary_tree)
+        return last_summarised(self.summary_tree)
 
     def steps(self) -> Iterator[None]:
         """Yields before each step but the first."""

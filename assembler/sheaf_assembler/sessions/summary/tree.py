@@ -29,10 +29,6 @@ _TYPICAL_TOPIC_BYTES = 7
 _REPEAT_SHARE = 0.8
 
 
-def covered(summary_tree: SummaryTree) -> int:
-    return summary_tree.parts[-1].last_sequence if summary_tree.parts else 0
-
-
 def extended(
     summary_tree: SummaryTree,
     events: Sequence[v1.Event],

@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from sheaf import v1
-from sheaf.contract.events import Lane
+from sheaf.contract.events import Lane, last_summarised
 from sheaf.contract.messages import without
 from sheaf.internal.v1 import GatherSessionResponse, Point
 from sheaf.ranking.model import MODEL
@@ -278,7 +278,7 @@ class _Composer:
         while last in seen:
             last -= 1
         for logged in self._gathered.events:
-            if logged.event.sequence > tree.covered(stored) and logged.event.sequence not in seen:
+            if logged.event.sequence > last_summarised(stored) and logged.event.sequence not in seen:
                 points += tree.node_of(logged.event, self._settings).points
         label = quotes.summary_label(next(n for n in range(1, len(seen) + 2) if n not in seen), last)
         allowed = min(self.remaining, self._settings.max_summary_tokens)

@@ -46,7 +46,7 @@ class OpenSearchIndex:
 
     def catch_up(self, namespace: Namespace) -> OpenSearchSearcher:
         with ExitStack() as held:
-            # The lock's holder needs a turn after each of its requests, so those who queue give theirs up.
+            # The lock's holder needs a slot after each of its requests, so those who queue give theirs up.
             with blocked():
                 held.enter_context(self._locks[hash(namespace) % _LOCKS])
             return retry_if_damaged(lambda: self._advance(self._aliases.live(), namespace))

@@ -89,16 +89,16 @@ class OpenSearchSearcher:
         return OpenSearchMatches(self, matching, scoring, parts, divided, idfs)
 
     def containing(self, terms: Iterable[str], facet_filter: FacetFilter) -> Ids:
-        doc_freqs = [
+        clauses = [
             _either({"term": {"whole": term}}, {"term": {"unranked": term}})
             for term in sorted(terms)[:_SCORED_TERMS]
         ]
-        if parents := self._contents(FacetFilter())[1].containing(doc_freqs):
-            doc_freqs = [_either({"bool": {"filter": doc_freqs}}, {"terms": {"id": parents}})]
+        if parents := self._contents(FacetFilter())[1].containing(clauses):
+            clauses = [_either({"bool": {"filter": clauses}}, {"terms": {"id": parents}})]
         ids: list[int] = []
         after: Json = {}
         while True:
-            hits = self.hits([*_selected(facet_filter), *doc_freqs], size=_PAGE, sort=["key", "id"], **after)
+            hits = self.hits([*_selected(facet_filter), *clauses], size=_PAGE, sort=["key", "id"], **after)
             ids += [hit["sort"][1] for hit in hits]
             if len(hits) < _PAGE:
                 return np.array(ids, np.int64)
