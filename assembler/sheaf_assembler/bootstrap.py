@@ -20,9 +20,11 @@ def assembler_servicers(
     indexer: Channel, cache: Cache, signing_keys: Sequence[str] = ()
 ) -> Iterator[dict[str, object]]:
     signer = Signer(indexer, signing_keys)
+    assembler = AssemblerServicer(indexer, cache, signer)
     with closing(Compactor(indexer)) as compactor:
         yield {
-            "sheaf.v1.AssemblerService": AssemblerServicer(indexer, cache, signer),
+            "sheaf.v1.AssemblerService": assembler,
+            "sheaf.internal.v1.ExplainService": assembler,
             "sheaf.v1.SessionService": SessionServicer(
                 EventLog(indexer, signer, compactor), Prompts(indexer, compactor)
             ),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sheaf import v1
 from sheaf.batches import first_batch
-from sheaf.contract.arguments import MAX_REPLY_BYTES, checked_query, size
+from sheaf.contract.arguments import MAX_REPLY_BYTES, checked_query, newest_history, size
 from sheaf.contract.json_form import json_form
 from sheaf.internal import v1 as internal
 from sheaf.rpc.channel import Channel
@@ -18,6 +18,7 @@ def retrieve(indexer: Channel, request: v1.RetrieveRequest) -> v1.RetrieveRespon
     ask = internal.FederatedSearchRequest(
         collection=request.collection,
         query=checked_query(request.query, "query"),
+        history=newest_history(request.history),
         sources=sorted(_ALL_SOURCES & set(request.sources) or _ALL_SOURCES),
         limit=size("limit", request.limit, 8, 100),
     )

@@ -11,17 +11,21 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from benchmarks.fit.examples import (
+    CONFIDENCE_STAGES,
     CONVERSATION_STAGES,
-    DOCUMENT_STAGES,
+    SENTENCE_STAGES,
+    Gathered,
+    confidence_examples,
     conversation_examples,
-    document_examples,
+    gathered_for,
+    sentence_examples,
 )
 from benchmarks.fit.logit import Example, fit
 from benchmarks.fit.weights_file import with_fitted
 from benchmarks.processes import BenchmarkError, Served, serve
-from benchmarks.recall import report
+from benchmarks.recall import confidence, report
 from benchmarks.recall.conversation_sets import CONVERSATION_SETS
-from benchmarks.recall.document_sets import DOCUMENT_SETS
+from benchmarks.recall.document_sets import DOCUMENT_SETS, family
 from benchmarks.reporting import print_table, progress
 from sheaf import SheafError
 from sheaf.cache.local import LocalCache
@@ -32,6 +36,7 @@ from sheaf_indexer.bootstrap import open_engine
 Examples = dict[tuple[str, ...], dict[str, list[Example]]]
 
 _DECIMALS = 1
+_JUDGED_QUESTIONS = 120
 
 
 def _arguments() -> argparse.Namespace:
@@ -42,35 +47,45 @@ def _arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _family(name: str) -> str:
-    """The translations of one set have the same questions, so they are left out together."""
-    return name.partition("-")[0]
-
-
-def _examples(data: Path) -> Examples:
-    examples: Examples = {DOCUMENT_STAGES: defaultdict(list), CONVERSATION_STAGES: defaultdict(list)}
+def _examples(data: Path) -> tuple[Examples, dict[str, list[Gathered]]]:
+    """Also, by family, the questions for confidence. Its examples depend on the sentence weights."""
+    examples: Examples = {SENTENCE_STAGES: defaultdict(list), CONVERSATION_STAGES: defaultdict(list)}
+    judged: dict[str, list[Gathered]] = defaultdict(list)
     with (
         tempfile.TemporaryDirectory(prefix="sheaf-fit-") as data_dir,
         serve(Path(data_dir)) as served,
         closing(open_engine(Path(data_dir), LocalCache())) as engine,
     ):
-        for name, documents in DOCUMENT_SETS.items():
+        for name, source in DOCUMENT_SETS.items():
             progress(f"Computing the features of {name}")
-            examples[DOCUMENT_STAGES][_family(name)] += document_examples(served, documents.load(data))
+            documents = source.load(data)
+            whole = list(gathered_for(served, documents, source.max_tokens))
+            examples[SENTENCE_STAGES][family(name)] += sentence_examples(whole)
+            judged[family(name)] += whole[:: -(-len(whole) // _JUDGED_QUESTIONS)]
+            for part in (confidence.halved(documents), *confidence.small_collections(documents)):
+                judged[family(name)] += gathered_for(served, part, source.max_tokens)
         for name, conversations in CONVERSATION_SETS.items():
             progress(f"Computing the features of {name}")
-            found = conversation_examples(served, engine, conversations.load(data))
-            examples[CONVERSATION_STAGES][_family(name)] += found
-    return examples
+            examples[CONVERSATION_STAGES][family(name)] += conversation_examples(
+                served, engine, conversations.load(data)
+            )
+    return examples, judged
 
 
-def _fitted(examples: Examples, left_out: str = "") -> Weights:
-    fitted = {}
-    for stages, families in examples.items():
-        values = iter(fit([group for family, group in families.items() if family != left_out]).tolist())
+def _fitted(examples: Examples, judged: dict[str, list[Gathered]], left_out: str = "") -> Weights:
+    progress(f"Fitting without {left_out}" if left_out else "Fitting")
+    fitted: dict[str, dict[str, float]] = {}
+
+    def fit_together(stages: tuple[str, ...], groups: list[list[Example]]) -> None:
+        values = iter(fit(groups).tolist())
         for stage in stages:
             # Adding zero turns -0.0 into 0.0.
             fitted[stage] = {name: round(next(values), _DECIMALS) + 0.0 for name in MODEL.fitted[stage]}
+
+    for stages, families in examples.items():
+        fit_together(stages, [group for name, group in families.items() if name != left_out])
+    groups = [list(confidence_examples(group, fitted)) for name, group in judged.items() if name != left_out]
+    fit_together(CONFIDENCE_STAGES, groups)
     return fitted
 
 
@@ -81,7 +96,7 @@ def _print_weights(fitted: Weights, held_out: dict[str, Weights]) -> None:
         for stage, weights in fitted.items()
         for name in weights
     ]
-    print_table(["Weight", "Committed", "Fitted", *(f"Without {family}" for family in held_out)], rows)
+    print_table(["Weight", "Committed", "Fitted", *(f"Without {name}" for name in held_out)], rows)
 
 
 @contextmanager
@@ -97,18 +112,17 @@ def _serve_with(fitted: Weights) -> Iterator[Served]:
 def main() -> None:
     arguments = _arguments()
     try:
-        examples = _examples(arguments.data)
-        fitted = _fitted(examples)
-        held_out = {
-            family: _fitted(examples, family) for families in examples.values() for family in families
-        }
+        examples, judged = _examples(arguments.data)
+        fitted = _fitted(examples, judged)
+        left_out = () if arguments.no_recall else dict.fromkeys(map(family, arguments.sets))
+        held_out = {name: _fitted(examples, judged, name) for name in left_out}
         _print_weights(fitted, held_out)
         if not arguments.check:
             WEIGHTS_FILE.write_text(with_fitted(WEIGHTS_FILE.read_text("utf-8"), fitted), "utf-8")
         elif fitted != MODEL.fitted:
             raise BenchmarkError(f"the fit does not give the weights in {WEIGHTS_FILE.name}")
         if not arguments.no_recall:
-            report.print_all(lambda name: _serve_with(held_out[_family(name)]), arguments, peers=False)
+            report.print_all(lambda name: _serve_with(held_out[family(name)]), arguments, peers=False)
     except (BenchmarkError, SheafError, OSError, ValueError) as error:
         sys.exit(f"fit: {error}")
 

@@ -1,27 +1,30 @@
 """Turns a question set into training examples, with the product's own candidates and features.
 
-No candidate depends on a fitted weight, so the examples are the same whatever weights are committed.
+The examples are the same whatever fitted weights are committed.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 
 from benchmarks.fit.logit import Example
 from benchmarks.processes import Served
-from benchmarks.recall.collecting import collection_of
+from benchmarks.recall.collecting import HIT, collection_of
 from benchmarks.recall.conversation_sets import Conversation
 from benchmarks.recall.document_sets import DocumentSet
 from benchmarks.recall.measure import Question, recall
 from benchmarks.recall.prompting import SESSION_ID, session_of
 from sheaf.internal.v1 import GatherResponse, Position
-from sheaf.ranking.model import MODEL, Features
+from sheaf.ranking.model import MODEL, Features, RankingModel, Weights
+from sheaf_assembler.collect.packer import pack, sentences_of
 from sheaf_assembler.collect.request import Plan
-from sheaf_assembler.evidence.query_terms import QueryTerms
+from sheaf_assembler.evidence import sentence_ranker
+from sheaf_assembler.evidence.confidence import confidence_features
 from sheaf_assembler.evidence.sentence_ranker import sentence_features
-from sheaf_assembler.evidence.sentences import Sentences
 from sheaf_assembler.sessions.window.recall import recall_features
 from sheaf_indexer.engine import Engine, Snapshot
 from sheaf_indexer.search.event_ranker import event_features
@@ -30,21 +33,51 @@ from sheaf_indexer.store import sessions
 from sheaf_indexer.store.collections import EntryKind
 
 # The stages whose weights each kind of set fits, together.
-DOCUMENT_STAGES = ("sentence",)
+SENTENCE_STAGES = ("sentence",)
+CONFIDENCE_STAGES = ("confidence",)
 CONVERSATION_STAGES = ("event", "recall")
+_LEAST_CHARS = 12
 
 
-def document_examples(served: Served, data: DocumentSet) -> Iterator[Example]:
+class Gathered(NamedTuple):
+    """A question, and what the indexer found for it."""
+
+    question: Question
+    plan: Plan
+    reply: GatherResponse
+
+
+def gathered_for(served: Served, data: DocumentSet, max_tokens: int) -> Iterator[Gathered]:
     with collection_of(served, data.documents) as collection:
         for question in data.questions:
-            request = Plan.of(collection.prompt_request(question.text)).gather_request(Position())
-            gathered = served.indexer.call(request, GatherResponse)
-            sentences = Sentences(gathered.documents, QueryTerms(list(gathered.terms), gathered.phrases))
-            gold = "\0".join(question.evidence)
-            shares = [recall(Question("", [text]), gold) for text in sentences.text]
-            if any(shares):
-                features = sentence_features(sentences, range(len(shares)))
-                yield _example(dict(zip(DOCUMENT_STAGES, [features], strict=True)), sentences.text, shares)
+            plan = Plan.of(collection.prompt_request(question, max_tokens))
+            yield Gathered(
+                question, plan, served.indexer.call(plan.gather_request(Position()), GatherResponse)
+            )
+
+
+def sentence_examples(questions: Iterable[Gathered]) -> Iterator[Example]:
+    for question, plan, reply in questions:
+        sentences, gold = sentences_of(plan, reply), "\0".join(question.evidence)
+        # A few characters, such as a fence, stand in the evidence by chance.
+        shares = [
+            recall(Question("", [text]), gold) * (len(text.strip()) >= _LEAST_CHARS)
+            for text in sentences.text
+        ]
+        if any(shares):
+            features = sentence_features(sentences, range(len(shares)))
+            yield _example(dict(zip(SENTENCE_STAGES, [features], strict=True)), sentences.text, shares)
+
+
+def confidence_examples(questions: Iterable[Gathered], fitted: Weights) -> Iterator[Example]:
+    """Packs each with those sentence weights. The candidates are a hit, and a miss whose features are all zero."""
+    with patch.object(sentence_ranker, "MODEL", RankingModel(fitted, MODEL.fixed)):
+        packings = [(question, pack(plan, reply)) for question, plan, reply in questions if reply.documents]
+    for question, (batch, sentences, scores, picks) in packings:
+        features = confidence_features(sentences, scores, picks)
+        row = np.array([features[name] for name in MODEL.fitted["confidence"]])
+        is_hit = recall(question, batch.response.prompt) >= HIT
+        yield Example(np.stack([row, 0 * row]), np.zeros(2), np.array([is_hit, not is_hit], np.float64))
 
 
 def conversation_examples(

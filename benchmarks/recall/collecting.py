@@ -6,12 +6,25 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from benchmarks.processes import BenchmarkError, Served, one_batch
+from benchmarks.recall.measure import Question, recall
 from sheaf import v1
 from sheaf_assembler.budget.tokenizers import DEFAULT_TOKENIZER, counter
 
-MAX_TOKENS = 500
+# A batch that holds this much of the evidence is a hit.
+HIT = 0.5
+
+
+class Answer(NamedTuple):
+    question: Question
+    recall: float
+    confidence: float
+
+    @property
+    def is_hit(self) -> bool:
+        return self.recall >= HIT
 
 
 @dataclass(frozen=True)
@@ -19,21 +32,20 @@ class Collection:
     served: Served
     name: str
 
-    def prompt_request(self, question: str) -> v1.CollectContextRequest:
+    def prompt_request(self, question: Question, max_tokens: int) -> v1.CollectContextRequest:
         return v1.CollectContextRequest(
-            collection=self.name, topic=question, format=v1.FORMAT_PROMPT, max_tokens=MAX_TOKENS
+            collection=self.name,
+            topic=question.text,
+            history=question.history,
+            format=v1.FORMAT_PROMPT,
+            max_tokens=max_tokens,
         )
 
-    def prompt(self, question: str) -> str:
-        prompt = one_batch(self.served.assembler, self.prompt_request(question)).prompt
-        if counter(DEFAULT_TOKENIZER)(prompt) > MAX_TOKENS:
-            raise BenchmarkError(f"the prompt for {question!r} is over its budget")
-        return prompt
-
-    def confidence(self, question: str) -> float:
-        """A prompt has no memory packet, so this is the default structured batch's."""
-        request = v1.CollectContextRequest(collection=self.name, topic=question)
-        return one_batch(self.served.assembler, request).memory_packet.confidence
+    def answer(self, question: Question, max_tokens: int) -> Answer:
+        reply = one_batch(self.served.assembler, self.prompt_request(question, max_tokens))
+        if counter(DEFAULT_TOKENIZER)(reply.prompt) > max_tokens:
+            raise BenchmarkError(f"the prompt for {question.text!r} is over its budget")
+        return Answer(question, recall(question, reply.prompt), reply.batch.confidence)
 
 
 @contextmanager

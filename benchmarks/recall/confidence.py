@@ -1,83 +1,65 @@
-"""Whether confidence foretells recall, and falls when a collection does not hold the answer."""
+"""Whether confidence tells a hit from a miss, and whether it is the chance that it claims to be."""
 
 from __future__ import annotations
 
 import bisect
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
-from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean
 
-from benchmarks.recall.collecting import Collection, collection_of
-from benchmarks.recall.conversation_sets import CONVERSATION_SETS
-from benchmarks.recall.document_sets import DOCUMENT_SETS, DocumentSet
-from benchmarks.recall.measure import Question, seeded_sample
+import numpy as np
+
+from benchmarks.recall.collecting import Answer
+from benchmarks.recall.document_sets import DocumentSet
+from benchmarks.recall.measure import seeded_sample
 from benchmarks.reporting import ABSENT, print_table
 
 _EDGES = (0.2, 0.4, 0.6, 0.8)
-_UNCOVERED_QUESTIONS = 200
+_QUESTIONS = 120
+_SMALL_COLLECTIONS, _SMALL_QUESTIONS = 8, 8
+# Of a document in a small collection, so much on each side of the evidence.
+_SMALL_REACH = 400
 
 
-@dataclass(frozen=True)
-class Confidences:
-    # One for each of the set's questions, in order.
-    covered: list[float]
-    left_out: list[float]
-    foreign: list[float]
+def halved(data: DocumentSet) -> DocumentSet:
+    """Every other document, and some of the questions, of which about half then have no answer."""
+    return DocumentSet(dict(list(data.documents.items())[::2]), seeded_sample(data.questions, _QUESTIONS))
 
 
-def foreign_questions(name: str, data: Path) -> list[Question]:
-    """The questions of the other sets in the same language, where there are any."""
-    language = DOCUMENT_SETS[name].language
-    questions = []
-    for other, documents in DOCUMENT_SETS.items():
-        if other != name and documents.language == language:
-            questions += documents.load(data).questions
-    for conversations in CONVERSATION_SETS.values():
-        if conversations.language == language:
-            questions += [question for each in conversations.load(data) for question in each.questions]
-    return questions
+def small_collections(data: DocumentSet) -> Iterator[DocumentSet]:
+    """Each is a few short notes, which answer half of its questions."""
+    answered = seeded_sample(
+        [asked for asked in data.questions if asked.evidence], _SMALL_COLLECTIONS * _SMALL_QUESTIONS
+    )
+    for start in range(0, len(answered), _SMALL_QUESTIONS):
+        questions, notes = answered[start : start + _SMALL_QUESTIONS], {}
+        for asked in questions[::2]:
+            text = data.documents[asked.source]
+            at = max(text.find(asked.evidence[0].strip()), 0)
+            notes[asked.source] = text[max(at - _SMALL_REACH, 0) : at + len(asked.evidence[0]) + _SMALL_REACH]
+        yield DocumentSet(notes, questions)
 
 
-def measure_confidence(whole: Collection, data: DocumentSet, foreign: list[Question]) -> Confidences:
-    def uncovered(collection: Collection, questions: list[Question]) -> list[float]:
-        return [collection.confidence(asked.text) for asked in seeded_sample(questions, _UNCOVERED_QUESTIONS)]
-
-    kept = dict(list(data.documents.items())[::2])
-    with collection_of(whole.served, kept) as half:
-        left_out = uncovered(half, [question for question in data.questions if question.source not in kept])
-    covered = [whole.confidence(question.text) for question in data.questions]
-    return Confidences(covered, left_out, uncovered(whole, foreign))
-
-
-def print_bands(confidences: Mapping[str, Confidences], recalls: Mapping[str, Sequence[float]]) -> None:
-    pairs = {name: list(zip(each.covered, recalls[name], strict=True)) for name, each in confidences.items()}
-    pairs["all"] = [pair for each in pairs.values() for pair in each]
-    rows = []
-    for name, each in pairs.items():
-        bands: list[list[float]] = [[] for _ in range(len(_EDGES) + 1)]
-        for confidence, recall in each:
-            bands[bisect.bisect(_EDGES, confidence)].append(recall)
-        rows.append([name, *(f"{fmean(band):.3f} ({len(band)})" if band else ABSENT for band in bands)])
-    print("Recall by confidence (questions in brackets)\n")
-    print_table(["Set", *(f"{low} to {high}" for low, high in pairwise((0, *_EDGES, 1)))], rows)
+def auc(answers: Sequence[Answer]) -> float:
+    """The chance that a hit has a higher confidence than a miss. A tie counts half."""
+    hits, misses = (
+        np.array([a.confidence for a in answers if a.is_hit == wanted]) for wanted in (True, False)
+    )
+    return (
+        float(np.sign(hits[:, None] - misses).mean() + 1) / 2 if len(hits) and len(misses) else float("nan")
+    )
 
 
-def print_coverage(confidences: Mapping[str, Confidences]) -> None:
-    def centre(values: list[float]) -> str:
-        return f"{fmean(values):.2f} / {median(values):.2f}" if values else ABSENT
+def print_confidence(whole: Mapping[str, Sequence[Answer]], half: Mapping[str, Sequence[Answer]]) -> None:
+    def row(name: str, asked: Sequence[Answer], with_half: Sequence[Answer]) -> list[str]:
+        bands: list[list[bool]] = [[] for _ in range(len(_EDGES) + 1)]
+        for answer in (*asked, *with_half):
+            bands[bisect.bisect(_EDGES, answer.confidence)].append(answer.is_hit)
+        shares = (f"{fmean(band):.2f} ({len(band)})" if band else ABSENT for band in bands)
+        return [name, f"{auc(asked):.3f}", f"{auc(with_half):.3f}", *shares]
 
-    def gap(covered: list[float], uncovered: list[float]) -> str:
-        if not uncovered:
-            return ABSENT
-        return f"{fmean(covered) - fmean(uncovered):.2f} / {median(covered) - median(uncovered):.2f}"
-
-    rows = []
-    for name, each in confidences.items():
-        row = [name, centre(each.covered)]
-        for uncovered in (each.left_out, each.foreign):
-            row += [centre(uncovered), gap(each.covered, uncovered)]
-        rows.append(row)
-    print("Confidence (mean / median)\n")
-    print_table(["Set", "Covered", "Source left out", "Gap", "From another set", "Gap"], rows)
+    rows = [row(name, whole[name], half[name]) for name in half]
+    rows.append(row("all", *([answer for name in half for answer in each[name]] for each in (whole, half))))
+    print("Confidence: its AUC, and the share of hits in each of its bands (batches in brackets)\n")
+    bands = (f"{low} to {high}" for low, high in pairwise((0, *_EDGES, 1)))
+    print_table(["Set", "AUC", "AUC, half the documents", *bands], rows)

@@ -85,7 +85,6 @@ def _load_qmsum(file: Path) -> list[Conversation]:
 class ConversationSource(NamedTuple):
     read: Callable[[Path], list[Conversation]]
     location: str
-    language: str
     target: float
 
     def load(self, data: Path) -> list[Conversation]:
@@ -93,6 +92,6 @@ class ConversationSource(NamedTuple):
 
 
 CONVERSATION_SETS = {
-    "locomo": ConversationSource(_load_locomo, "locomo/locomo10.zip", "en", 0.84),
-    "qmsum": ConversationSource(_load_qmsum, "qmsum/val.jsonl", "en", 0.45),
+    "locomo": ConversationSource(_load_locomo, "locomo/locomo10.zip", 0.84),
+    "qmsum": ConversationSource(_load_qmsum, "qmsum/val.jsonl", 0.45),
 }

@@ -5,14 +5,17 @@ from __future__ import annotations
 import csv
 import json
 import re
-from collections.abc import Callable
+import tarfile
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from benchmarks.recall.measure import Question, seeded_sample
 
 _SQUAD_QUESTIONS = 500
+_MTRAG_QUESTIONS = 300
 _SENTENCE_REACH = 200
 _STOP = re.compile(r"[。！？\n]|[.!?](?=\s)")
 
@@ -66,20 +69,113 @@ def _load_squad(file: Path) -> DocumentSet:
     return DocumentSet(documents, seeded_sample(questions, _SQUAD_QUESTIONS))
 
 
+def _unpacked(archive: Path) -> dict[str, str]:
+    with tarfile.open(archive) as tar:
+        return {member.name: file.read().decode() for member in tar if (file := tar.extractfile(member))}
+
+
+def _records(text: str) -> list[Any]:
+    return [json.loads(line) for line in text.split("\n") if line.strip()]
+
+
+def _pooled(titled_paragraphs: Iterable[tuple[str, str]]) -> tuple[dict[str, str], dict[str, str]]:
+    """A document for each title, and each title's path. Paths are numbers, so they give nothing away."""
+    blocks: dict[str, list[str]] = {}
+    for title, paragraph in titled_paragraphs:
+        blocks.setdefault(title, [f"# {title}"]).append(paragraph.strip())
+    paths = {title: f"{number:04}.md" for number, title in enumerate(sorted(blocks))}
+    return {path: "\n\n".join(dict.fromkeys(blocks[title])) + "\n" for title, path in paths.items()}, paths
+
+
+def _load_helpdesk(language: str, folder: Path) -> DocumentSet:
+    files = _unpacked(folder / "helpdesk.tar.xz")
+    prefix = f"{language}/"
+    questions = [
+        Question(
+            row["question"], row["evidence"], row.get("path", ""), row["kind"], (*row.get("history", ()),)
+        )
+        for row in json.loads((folder / "questions.json").read_bytes())
+        if row["corpus"] == language
+    ]
+    return DocumentSet(
+        {path.removeprefix(prefix): files[path] for path in files if path.startswith(prefix)}, questions
+    )
+
+
+def _load_clapnq(archive: Path) -> DocumentSet:
+    """The evidence is the sentences that the first annotator to choose any chose."""
+    files = _unpacked(archive)
+    answered, rest = (
+        _records(files[f"annotated_data/dev/clapnq_dev_{kind}.jsonl"])
+        for kind in ("answerable", "unanswerable")
+    )
+    documents, paths = _pooled((p["title"], p["text"]) for row in answered + rest for p in row["passages"])
+    questions = []
+    for row in answered:
+        passage, choices = (
+            row["passages"][0],
+            filter(None, (out["selected_sentences"] for out in row["output"])),
+        )
+        evidence = list(filter(None, map(str.strip, next(choices, []))))
+        if evidence and all(sentence in passage["text"] for sentence in evidence):
+            questions.append(Question(row["input"], evidence, paths[passage["title"]]))
+    return DocumentSet(documents, questions)
+
+
+def _load_hotpotqa(archive: Path) -> DocumentSet:
+    rows = json.loads(_unpacked(archive)["data/hotpotqa_train.json"])
+    documents, paths = _pooled((title, "".join(parts)) for row in rows for title, parts in row["context"])
+    questions = []
+    for row in rows:
+        articles, facts = dict(row["context"]), row["supporting_facts"]
+        evidence = [articles[title][number].strip() for title, number in facts]
+        questions.append(Question(row["question"].strip(), evidence, paths[facts[0][0]]))
+    return DocumentSet(documents, questions)
+
+
+def _load_mtrag(archive: Path) -> DocumentSet:
+    """Each passage is a document. The questions are the follow-ups that have an answer."""
+    files = _unpacked(archive)
+    tasks = _records(files["mtragun-human/generation_tasks/reference.jsonl"])
+    rated = json.loads(files["mtrag-human/evaluations/reference_subset_with_human_evaluations.json"])
+    passages = [*rated["documents"], *(passage for task in tasks for passage in task["contexts"])]
+    texts = sorted({passage["text"].strip() for passage in passages})
+    paths = {text: f"{number:04}.md" for number, text in enumerate(texts)}
+    questions = []
+    for task in tasks:
+        *history, asked = (turn["text"] for turn in task["input"])
+        evidence = list(dict.fromkeys(passage["text"].strip() for passage in task["contexts"]))
+        if history and evidence and task["answerability"][0] in ("ANSWERABLE", "PARTIAL"):
+            questions.append(Question(asked.strip(), evidence, paths[evidence[0]], history=tuple(history)))
+    documents = {path: text + "\n" for text, path in paths.items()}
+    return DocumentSet(documents, seeded_sample(questions, _MTRAG_QUESTIONS))
+
+
 class DocumentSource(NamedTuple):
     read: Callable[[Path], DocumentSet]
     location: str
-    language: str
-    target: float
+    max_tokens: int = 500
+    # The set with which it is reported, if not alone.
+    part_of: str = ""
 
     def load(self, data: Path) -> DocumentSet:
         return self.read(data / self.location)
 
 
 DOCUMENT_SETS = {
-    "chunking": DocumentSource(_load_chunking, "chunking", "en", 0.81),
-    "korquad": DocumentSource(_load_squad, "korquad/KorQuAD_v1.0_dev.json", "ko", 0.96),
-    "xquad-zh": DocumentSource(_load_squad, "xquad/xquad.zh.json", "zh", 0.97),
-    "xquad-de": DocumentSource(_load_squad, "xquad/xquad.de.json", "de", 0.94),
-    "xquad-th": DocumentSource(_load_squad, "xquad/xquad.th.json", "th", 0.88),
+    "helpdesk-en": DocumentSource(partial(_load_helpdesk, "en"), "helpdesk", part_of="helpdesk"),
+    "helpdesk-ko": DocumentSource(partial(_load_helpdesk, "ko"), "helpdesk", part_of="helpdesk"),
+    "mtrag": DocumentSource(_load_mtrag, "mtrag/mtrag.tar.xz", 2000),
+    "hotpotqa": DocumentSource(_load_hotpotqa, "hotpotqa/hotpotqa.tar.xz"),
+    "clapnq": DocumentSource(_load_clapnq, "clapnq/clapnq.tar.xz"),
+    "chunking": DocumentSource(_load_chunking, "chunking"),
+    "korquad": DocumentSource(_load_squad, "korquad/KorQuAD_v1.0_dev.json"),
+    "xquad-zh": DocumentSource(_load_squad, "xquad/xquad.zh.json"),
+    "xquad-de": DocumentSource(_load_squad, "xquad/xquad.de.json"),
+    "xquad-th": DocumentSource(_load_squad, "xquad/xquad.th.json"),
 }
+
+
+def family(name: str) -> str:
+    """The languages of one set are alike, so the fit leaves them out together."""
+    return name.partition("-")[0]

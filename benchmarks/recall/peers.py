@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from statistics import fmean
 from typing import Any
 
@@ -39,36 +39,41 @@ def _as_pairs(text: str) -> str:
     return _UNSPACED.sub(lambda run: f" {' '.join(map(str.__add__, run[0], run[0][1:]))} ", text)
 
 
-def _mean_recall(
+def _recalls(
     data: DocumentSet,
     max_tokens: int,
     splitter: SentenceSplitter,
     spell: Callable[[str], str],
+    turns: Iterable[int],
     **options: Any,
-) -> float:
+) -> Iterator[list[float]]:
+    """Each question's recall, when it is asked with each of these numbers of earlier messages before it."""
     chunks = [(path, chunk) for path, text in data.documents.items() for chunk in splitter.split_text(text)]
     nodes = [TextNode(id_=str(number), text=spell(chunk)) for number, (_, chunk) in enumerate(chunks)]
     retriever = BM25Retriever.from_defaults(
         nodes=nodes, similarity_top_k=min(_CHUNKS_RETRIEVED, len(nodes)), **options
     )
 
-    def context(question: str) -> str:
-        ranked = (chunks[int(hit.node_id)] for hit in retriever.retrieve(spell(question)))
+    def context(query: str) -> str:
+        ranked = (chunks[int(hit.node_id)] for hit in retriever.retrieve(spell(query)))
         return filled((f"[{path}]\n{chunk}\n\n" for path, chunk in ranked), max_tokens)
 
-    return fmean(recall(question, context(question.text)) for question in data.questions)
+    for count in turns:
+        yield [recall(q, context(" ".join([*q.history, q.text][-1 - count :]))) for q in data.questions]
 
 
-def stock_recall(data: DocumentSet, max_tokens: int) -> float:
-    return _mean_recall(data, max_tokens, SentenceSplitter(), str)
+def stock_recalls(data: DocumentSet, max_tokens: int) -> list[float]:
+    return next(_recalls(data, max_tokens, SentenceSplitter(), str, [0]))
 
 
-def tuned_recall(data: DocumentSet, max_tokens: int) -> float:
-    """With character pairs for unspaced scripts, and the chunk size that suits this set best."""
+def tuned_recalls(data: DocumentSet, max_tokens: int) -> list[float]:
+    """With character pairs for unspaced scripts, and the chunk size and the history that suit this set best."""
     # Thai vowel and tone marks are not word characters, so the stock pattern would break their pairs.
     pattern = rf"[\w{_THAI}]{{2,}}"
+    turns = (0, 2) if any(question.history for question in data.questions) else (0,)
     splitters = (SentenceSplitter(chunk_size=size, chunk_overlap=0) for size in _CHUNK_SIZES)
-    return max(_mean_recall(data, max_tokens, each, _as_pairs, token_pattern=pattern) for each in splitters)
+    runs = (_recalls(data, max_tokens, each, _as_pairs, turns, token_pattern=pattern) for each in splitters)
+    return max((recalls for run in runs for recalls in run), key=sum)
 
 
 def message_recall(conversations: Iterable[Conversation], max_tokens: int) -> float:

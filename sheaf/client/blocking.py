@@ -58,11 +58,17 @@ class Client:
         for channel in self._channels.values():
             channel.close()
 
-    def write(self, documents: Documents) -> list[v1.WriteResult]:
-        """Stores any number of documents, in batches. A rejection is reported in that document's result."""
+    def write(
+        self, documents: Documents, *, metadata: Mapping[str, str] | None = None
+    ) -> list[v1.WriteResult]:
+        """Stores any number of documents, in batches. A rejection is reported in that document's result.
+
+        `metadata` goes to each of them, under any that a `DocumentWrite` has of its own.
+        """
+        shared = message_from(v1.DocumentWrite, {"metadata": metadata})
         results: list[v1.WriteResult] = []
         given = documents.items() if isinstance(documents, Mapping) else documents
-        for batch in batched_by_size(map(_document_write, given)):
+        for batch in batched_by_size(_document_write(document, shared) for document in given):
             # An oversized document could fail the whole request, so it is rejected here.
             sent = [write for write in batch if len(write.content) <= MAX_DOCUMENT_BYTES]
             request = v1.WriteDocumentsRequest(collection=self.collection, writes=sent)
@@ -163,14 +169,15 @@ class Client:
         return batch
 
 
-def _document_write(document: Any) -> v1.DocumentWrite:
+def _document_write(document: Any, shared: v1.DocumentWrite) -> v1.DocumentWrite:
     if isinstance(document, v1.DocumentWrite):
-        return document
+        write = v1.DocumentWrite(metadata=shared.metadata)
+        write.MergeFrom(document)
+        return write
     path, content = document
     # A lone surrogate is then decoded as U+FFFD, with a warning, as it would in a file.
-    return v1.DocumentWrite(
-        path=path, content=content.encode(errors="surrogatepass") if isinstance(content, str) else content
-    )
+    data = content.encode(errors="surrogatepass") if isinstance(content, str) else content
+    return v1.DocumentWrite(path=path, content=data, metadata=shared.metadata)
 
 
 def _rejected(write: v1.DocumentWrite) -> v1.WriteResult:

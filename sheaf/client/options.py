@@ -28,7 +28,9 @@ class Connection(TypedDict, total=False):
 
 class FilterFields(TypedDict, total=False):
     path_prefix: str
+    paths: Sequence[str]
     tags: Sequence[str]
+    any_tags: Sequence[str]
     fields: Mapping[str, str]
     modified_after: date | str
     modified_before: date | str
@@ -67,6 +69,8 @@ class Collect(Filtered, total=False):
     max_batches: int
     continuation_token: str
     reserved_chars: int
+    history: Sequence[str]
+    min_confidence: float
 
 
 class LoadMemory(TypedDict, total=False):
@@ -96,6 +100,7 @@ class Validate(Filtered, Listed, total=False):
 class Retrieve(TypedDict, total=False):
     sources: Sequence[Source]
     limit: int
+    history: Sequence[str]
 
 
 class EventFields(TypedDict, total=False):

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from sheaf.errors import Reason, SheafError, quoted
-from sheaf.text.strings import char_count
+from sheaf.text.strings import char_count, first_chars
 
 DEFAULT_COLLECTION = "default"
 MAX_COLLECTION_BYTES = 128
 MAX_PATH_BYTES = 1024
 MAX_QUERY_CHARS = 4000
+MAX_HISTORY_CHARS = 16_000
+MAX_METADATA_KEYS, MAX_METADATA_BYTES = 100, 16 << 10
 MAX_DOCUMENT_BYTES = 8 << 20
 MAX_REQUEST_BYTES = 32 << 20
 MAX_REPLY_BYTES = 256 << 10
@@ -63,6 +66,16 @@ def checked_query(query: str, field: str, *, required: bool = True) -> str:
     if required and not query.strip():
         raise SheafError(Reason.TOPIC_REQUIRED, f"{field} is empty; give a question or some keywords")
     return query
+
+
+def newest_history(messages: Sequence[str]) -> list[str]:
+    """The part that counts, oldest first. Blank messages are left out."""
+    kept, remaining = [], MAX_HISTORY_CHARS
+    for message in reversed(messages):
+        if remaining > 0 and message.strip():
+            kept.append(first_chars(message[-remaining:][::-1], remaining)[::-1])
+            remaining -= char_count(message)
+    return kept[::-1]
 
 
 def size(field: str, value: int, default: int, maximum: int) -> int:

@@ -43,7 +43,9 @@ LIMITS = {
         ("tokenizer", "session_id", "event_id", "wake_id", "tool_call_id", "id", "name", "role"), _NAME
     ),
     "filter": Limit(_FILTER_BYTES),
-    **dict.fromkeys(("tags", "fields"), Limit(_FILTER_BYTES, items=100)),
+    **dict.fromkeys(("tags", "any_tags", "fields"), Limit(_FILTER_BYTES, items=100)),
+    "Filter.paths": Limit(MAX_PATH_BYTES, items=100),
+    "history": Limit(items=10_000),
     **dict.fromkeys(("roles", "sources"), Limit(MAX_NAME_BYTES, items=100)),
     "events": Limit(items=1000),
     **dict.fromkeys(("Event.content", "raw_json", "arguments"), Limit(MAX_EVENT_BYTES)),
@@ -53,6 +55,7 @@ LIMITS = {
     # A write's own path and size are judged in its result, so that one bad document does not fail the rest.
     "DocumentWrite.path": Limit(MAX_WRITE_PATHS_BYTES),
     "DocumentWrite.content": Limit(),
+    "DocumentWrite.metadata": Limit(items=10_000),
     **dict.fromkeys(("stamp", "skip_reason"), _NAME),
     **dict.fromkeys(("folder", "skip_message"), Limit(16 << 10)),
 }

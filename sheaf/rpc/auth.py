@@ -18,12 +18,12 @@ ANY_COLLECTION = "*"
 DELEGATION_HEADER = "x-sheaf-caller"
 _MIN_KEY_CHARS = 16
 _FIELDS = {"name", "key", "key_sha256", "collections", "access"}
-# Folder sync runs on users' machines, so this internal service accepts any key that may write.
-_OPEN_TO_WRITERS = "MirrorService"
+# The command calls these internal services from users' machines, so they check keys as the public ones do.
+_FOR_THE_COMMAND = ("MirrorService", "ExplainService")
 
 
 def is_for_services(service: Any) -> bool:
-    return ".internal." in service.full_name and service.name != _OPEN_TO_WRITERS
+    return ".internal." in service.full_name and service.name not in _FOR_THE_COMMAND
 
 
 @dataclass(frozen=True, slots=True)

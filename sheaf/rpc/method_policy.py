@@ -15,7 +15,7 @@ _READS = frozenset(
     """FindCandidates ListCollections CollectContext LoadMemory ReadDocument SearchText GetStatus Validate Retrieve
     ListEvents ReadEvent BuildPrompt DescribeContext ListSessions GetSession
     Gather GetSigningKey GetSettings GetNote ReadText ListItems ScanLog GatherSession ScanSessions FederatedSearch
-    Ping""".split()  # noqa: SIM905
+    Ping Explain""".split()  # noqa: SIM905
 )
 # These are idempotent, and a late duplicate cannot undo another caller's write.
 _REPEATABLE_WRITES = frozenset(("PutSettings", "PutNote", "PutSummaryTree", "CompactSession"))

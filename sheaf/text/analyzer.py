@@ -6,24 +6,29 @@ chunks repeat enough for a cache to do most of the work.
 
 from __future__ import annotations
 
+import json
 import re
 import threading
 import unicodedata
 from collections.abc import Iterator, Sequence
 from enum import IntEnum, auto
 from functools import lru_cache
-from itertools import chain, pairwise, repeat, starmap
+from itertools import chain, filterfalse, pairwise, repeat, starmap
 
 import regex
 import Stemmer
 
+from sheaf.text.scripts import normalised, without_attached
+from sheaf.text.strings import caseless
+
 # An index built under another value is rebuilt. Raise the number when any text's terms change.
-VERSION = f"1 snowball-{Stemmer.version()}"
+VERSION = f"2 snowball-{Stemmer.version()}"
 
 MAX_WORD = 64
 # Marks a term that stands for the start of a word. It joins inflections that no stemmer here knows.
 PREFIX_MARK = "*"
 _PREFIX_LENGTH = 5
+_AFFIX_LENGTH = 3
 
 
 class Script(IntEnum):
@@ -45,13 +50,21 @@ _TOKEN = regex.compile(
 )
 # The same, several times faster where it applies.
 _ASCII_TOKEN = re.compile(r"[^\W_]+(?:[-_.]+[^\W_]+)*(?:\+\+|#(?![^\W_]))?", re.ASCII)
+_LETTER = rf"[[\p{{L}}\p{{M}}]--[{_HANGUL}{_HAN_KANA}{_THAI}]]"
+_VOCABULARY_WORD = regex.compile(rf"(?<!{_LETTER}|\d){_LETTER}{{3,40}}+(?!{_LETTER}|\d)", regex.V1)
+_ASCII_WORDS = bytes(ord(chr(b).lower()) if chr(b).isalnum() and b < 128 else ord(" ") for b in range(256))
 _SCRIPT_OF_GROUP = dict(enumerate(Script, 1))
 _JOINERS = re.compile(r"[-_.+#]+")
 _NUMBER_CHARACTERS = "0123456789-_."
 _CAMEL_PART = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+|\p{N}+")
-_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff\u0640\u064b-\u0652\u0591-\u05bd]")
+_VERSION = re.compile(r"[vV](\d+(?:\.\d+)+)")
+# In threes, or as in India. A longer run of digits and commas is a row of a table.
+_GROUPED_NUMBER = re.compile(
+    r"(?<![\d.])(?<!\d,)(\d{1,3}(?:(?:,\d\d)*(?:,\d{3})+|(?:\.\d{3})+|(?:['’]\d{3})+))(?:[.,](\d\d?))?(?![.,]?\d)"
+)
+_JSON_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\[nrt])+")
 _ACCENT = re.compile("[\u0300-\u036f]")
-_UNACCENTED = str.maketrans("ıłøđ", "ilod")
+_UNACCENTED = str.maketrans("łøđ", "lod")
 _HAN = regex.compile(r"\p{Han}")
 _STEMMER_BLOCKS = (
     (0x370, "english"),
@@ -84,10 +97,6 @@ class _Stemmers(threading.local):
 _stemmers = _Stemmers()
 
 
-def normalised(text: str) -> str:
-    return text if text.isascii() else _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
-
-
 def tokens(text: str) -> Iterator[tuple[Script, str]]:
     """Words and identifiers, and runs of the scripts that are written without spaces."""
     if text.isascii():
@@ -101,7 +110,12 @@ def parts(token: str) -> list[str]:
 
 
 def stem(word: str) -> str:
-    return _stemmers.stem(word.casefold()[:MAX_WORD])
+    return _stemmers.stem(caseless(word)[:MAX_WORD])
+
+
+def unaccented(word: str) -> str:
+    bare = _ACCENT.sub("", unicodedata.normalize("NFD", word)).translate(_UNACCENTED)
+    return unicodedata.normalize("NFC", bare)
 
 
 def pairs(run: str) -> list[str]:
@@ -114,14 +128,14 @@ def is_han(character: str) -> bool:
 
 @lru_cache(maxsize=1 << 15)
 def _word_terms(word: str) -> tuple[str, ...]:
-    lower = word.casefold()[:MAX_WORD]
+    lower = caseless(word)[:MAX_WORD]
     terms = [_stemmers.stem(lower)]
     if not lower.isascii():
-        bare = _ACCENT.sub("", unicodedata.normalize("NFD", lower)).translate(_UNACCENTED)
-        bare = unicodedata.normalize("NFC", bare)
+        bare = unaccented(lower)
         if bare and bare != lower:
             terms.append(_stemmers.stem(bare))
             lower = bare
+        terms += dict.fromkeys(term for term in map(stem, without_attached(lower)) if term != terms[0])
     if len(lower) >= _PREFIX_LENGTH and (lower.isalpha() or not lower.isascii()):
         terms.append(lower[:_PREFIX_LENGTH] + PREFIX_MARK)
     if not (word.islower() or word.isupper() or word.istitle()) and len(word) <= MAX_WORD:
@@ -137,9 +151,15 @@ def token_terms(script: Script, token: str) -> Sequence[str]:
         if token.isalnum() and len(token) <= MAX_WORD:
             return _word_terms(token)
         words = parts(token)
-        terms = [] if words == [token] or len(token) > MAX_WORD else [token.casefold()]
+        terms = [] if words == [token] or len(token) > MAX_WORD else [caseless(token)]
         for word in words:
             terms += _word_terms(word[: MAX_WORD + 1])
+        if version := _VERSION.fullmatch(token):
+            terms.append(version[1])
+        elif (
+            len(words) == 2 and token.replace("-", "", 1).isalpha() and min(map(len, words)) <= _AFFIX_LENGTH
+        ):
+            terms.append(stem("".join(words)))  # e-mail, log-in
         return terms
     if script is Script.HANGUL:
         # A stem of one syllable would otherwise be seen only as a pair with its particle.
@@ -158,7 +178,28 @@ def chunk_terms(chunk: str) -> Sequence[str]:
 
 
 def _any_chunk_terms(chunk: str) -> tuple[str, ...]:
-    return tuple(chain.from_iterable(starmap(token_terms, tokens(chunk))))
+    found = [*chain.from_iterable(starmap(token_terms, tokens(chunk))), *plain_numbers(chunk)]
+    if "\\" in chunk and (read := unescaped(chunk)) != chunk:
+        # Both readings are kept, since `C:\new` only looks like an escape.
+        written = set(found)
+        found += [term for term in chain(*starmap(token_terms, tokens(read))) if term not in written]
+    return tuple(found)
+
+
+def plain_numbers(text: str) -> list[str]:
+    """The numbers that are written in groups, such as 12,500, without their separators."""
+    if "," not in text and "." not in text and "'" not in text and "’" not in text:
+        return []
+    found = []
+    for grouped, fraction in _GROUPED_NUMBER.findall(text):
+        found.append(whole := "".join(filter(str.isdigit, grouped))[:MAX_WORD])
+        found += [f"{whole}.{fraction}"] * bool(fraction)
+    return found
+
+
+def unescaped(text: str) -> str:
+    """With JSON's escapes read. Half of a surrogate pair is no letter, so it reaches no term."""
+    return _JSON_ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text)
 
 
 _short_chunk_terms = lru_cache(maxsize=1 << 15)(_any_chunk_terms)
@@ -166,3 +207,16 @@ _short_chunk_terms = lru_cache(maxsize=1 << 15)(_any_chunk_terms)
 
 def terms(text: str) -> list[str]:
     return [term for chunk in text.split() for term in chunk_terms(chunk)]
+
+
+def words(chunks: Sequence[str]) -> set[str]:
+    """The words of these runs of text, as a collection's vocabulary holds them: in lower case, and letters only."""
+    plain, other = (" ".join(kept(str.isascii, chunks)) for kept in (filter, filterfalse))
+    found = {word for word in set(plain.encode().translate(_ASCII_WORDS).decode().split()) if word.isalpha()}
+    found.update(_VOCABULARY_WORD.findall(caseless(normalised(other))))
+    return {word for word in found if 3 <= len(word) <= 40}
+
+
+def is_word(token: str) -> bool:
+    """Whether a vocabulary could hold it."""
+    return _VOCABULARY_WORD.fullmatch(token) is not None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left, bisect_right
 from enum import IntEnum
 from itertools import pairwise
 
@@ -13,9 +14,21 @@ class Kind(IntEnum):
     """What a block of a document is. The numbers are stored."""
 
     PROSE = 0
-    LINES = 1  # code, a table or HTML
-    ITEM = 2
+    LINES = 1  # code or data
+    ITEM = 2  # of a list, or HTML
     HEADING = 3
+    STEP = 4  # an item of a numbered list
+    TABLE_HEADER = 5
+    ROWS = 6
+    FENCE = 7  # the line that opens or closes code
+    CODE = 8  # between fences
+    FIELD = 9  # a key of the front matter, with its value
+    # No batch shows these two.
+    FRONT_MATTER = 10  # its rules, and the names that are given beside a passage anyway
+    NOISE = 11  # comments and encoded data
+
+
+LIST_KINDS = (Kind.ITEM, Kind.STEP)
 
 
 # A longer run with no sentence end is cut all the same, so that a small budget can take part of it.
@@ -39,6 +52,9 @@ _WORD_BEFORE = re.compile(r"[\w.]*$")
 _FALLBACK_BREAKS = tuple(
     re.compile(pattern) for pattern in (r"[\r\n]\s*", r"[;:；]\s+|；", r",\s+|[，、]", r"\s+")
 )
+_MARKUP = re.compile(r"\[\[[^\[\]\n]{1,300}\]\]|\[[^\[\]]{1,300}\]\([^()\n]{0,300}\)|`[^`\n]{1,200}`")
+# A quoted field of a CSV file may hold line ends.
+_ROW_END = re.compile(r'(?<![^,;\t\r\n])"(?:[^"]|""){0,1000}+"(?![^,;\t\r\n])|(\r\n|\r|\n)')
 _ITEM_LINE_END = re.compile(rf"[.!?。:]{_CLOSERS}\s*$")
 
 
@@ -46,10 +62,10 @@ def split(text: str, kind: int = Kind.PROSE) -> list[int]:
     """The end of each sentence or group of lines in a block. They keep their trailing white space, so they rejoin."""
     if kind == Kind.PROSE:
         return _bounded(text, _sentence_ends(text), _LONGEST_SENTENCE)
-    if len(text) <= _LINE_GROUP:
+    if len(text) <= _LINE_GROUP and kind != Kind.ROWS:
         return [len(text)]
     ends: list[int] = []
-    for start, end in pairwise([0, *_line_group_ends(text, kind)]):
+    for start, end in pairwise([0, *(row_ends(text) if kind == Kind.ROWS else _line_group_ends(text, kind))]):
         if end - start > _LONGEST_LINE:
             ends += [start + inner for inner in split(text[start:end])]
         else:
@@ -62,12 +78,26 @@ def sentences(text: str) -> list[str]:
     return [piece for piece in pieces if piece]
 
 
+def announces(text: str) -> bool:
+    """Whether it ends in a colon, and so says nothing without what follows."""
+    return text[-12:].rstrip("*_ \t\r\n")[-1:] in (":", "：")
+
+
+def row_ends(text: str) -> list[int]:
+    pattern = _ROW_END if '"' in text else LINE_END
+    ends = [match.end() for match in pattern.finditer(text) if match[0][0] != '"']
+    return ends if ends and ends[-1] == len(text) else [*ends, len(text)]
+
+
 def _sentence_ends(text: str) -> list[int]:
     ends = [
         match.end()
         for match in _CANDIDATE.finditer(text)
         if match.end() < len(text) and (text[match.start()] != "." or _is_full_stop(text, match))
     ]
+    if ends and ("[" in text or "`" in text):
+        for match in _MARKUP.finditer(text, 0, ends[-1] + 600):
+            del ends[bisect_right(ends, match.start()) : bisect_left(ends, match.end())]
     return [*ends, len(text)]
 
 
@@ -97,7 +127,7 @@ def _line_group_ends(text: str, kind: int) -> list[int]:
         if end - start > _LONGEST_SENTENCE and line_start > start:
             ends.append(start := line_start)
         if end - start >= _LINE_GROUP and (
-            kind != Kind.ITEM or _ITEM_LINE_END.search(text, max(line_start, end - 12), end)
+            kind not in LIST_KINDS or _ITEM_LINE_END.search(text, max(line_start, end - 12), end)
         ):
             ends.append(start := end)
         line_start = end

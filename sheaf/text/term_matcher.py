@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from sheaf.text import analyzer
+from sheaf.text import analyzer, dates
 from sheaf.text.analyzer import Script
+from sheaf.text.scripts import normalised
 
 # Letters that the analyzer folds or stems beyond ASCII, and anything else that it might rewrite.
 _NOT_PLAIN = re.compile(
@@ -39,16 +40,26 @@ class TermMatcher:
                 needle = _needle(term)
                 needles[needle] = needles.get(needle, 0) | bit
         self._needles = list(needles.items())
+        self._has_dates = any(map(dates.TERM.fullmatch, terms))
+        self._has_long_numbers = any(term[:4].isdigit() and len(term) > 3 for term in terms)
 
     def find(self, text: str) -> int:
-        found = 0
+        text = normalised(text)
+        found = self._of(dates.date_terms(text)) if self._has_dates else 0
+        if self._has_long_numbers:
+            found |= self._of(analyzer.plain_numbers(text))
+        if "\\" in text:
+            return found | self._analyse(text)
         if not text.isascii():
-            text = analyzer.normalised(text)
             if _NOT_PLAIN.search(text):
-                return self._analyse(text)
+                return found | self._analyse(text)
             for pair, bit in self._pairs:
                 if pair in text:
                     found |= bit
+        if "-" in text:
+            found |= self._analyse(
+                " ".join(word for word in text.split() if "-" in word)
+            )  # e-mail is email too
         lower = text.lower()
         for needle, bits in self._needles:
             at = lower.find(needle)
@@ -63,7 +74,9 @@ class TermMatcher:
         found = 0
         for chunk in text.split():
             if (bits := self._chunks.get(chunk)) is None:
-                shared = self._bits.keys() & analyzer.chunk_terms(chunk)
-                bits = self._chunks[chunk] = sum(map(self._bits.__getitem__, shared))
+                bits = self._chunks[chunk] = self._of(analyzer.chunk_terms(chunk))
             found |= bits
         return found
+
+    def _of(self, terms: Iterable[str]) -> int:
+        return sum(map(self._bits.__getitem__, self._bits.keys() & terms))

@@ -205,6 +205,8 @@ class CollectContextRequest(_message.Message):
     MAX_BATCHES_FIELD_NUMBER: _builtins.int
     CONTINUATION_TOKEN_FIELD_NUMBER: _builtins.int
     RESERVED_CHARS_FIELD_NUMBER: _builtins.int
+    HISTORY_FIELD_NUMBER: _builtins.int
+    MIN_CONFIDENCE_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The name of the collection. Default `default`; over 128 bytes is refused."""
     topic: _builtins.str
@@ -261,9 +263,19 @@ class CollectContextRequest(_message.Message):
     """ASCII characters to keep free in each batch for text that you add; if set, a prompt also leaves
     space for the continuation token. Default 0; lowered to 10,000 if larger.
     """
+    min_confidence: _builtins.float
+    """From 0 (default) to 1. If the first batch's `confidence` is lower, the batch is empty and ends
+    the walk.
+    """
     @_builtins.property
     def filter(self) -> _filter_pb2.Filter:
         """Restricts the walk to documents that pass this filter. Default: no restriction."""
+
+    @_builtins.property
+    def history(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The messages before the question, oldest first, so that a follow-up finds its subject. The
+        newest 16,000 UTF-16 code units count; over 10,000 messages is refused.
+        """
 
     def __init__(
         self,
@@ -286,10 +298,12 @@ class CollectContextRequest(_message.Message):
         max_batches: _builtins.int = ...,
         continuation_token: _builtins.str = ...,
         reserved_chars: _builtins.int = ...,
+        history: _abc.Iterable[_builtins.str] | None = ...,
+        min_confidence: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_quiet", b"_quiet", "filter", b"filter", "quiet", b"quiet"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_quiet", b"_quiet", "collection", b"collection", "compression_mode", b"compression_mode", "continuation_token", b"continuation_token", "filter", b"filter", "format", b"format", "max_batches", b"max_batches", "max_chars_per_doc", b"max_chars_per_doc", "max_docs", b"max_docs", "max_output_chars", b"max_output_chars", "max_tokens", b"max_tokens", "memory_mode", b"memory_mode", "memory_path", b"memory_path", "order", b"order", "quiet", b"quiet", "reserved_chars", b"reserved_chars", "scope", b"scope", "tokenizer", b"tokenizer", "topic", b"topic"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_quiet", b"_quiet", "collection", b"collection", "compression_mode", b"compression_mode", "continuation_token", b"continuation_token", "filter", b"filter", "format", b"format", "history", b"history", "max_batches", b"max_batches", "max_chars_per_doc", b"max_chars_per_doc", "max_docs", b"max_docs", "max_output_chars", b"max_output_chars", "max_tokens", b"max_tokens", "memory_mode", b"memory_mode", "memory_path", b"memory_path", "min_confidence", b"min_confidence", "order", b"order", "quiet", b"quiet", "reserved_chars", b"reserved_chars", "scope", b"scope", "tokenizer", b"tokenizer", "topic", b"topic"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__quiet: _TypeAlias = _typing.Literal["quiet"]  # noqa: Y015
     _WhichOneofArgType__quiet: _TypeAlias = _typing.Literal["_quiet", b"_quiet"]  # noqa: Y015
@@ -455,8 +469,8 @@ Global___Document: _TypeAlias = Document  # noqa: Y015
 
 @_typing.final
 class Passage(_message.Message):
-    """A contiguous, verbatim extract of a document. It never includes front matter, but line numbers
-    and offsets count from the start of the file.
+    """A contiguous, verbatim extract of a document. It is front matter only where that matches the
+    topic. Line numbers and offsets count from the start of the file.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -466,6 +480,8 @@ class Passage(_message.Message):
     END_LINE_FIELD_NUMBER: _builtins.int
     START_OFFSET_FIELD_NUMBER: _builtins.int
     HEADING_FIELD_NUMBER: _builtins.int
+    SECTION_FIELD_NUMBER: _builtins.int
+    PARTIAL_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The text of the passage."""
     start_line: _builtins.int
@@ -478,6 +494,12 @@ class Passage(_message.Message):
     """The heading of the section that contains the passage. Empty if there is none or it does not
     fit.
     """
+    section: _builtins.str
+    """The headings above `heading`, outermost first and joined by ` > `, without the document's
+    title. Empty if there are none or they do not fit.
+    """
+    partial: _builtins.bool
+    """True on the last passage of a list or a fenced code block that the batch shows only part of."""
     def __init__(
         self,
         *,
@@ -486,10 +508,12 @@ class Passage(_message.Message):
         end_line: _builtins.int = ...,
         start_offset: _builtins.int = ...,
         heading: _builtins.str = ...,
+        section: _builtins.str = ...,
+        partial: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_line", b"end_line", "heading", b"heading", "start_line", b"start_line", "start_offset", b"start_offset", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_line", b"end_line", "heading", b"heading", "partial", b"partial", "section", b"section", "start_line", b"start_line", "start_offset", b"start_offset", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -536,6 +560,8 @@ class Batch(_message.Message):
     CONTINUATION_TOKEN_FIELD_NUMBER: _builtins.int
     INCOMPLETE_FIELD_NUMBER: _builtins.int
     FILTER_MATCHES_NOTHING_FIELD_NUMBER: _builtins.int
+    CONFIDENCE_FIELD_NUMBER: _builtins.int
+    CORRECTIONS_FIELD_NUMBER: _builtins.int
     matched_total: _builtins.int
     """The number of documents that the request matches, over all batches. In path order it can change
     as documents are written.
@@ -560,6 +586,16 @@ class Batch(_message.Message):
     """
     filter_matches_nothing: _builtins.bool
     """True if the request has a filter that no document passes, so that no topic could match."""
+    confidence: _builtins.float
+    """From 0 to 1. With a topic, the estimated chance that the batch holds the answer. Without one,
+    the average fraction of each document that was read. Always set.
+    """
+    @_builtins.property
+    def corrections(self) -> _containers.RepeatedCompositeFieldContainer[Global___Correction]:
+        """The words of the topic that no document has, and that were read as a word that some have. At
+        most 8. Empty if there are none, or if they do not fit.
+        """
+
     def __init__(
         self,
         *,
@@ -572,21 +608,53 @@ class Batch(_message.Message):
         continuation_token: _builtins.str = ...,
         incomplete: _builtins.bool = ...,
         filter_matches_nothing: _builtins.bool = ...,
+        confidence: _builtins.float | None = ...,
+        corrections: _abc.Iterable[Global___Correction] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_has_more", b"_has_more", "_start_cursor", b"_start_cursor", "has_more", b"has_more", "start_cursor", b"start_cursor"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "_has_more", b"_has_more", "_start_cursor", b"_start_cursor", "confidence", b"confidence", "has_more", b"has_more", "start_cursor", b"start_cursor"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_has_more", b"_has_more", "_start_cursor", b"_start_cursor", "consumed_candidates", b"consumed_candidates", "continuation_token", b"continuation_token", "filter_matches_nothing", b"filter_matches_nothing", "has_more", b"has_more", "incomplete", b"incomplete", "matched_total", b"matched_total", "processed_docs", b"processed_docs", "start_cursor", b"start_cursor", "total_documents", b"total_documents"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "_has_more", b"_has_more", "_start_cursor", b"_start_cursor", "confidence", b"confidence", "consumed_candidates", b"consumed_candidates", "continuation_token", b"continuation_token", "corrections", b"corrections", "filter_matches_nothing", b"filter_matches_nothing", "has_more", b"has_more", "incomplete", b"incomplete", "matched_total", b"matched_total", "processed_docs", b"processed_docs", "start_cursor", b"start_cursor", "total_documents", b"total_documents"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__confidence: _TypeAlias = _typing.Literal["confidence"]  # noqa: Y015
+    _WhichOneofArgType__confidence: _TypeAlias = _typing.Literal["_confidence", b"_confidence"]  # noqa: Y015
     _WhichOneofReturnType__has_more: _TypeAlias = _typing.Literal["has_more"]  # noqa: Y015
     _WhichOneofArgType__has_more: _TypeAlias = _typing.Literal["_has_more", b"_has_more"]  # noqa: Y015
     _WhichOneofReturnType__start_cursor: _TypeAlias = _typing.Literal["start_cursor"]  # noqa: Y015
     _WhichOneofArgType__start_cursor: _TypeAlias = _typing.Literal["_start_cursor", b"_start_cursor"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__confidence) -> _WhichOneofReturnType__confidence | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__has_more) -> _WhichOneofReturnType__has_more | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__start_cursor) -> _WhichOneofReturnType__start_cursor | None: ...
 
 Global___Batch: _TypeAlias = Batch  # noqa: Y015
+
+@_typing.final
+class Correction(_message.Message):
+    """A misspelt word of the topic."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORD_FIELD_NUMBER: _builtins.int
+    CORRECTED_FIELD_NUMBER: _builtins.int
+    word: _builtins.str
+    """The word as it was typed."""
+    corrected: _builtins.str
+    """The collection's word that was searched for in its place, in lower case."""
+    def __init__(
+        self,
+        *,
+        word: _builtins.str = ...,
+        corrected: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["corrected", b"corrected", "word", b"word"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Correction: _TypeAlias = Correction  # noqa: Y015
 
 @_typing.final
 class CacheInfo(_message.Message):

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15sheaf/v1/filter.proto\x12\x08sheaf.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf1\x01\n\x06\x46ilter\x12\x13\n\x0bpath_prefix\x18\x01 \x01(\t\x12\x0c\n\x04tags\x18\x02 \x03(\t\x12,\n\x06\x66ields\x18\x03 \x03(\x0b\x32\x1c.sheaf.v1.Filter.FieldsEntry\x12\x32\n\x0emodified_after\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x33\n\x0fmodified_before\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x1a-\n\x0b\x46ieldsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15sheaf/v1/filter.proto\x12\x08sheaf.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x92\x02\n\x06\x46ilter\x12\x13\n\x0bpath_prefix\x18\x01 \x01(\t\x12\x0c\n\x04tags\x18\x02 \x03(\t\x12,\n\x06\x66ields\x18\x03 \x03(\x0b\x32\x1c.sheaf.v1.Filter.FieldsEntry\x12\x32\n\x0emodified_after\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x33\n\x0fmodified_before\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05paths\x18\x06 \x03(\t\x12\x10\n\x08\x61ny_tags\x18\x07 \x03(\t\x1a-\n\x0b\x46ieldsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,7 +35,7 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FILTER_FIELDSENTRY']._loaded_options = None
   _globals['_FILTER_FIELDSENTRY']._serialized_options = b'8\001'
   _globals['_FILTER']._serialized_start=69
-  _globals['_FILTER']._serialized_end=310
-  _globals['_FILTER_FIELDSENTRY']._serialized_start=265
-  _globals['_FILTER_FIELDSENTRY']._serialized_end=310
+  _globals['_FILTER']._serialized_end=343
+  _globals['_FILTER_FIELDSENTRY']._serialized_start=298
+  _globals['_FILTER_FIELDSENTRY']._serialized_end=343
 # @@protoc_insertion_point(module_scope)

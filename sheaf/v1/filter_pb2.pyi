@@ -52,6 +52,8 @@ class Filter(_message.Message):
     FIELDS_FIELD_NUMBER: _builtins.int
     MODIFIED_AFTER_FIELD_NUMBER: _builtins.int
     MODIFIED_BEFORE_FIELD_NUMBER: _builtins.int
+    PATHS_FIELD_NUMBER: _builtins.int
+    ANY_TAGS_FIELD_NUMBER: _builtins.int
     path_prefix: _builtins.str
     """Only this folder or file: `a/b` matches `a/b/c.md`, not `a/bc.md`. Over 1,024 bytes is refused."""
     @_builtins.property
@@ -60,8 +62,8 @@ class Filter(_message.Message):
 
     @_builtins.property
     def fields(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """Only documents with all these front matter values, ignoring case; any item of a list matches.
-        Over 100 is refused.
+        """Only documents with all these values in their front matter or `metadata`, ignoring case; any
+        item of a list matches. Over 100 is refused.
         """
 
     @_builtins.property
@@ -72,6 +74,16 @@ class Filter(_message.Message):
     def modified_before(self) -> _timestamp_pb2.Timestamp:
         """Only documents modified before this time."""
 
+    @_builtins.property
+    def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only paths that match these .gitignore patterns, such as `*.md` or `!drafts/`; `!` excludes,
+        and the last match decides. Over 100 is refused.
+        """
+
+    @_builtins.property
+    def any_tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only documents with at least one of these tags, matched like `tags`. Over 100 is refused."""
+
     def __init__(
         self,
         *,
@@ -80,10 +92,12 @@ class Filter(_message.Message):
         fields: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         modified_after: _timestamp_pb2.Timestamp | None = ...,
         modified_before: _timestamp_pb2.Timestamp | None = ...,
+        paths: _abc.Iterable[_builtins.str] | None = ...,
+        any_tags: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["modified_after", b"modified_after", "modified_before", b"modified_before"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fields", b"fields", "modified_after", b"modified_after", "modified_before", b"modified_before", "path_prefix", b"path_prefix", "tags", b"tags"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["any_tags", b"any_tags", "fields", b"fields", "modified_after", b"modified_after", "modified_before", b"modified_before", "path_prefix", b"path_prefix", "paths", b"paths", "tags", b"tags"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -32,9 +32,9 @@ class _OutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Outcome.Value
     OUTCOME_CREATED: _Outcome.ValueType  # 1
     """A document was stored at a path that had none."""
     OUTCOME_UPDATED: _Outcome.ValueType  # 2
-    """The content of an existing document was replaced."""
+    """The content or the metadata of an existing document was replaced."""
     OUTCOME_UNCHANGED: _Outcome.ValueType  # 3
-    """The content was identical, or there was no document to delete. With identical content, a new
+    """The content and the metadata were identical, or there was no document to delete. A new
     `modify_time` is still stored.
     """
     OUTCOME_DELETED: _Outcome.ValueType  # 4
@@ -50,9 +50,9 @@ OUTCOME_UNSPECIFIED: Outcome.ValueType  # 0
 OUTCOME_CREATED: Outcome.ValueType  # 1
 """A document was stored at a path that had none."""
 OUTCOME_UPDATED: Outcome.ValueType  # 2
-"""The content of an existing document was replaced."""
+"""The content or the metadata of an existing document was replaced."""
 OUTCOME_UNCHANGED: Outcome.ValueType  # 3
-"""The content was identical, or there was no document to delete. With identical content, a new
+"""The content and the metadata were identical, or there was no document to delete. A new
 `modify_time` is still stored.
 """
 OUTCOME_DELETED: Outcome.ValueType  # 4
@@ -101,10 +101,31 @@ class DocumentWrite(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class MetadataEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     PATH_FIELD_NUMBER: _builtins.int
     CONTENT_FIELD_NUMBER: _builtins.int
     DELETE_FIELD_NUMBER: _builtins.int
     MODIFY_TIME_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """The document's path: relative, separated by `/`, case-sensitive, and returned exactly as given.
     Required. The write is rejected if the path exceeds 1,024 bytes or has an empty, `.` or `..`
@@ -122,6 +143,12 @@ class DocumentWrite(_message.Message):
         stored time if the content is unchanged.
         """
 
+    @_builtins.property
+    def metadata(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Values that filters match as if they were front matter, over which they win. They replace those
+        of the last write, and are not searched. The write is rejected if they exceed 100 keys or 16 KiB.
+        """
+
     def __init__(
         self,
         *,
@@ -129,10 +156,11 @@ class DocumentWrite(_message.Message):
         content: _builtins.bytes = ...,
         delete: _builtins.bool = ...,
         modify_time: _timestamp_pb2.Timestamp | None = ...,
+        metadata: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["modify_time", b"modify_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "delete", b"delete", "modify_time", b"modify_time", "path", b"path"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "delete", b"delete", "metadata", b"metadata", "modify_time", b"modify_time", "path", b"path"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -128,8 +128,8 @@ class MemoryPacket(_message.Message):
     `3 of 12 documents on: backups`.
     """
     confidence: _builtins.float
-    """From 0 to 1. With a topic, how much of it the best document's passages cover. Without one, the
-    average fraction of each document that was read. Always set.
+    """From 0 to 1. With a topic, the estimated chance that the passages hold the answer. Without one,
+    the average fraction of each document that was read. Always set.
     """
     @_builtins.property
     def key_facts(self) -> _containers.RepeatedCompositeFieldContainer[Global___KeyFact]:

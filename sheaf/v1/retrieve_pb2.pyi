@@ -62,6 +62,7 @@ class RetrieveRequest(_message.Message):
     QUERY_FIELD_NUMBER: _builtins.int
     SOURCES_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
+    HISTORY_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The name of the collection. Default `default`; over 128 bytes is refused."""
     query: _builtins.str
@@ -74,6 +75,12 @@ class RetrieveRequest(_message.Message):
     def sources(self) -> _containers.RepeatedScalarFieldContainer[Global___Source.ValueType]:
         """The kinds of content to search. Default: all three."""
 
+    @_builtins.property
+    def history(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The messages before the question, oldest first, so that a follow-up finds its subject. The
+        newest 16,000 UTF-16 code units count; over 10,000 messages is refused.
+        """
+
     def __init__(
         self,
         *,
@@ -81,10 +88,11 @@ class RetrieveRequest(_message.Message):
         query: _builtins.str = ...,
         sources: _abc.Iterable[Global___Source.ValueType] | None = ...,
         limit: _builtins.int = ...,
+        history: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "limit", b"limit", "query", b"query", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "history", b"history", "limit", b"limit", "query", b"query", "sources", b"sources"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

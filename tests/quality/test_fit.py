@@ -3,7 +3,7 @@ import tomllib
 import numpy as np
 import pytest
 
-from benchmarks.fit.examples import conversation_examples, document_examples
+from benchmarks.fit.examples import conversation_examples, gathered_for, sentence_examples
 from benchmarks.fit.logit import Example, fit
 from benchmarks.fit.weights_file import with_fitted
 from benchmarks.processes import Served
@@ -56,7 +56,7 @@ def test_a_fit_on_documents_favours_the_sentences_with_the_querys_terms(served):
     documents = {file.name: file.read_text("utf-8") for file in (DATA / "documents").iterdir()}
     lines = [line for text in documents.values() for line in sentences(text)]
     questions = labelled(QUESTIONS["documents"], lines)
-    weights = fit([list(document_examples(served, DocumentSet(documents, questions)))])
+    weights = fit([list(sentence_examples(gathered_for(served, DocumentSet(documents, questions), 500)))])
     named = dict(zip(MODEL.fitted["sentence"], weights, strict=True))
     assert min(named["passage_score"], named["local_idf"]) > 1
 

@@ -49,4 +49,4 @@ def gathered(query, *documents):
 
 def sentences_of(query, *documents):
     found = gathered(query, *documents)
-    return Sentences(found.documents, QueryTerms(list(found.terms), found.phrases))
+    return Sentences(found.documents, QueryTerms(list(found.terms), found.phrases, query))

@@ -30,7 +30,8 @@ NOTES = [[f"Note {n}: the kiln is fired again. " + f"It cools for {n} hours. " *
 
 
 def packed(documents, **fields):
-    return pack(Plan.of(v1.CollectContextRequest(topic="kiln", **fields)), gathered("kiln", *documents))
+    plan = Plan.of(v1.CollectContextRequest(topic="kiln", **fields))
+    return pack(plan, gathered("kiln", *documents)).batch
 
 
 @given(

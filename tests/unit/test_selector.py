@@ -2,6 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sheaf_assembler.collect.selector import Selector
+from sheaf_assembler.evidence.context import Context
 from tests.unit.evidence import sentences_of
 
 
@@ -28,7 +29,7 @@ class Characters:
 
 def selector_of(documents, scores, chars, chars_per_doc=1000):
     sentences = sentences_of("", *([text] for text in documents))
-    return sentences, Selector(sentences, scores, Characters(sentences, chars), 1.0, chars_per_doc)
+    return sentences, Selector(Context(sentences), scores, Characters(sentences, chars), 1.0, chars_per_doc)
 
 
 def selected(documents, scores, chars, method=Selector.best_first, **limits):

@@ -3,7 +3,7 @@ import pytest
 from sheaf.text.sentences import Kind
 from sheaf_assembler.evidence.coverage import coverage
 from sheaf_assembler.evidence.sentence_ranker import score_sentences, sentence_features
-from tests.unit.evidence import document, sentences_of
+from tests.unit.evidence import sentences_of
 
 
 def scores_of(query, *documents):
@@ -34,9 +34,9 @@ def test_a_term_that_every_candidate_has_counts_for_less():
     assert scores[0] > scores[1]
 
 
-def test_a_sentence_gains_from_its_neighbours_terms():
-    before, _, after, far = scores_of("kiln", ["It is new. The kiln is hot. It is gas. It is big."])
-    assert after > before > far
+def test_a_sentence_gains_from_the_terms_of_the_one_before():
+    _, _, after, far = scores_of("kiln", ["It is new. The kiln is hot. It is gas. It is big."])
+    assert after > far
 
 
 def test_every_feature_lies_between_zero_and_about_one():
@@ -56,7 +56,5 @@ def test_rows_compete_only_within_their_group():
 def test_terms_that_stand_together_cover_more_than_terms_that_are_apart():
     text = "The kiln and its glaze. Then. A kiln. Then. A glaze."
     sentences = sentences_of("kiln glaze", [text])
-    together, apart, half, none = (
-        coverage(document(text), sentences, rows) for rows in ([0], [2, 4], [2], [1])
-    )
+    together, apart, half, none = (coverage(sentences, rows) for rows in ([0], [2, 4], [2], [1]))
     assert pytest.approx(1) == together > apart > half > none == 0

@@ -23,6 +23,7 @@ Request = TypeVar("Request", bound=Message)
 _ALIASES = {
     "continuation_token": "--token",
     "tags": "--tag",
+    "any_tags": "--any-tag",
     "fields": "--field",
     "roles": "--role",
     "sources": "--source",
@@ -116,9 +117,8 @@ def _shape(field: Any) -> dict[str, Any]:
         )
     if field.is_repeated:
         single = shape["type"]
-        several = (
-            (lambda value: [single(value)]) if field.message_type else (lambda v: map(single, v.split(",")))
-        )
+        is_whole = field.message_type or field.name == "history"
+        several = (lambda value: [single(value)]) if is_whole else (lambda v: map(single, v.split(",")))
         shape |= {"type": lambda value: list(several(value)), "action": "extend"}
     return shape
 

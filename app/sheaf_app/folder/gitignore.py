@@ -8,8 +8,8 @@ from collections.abc import Container
 from pathlib import Path
 from unicodedata import normalize
 
+from sheaf.contract.path_patterns import Rules
 from sheaf.text.encoding import decode
-from sheaf_app.folder.patterns import Rules
 
 IGNORE_FILES = (".gitignore", ".sheafignore")
 

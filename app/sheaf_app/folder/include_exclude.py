@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from unicodedata import normalize
 
-from sheaf.errors import Reason, SheafError, quoted
-from sheaf_app.folder.patterns import translate
+from sheaf.contract.path_patterns import OR_INSIDE, translate_given
 
 
 class Given(NamedTuple):
@@ -31,18 +30,10 @@ class Given(NamedTuple):
 
 
 def _given(option: str, text: str) -> Given:
-    # A shell completes `docs` to `./docs`.
-    line = re.sub(r"^(!?)\./(?=.)", r"\1/", normalize("NFC", text).rstrip("\t\r\n"))
-    # In an option, `docs/**/` has always meant all of `docs`. To Git it means only the folders in it.
-    line = re.sub(r"(?<=[^/]/\*\*)/$", "", line)
-    try:
-        pattern = translate(line)
-    except ValueError as error:
-        problem = f"{quoted(text)} is not a valid pattern: {error}"
-        raise SheafError(Reason.INVALID_ARGUMENT, problem) from None
+    pattern = translate_given(text)
     if pattern is None:
         return Given(option, text, False, re.compile("(?!)"), [])
-    ending = r"(?:\Z|(?<=/))" if option == "include" else r"\Z"
+    ending = OR_INSIDE if option == "include" else r"\Z"
     hidden_names = [re.compile(name) for name in pattern.hidden_names]
     return Given(option, text, pattern.negated, re.compile(pattern.expression + ending), hidden_names)
 

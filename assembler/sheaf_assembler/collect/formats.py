@@ -10,17 +10,29 @@ from sheaf.text.sentences import Kind
 from sheaf.text.strings import to_json
 from sheaf_assembler.budget.caps import Budget
 from sheaf_assembler.evidence import citations
-from sheaf_assembler.evidence.sentences import Sentences
+from sheaf_assembler.evidence.context import Context
+from sheaf_assembler.evidence.sentences import Span
 
 _TAGS_SHOWN = 12
+
+
+def _trail(*headings: str) -> str:
+    return " > ".join(filter(None, headings))
+
+
+def _unseen_trail(span: Span) -> str:
+    """The headings over a passage, but for those that it starts with."""
+    opening = span.text[:200] if span.text[0] == "#" else ""
+    return _trail(*(heading for heading in (span.section, span.heading) if heading not in opening))
 
 
 class PromptFormat:
     overhead_share = 0.21
 
-    def __init__(self, documents: Sequence[EvidenceDocument], sentences: Sentences, budget: Budget) -> None:
-        self._documents, self._sentences, self._budget = documents, sentences, budget
-        self.label_chars = 24 + len(documents[0].path) if documents else 0
+    def __init__(self, context: Context, budget: Budget) -> None:
+        self._context, self._sentences, self._budget = context, context.sentences, budget
+        self._documents = context.sentences.documents
+        self.label_chars = 40 + len(self._documents[0].path) if self._documents else 0
 
     def document(self, number: int) -> float:
         return 0.0
@@ -29,9 +41,8 @@ class PromptFormat:
         sentences = self._sentences
         path, excerpt = self._documents[sentences.document[row]].path, sentences.excerpt[row]
         end_line = excerpt.start_line + (sentences.kind[row] != Kind.PROSE)
-        return self._budget.share(
-            citations.label(path, excerpt.start_line, end_line, excerpt.heading) + "\n\n\n"
-        )
+        place = _trail(excerpt.section, excerpt.heading)
+        return self._budget.share(citations.label(path, excerpt.start_line, end_line, place) + "\n\n\n")
 
     def text(self, row: int) -> float:
         text = self._sentences.text[row]
@@ -43,15 +54,15 @@ class PromptFormat:
     def render(self, picks: Sequence[list[int]], *, headings: bool) -> str:
         parts = []
         for document, rows in zip(self._documents, picks, strict=False):
-            heading = ""
+            before, marks = "", self._context.left_out(rows)
             for span in self._sentences.spans(rows, across_sections=True):
-                repeated = span.heading == heading or (
-                    span.text[0] == "#" and span.heading in span.text[:200]
-                )
-                shown = span.heading if headings and not repeated else ""
-                label = citations.label(document.path, span.start_line, span.end_line, shown)
+                place = _trail(span.section, span.heading)
+                shown = _unseen_trail(span) if headings and place != before else ""
+                more = "".join(dict.fromkeys(f" (… more {marks[row]})" for row in span.rows if row in marks))
+                label = citations.label(document.path, span.start_line, span.end_line, (shown + more).strip())
                 parts.append(f"{label}\n{citations.escaped(span.text)}")
-                heading = span.heading
+                last = self._sentences.excerpt[span.rows[-1]]
+                before = _trail(last.section, last.heading)
             if not rows:
                 parts.append(citations.label(document.path, 1, 1))
         return "\n\n".join(parts)
@@ -61,8 +72,9 @@ class StructuredFormat:
     label_chars = 110
     overhead_share = 0.38
 
-    def __init__(self, documents: Sequence[EvidenceDocument], sentences: Sentences, budget: Budget) -> None:
-        self._documents, self._sentences, self._budget = documents, sentences, budget
+    def __init__(self, context: Context, budget: Budget) -> None:
+        self._context, self._sentences, self._budget = context, context.sentences, budget
+        self._documents = context.sentences.documents
 
     def document(self, number: int) -> float:
         given = self._documents[number]
@@ -75,6 +87,7 @@ class StructuredFormat:
         excerpt = self._sentences.excerpt[row]
         line, offset = excerpt.start_line, excerpt.start_offset + self._sentences.start[row]
         heading = f',"heading":{to_json(excerpt.heading)}' if excerpt.heading else ""
+        heading += f',"section":{to_json(excerpt.section)}' if excerpt.section else ""
         return self._budget.share(
             f'{{"text":"","start_line":{line},"end_line":{line},"start_offset":{offset}{heading}}},'
         )
@@ -93,6 +106,7 @@ class StructuredFormat:
         if headings:
             document.title = given.title
             document.tags.extend(given.tags[:_TAGS_SHOWN])
+        marks = self._context.left_out(rows)
         for span in self._sentences.spans(rows, across_sections=False):
             document.passages.add(
                 text=span.text,
@@ -100,6 +114,8 @@ class StructuredFormat:
                 end_line=span.end_line,
                 start_offset=span.start_offset,
                 heading=span.heading if headings else "",
+                section=span.section if headings else "",
+                partial=not marks.keys().isdisjoint(span.rows),
             )
         return document
 

@@ -10,6 +10,8 @@ there is any. Where both cannot hold, the error names caps that have been tried 
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from sheaf.contract.arguments import budget_too_small
 from sheaf.contract.messages import without
 from sheaf.errors import Reason, SheafError
@@ -17,6 +19,7 @@ from sheaf.internal.v1 import GatherResponse, PackedBatch
 from sheaf_assembler.collect.request import Plan
 from sheaf_assembler.collect.response import ResponseBuilder, Size, measure
 from sheaf_assembler.collect.selector import Selector
+from sheaf_assembler.evidence.context import Context
 from sheaf_assembler.evidence.query_terms import QueryTerms
 from sheaf_assembler.evidence.sentence_ranker import score_sentences
 from sheaf_assembler.evidence.sentences import Sentences
@@ -24,22 +27,39 @@ from sheaf_assembler.evidence.sentences import Sentences
 _SEARCH_ROUNDS = 8
 
 
-def pack(plan: Plan, gathered: GatherResponse) -> PackedBatch:
-    packed = _attempt(plan, gathered)
-    if isinstance(packed, Size):
-        raise _too_small(plan, gathered, packed)
-    return packed
+class Packing(NamedTuple):
+    """A batch, and how it came about."""
+
+    batch: PackedBatch
+    sentences: Sentences
+    scores: list[float]
+    picks: list[list[int]]
 
 
-def _attempt(plan: Plan, gathered: GatherResponse) -> PackedBatch | Size:
+def pack(plan: Plan, gathered: GatherResponse) -> Packing:
+    packing = _attempt(plan, gathered)
+    if isinstance(packing, Size):
+        raise _too_small(plan, gathered, packing)
+    return packing
+
+
+def competing_rows(plan: Plan, sentences: Sentences) -> list[range]:
+    """In path order each document gets its own share, so its sentences compete only with each other."""
+    return sentences.rows if plan.by_path else [range(sum(map(len, sentences.rows)))]
+
+
+def sentences_of(plan: Plan, gathered: GatherResponse) -> Sentences:
+    return Sentences(list(gathered.documents), QueryTerms(list(gathered.terms), gathered.phrases, plan.topic))
+
+
+def _attempt(plan: Plan, gathered: GatherResponse) -> Packing | Size:
     """The batch, or else the size of the smallest reply, which did not fit."""
-    sentences = Sentences(gathered.documents, QueryTerms(list(gathered.terms), gathered.phrases))
-    # In path order each document gets its own share, so its sentences compete only with each other.
-    scores = score_sentences(sentences, sentences.rows if plan.by_path else [range(len(sentences.text))])
-    builder = ResponseBuilder(plan, gathered, sentences, scores)
+    sentences = sentences_of(plan, gathered)
+    scores, context = score_sentences(sentences, competing_rows(plan, sentences)), Context(sentences)
+    builder = ResponseBuilder(plan, gathered, context, scores)
 
     selector = Selector(
-        sentences, scores, builder.format, builder.evidence_share(), plan.settings.max_chars_per_doc
+        context, scores, builder.format, builder.evidence_share(), plan.settings.max_chars_per_doc
     )
     if not plan.by_path and any(sentences.excerpt[row].score for rows in sentences.rows[:1] for row in rows):
         selector.best_first()
@@ -55,11 +75,15 @@ def _attempt(plan: Plan, gathered: GatherResponse) -> PackedBatch | Size:
         if size.share <= 1 and all(
             picked or not rows for picked, rows in zip(picks, sentences.rows, strict=False)
         ):
-            return builder.finished(packed, size)
-        if headings and sum(map(len, picks)) <= 1:
+            break
+        if headings and selector.is_down_to_one:
             headings = False
         elif not selector.take_back():
             return size
+    confidence = packed.response.batch.confidence
+    is_withheld = confidence < plan.settings.min_confidence and not gathered.position.cursor
+    batch = builder.withheld(confidence) if is_withheld else builder.finished(packed, size)
+    return Packing(batch, sentences, scores, picks)
 
 
 def _too_small(plan: Plan, gathered: GatherResponse, smallest: Size) -> SheafError:

@@ -38,6 +38,8 @@ _MODE_CAPS = {
 }
 # The most that a `WalkState` takes: its position, and the walk's start.
 _POSITION_BYTES, _START_BYTES = 26, 9
+# Each of its characters is counted as a token.
+_TOKEN_SHARE = 0.2
 # Beside a prompt: the token, the note's path and the counts.
 _PROMPT_ENVELOPE_BYTES = 8 << 10
 
@@ -58,6 +60,9 @@ class Plan:
                 Reason.TOPIC_REQUIRED, "topic is empty; give a question or keywords, or use scope all"
             )
         checked_query(given.topic, "topic", required=False)
+        if not 0 <= given.min_confidence <= 1:
+            problem = f"min_confidence is {given.min_confidence:g}; give a number from 0 to 1"
+            raise SheafError(Reason.INVALID_ARGUMENT, problem)
         filled.order = given.order or (v1.ORDER_RELEVANCE if given.topic.strip() else v1.ORDER_PATH)
         filled.format = given.format or v1.FORMAT_STRUCTURED
         filled.memory_mode = given.memory_mode or v1.MEMORY_MODE_RESPONSE_ONLY
@@ -117,6 +122,7 @@ class Plan:
         return GatherRequest(
             collection=settings.collection,
             topic=self.topic,
+            history=settings.history,
             filter=settings.filter,
             all_documents=settings.scope == v1.SCOPE_ALL,
             by_path=self.by_path,
@@ -131,7 +137,7 @@ class Plan:
         """A long topic is kept by the indexer when its token would crowd out the evidence."""
         cap = self.settings.max_tokens
         pays = not self.shows_prompt or self.settings.reserved_chars
-        return not (cap and pays) or self._token_width(inline=True) <= max(200, 0.4 * cap)
+        return not (cap and pays) or self._token_width(inline=True) <= _TOKEN_SHARE * cap
 
     @cached_property
     def token_width(self) -> int:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sheaf import v1
 from sheaf.cancellation import checkpoint, with_checkpoints
 from sheaf.contract.arguments import MAX_OUTPUT_CHARS
+from sheaf.contract.batch_notes import corrections_note
 from sheaf.contract.json_form import json_form
 from sheaf.contract.memory_note import MAX_REASON_CHARS
 from sheaf.contract.messages import without
@@ -17,8 +18,9 @@ from sheaf.text.strings import char_count
 from sheaf_assembler.budget.caps import Budget
 from sheaf_assembler.collect.formats import PromptFormat, QuietFormat, StructuredFormat
 from sheaf_assembler.collect.request import Plan
+from sheaf_assembler.evidence.confidence import confidence, confidence_features
+from sheaf_assembler.evidence.context import Context
 from sheaf_assembler.evidence.coverage import coverage, relevance
-from sheaf_assembler.evidence.sentences import Sentences
 from sheaf_assembler.memory import packet
 from sheaf_assembler.memory.facts import Picked, findings_of
 
@@ -29,6 +31,8 @@ _REVISION_CHARS = 26
 _SEAM_CHARS = 4
 # The contract lets the packet take a fifth. It gets less, so that most of a batch is source text.
 _PACKET_SHARE = 0.17
+# Under a tight cap the packet gives way, until the documents have this share.
+_LEAST_FOR_DOCUMENTS = 0.6
 _PACKET_CHARS_A_DOCUMENT = 900
 _STATS_CHARS = 30
 _BYTES_A_TOKEN = 3.6
@@ -54,8 +58,10 @@ def measure(plan: Plan, response: Response) -> Size:
     checkpoint()
     reserved, has_token = plan.settings.reserved_chars, response.batch.has_more
     if plan.shows_prompt:
-        # A caller that reserves characters puts the token in its text.
-        text, reserved = response.prompt, reserved + (plan.token_width if reserved and has_token else 0)
+        text = response.prompt
+        if reserved:  # such a caller puts the corrections and the token in its text
+            text += corrections_note(response.batch)
+            reserved += plan.token_width * has_token
         return Size(text, reserved, plan.budget.share(text, reserved))
     widest = without(response)
     widest.revision = "a"
@@ -76,20 +82,24 @@ def measure(plan: Plan, response: Response) -> Size:
 
 class ResponseBuilder:
     def __init__(
-        self, plan: Plan, gathered: GatherResponse, sentences: Sentences, scores: Sequence[float]
+        self, plan: Plan, gathered: GatherResponse, context: Context, scores: Sequence[float]
     ) -> None:
-        self._plan, self._gathered, self._sentences, self._scores = plan, gathered, sentences, scores
-        self._documents = list(gathered.documents)
+        self._plan, self._gathered, self._sentences, self._scores = plan, gathered, context.sentences, scores
+        self._documents = context.sentences.documents
         kind = PromptFormat if plan.shows_prompt else QuietFormat if plan.settings.quiet else StructuredFormat
-        self.format: PromptFormat | StructuredFormat = kind(self._documents, sentences, plan.budget)
+        self.format: PromptFormat | StructuredFormat = kind(context, plan.budget)
 
     def evidence_share(self) -> float:
         """The share of the budget that an empty reply and the memory packet leave."""
         plan, empty = self._plan, self.required_parts([], headings=True).response
         empty.batch.processed_docs = empty.batch.consumed_candidates = len(self._documents)
+        empty.batch.confidence = empty.memory_packet.confidence = 0.55
         empty.compression.source_chars = sum(document.chars for document in self._documents)
         packet_share = _PACKET_CHARS_A_DOCUMENT * len(self._documents) / plan.budget.likely_chars
-        return 1 - measure(plan, empty).share - min(_PACKET_SHARE, packet_share) * plan.shows_packet
+        spare = 1 - measure(plan, empty).share
+        return (
+            spare - max(min(_PACKET_SHARE, packet_share, spare - _LEAST_FOR_DOCUMENTS), 0) * plan.shows_packet
+        )
 
     def required_parts(self, picks: list[list[int]], *, headings: bool) -> PackedBatch:
         """All that cannot be left out of a batch with these picks."""
@@ -97,6 +107,9 @@ class ResponseBuilder:
         response, picked = packed.response, self._described(picks)
         if plan.shows_packet or plan.writes_note:
             packed.findings.CopyFrom(findings_of(picked, self._sentences, self._scores))
+        response.batch.confidence = packed.findings.confidence = round(self._confidence(picked), 2)
+        if headings:
+            response.batch.corrections.extend(self._gathered.corrections)
         if plan.settings.quiet:
             response.documents.extend(v1.Document(path=each.document.path) for each in picked)
             return packed
@@ -108,11 +121,23 @@ class ResponseBuilder:
         for each in with_checkpoints(picked):
             document = self.format.render(each.document, each.rows, headings=headings)
             document.truncated = each.is_cut
-            document.relevance = relevance(each.coverage) if plan.topic else v1.RELEVANCE_UNSPECIFIED
+            if plan.topic:
+                document.relevance = relevance(coverage(self._sentences, each.rows))
             response.documents.append(document)
         if plan.shows_packet:
             response.memory_packet.confidence = packed.findings.confidence
         return packed
+
+    def withheld(self, confidence: float) -> PackedBatch:
+        """An empty batch that ends the walk, in place of one with that confidence."""
+        packed = self.required_parts([], headings=True)
+        response = packed.response
+        response.batch.confidence, response.batch.has_more = confidence, False
+        if self._plan.shows_packet:
+            response.memory_packet.confidence = packed.findings.confidence = confidence
+        if measure(self._plan, response).share > 1:
+            del response.batch.corrections[:]
+        return self.finished(packed, measure(self._plan, response))
 
     def finished(self, packed: PackedBatch, size: Size) -> PackedBatch:
         """Adds the optional fields that fit, to a batch of that size."""
@@ -121,7 +146,7 @@ class ResponseBuilder:
             size = self._add_optional(packed, size)
         packed.response.revision, packed.budget_used = self._gathered.revision, size.share
         if not plan.settings.quiet:
-            packed.response.compression.estimated_tokens = self._estimated_tokens(size)
+            packed.response.compression.estimated_tokens = self._estimated_tokens(packed.response, size)
         if not plan.writes_note:
             packed.ClearField("findings")
         return packed
@@ -148,16 +173,30 @@ class ResponseBuilder:
 
     def _described(self, picks: list[list[int]]) -> list[Picked]:
         sentences, described = self._sentences, []
-        reports_coverage = self._plan.writes_note or not self._plan.shows_prompt
         for document, rows, every in zip(
             with_checkpoints(self._documents), picks, sentences.rows, strict=False
         ):
             is_whole = (
                 document.whole and len(rows) == len(every) and not any(map(sentences.is_fragment, rows))
             )
-            covered = coverage(document, sentences, rows) if reports_coverage else 0.0
-            described.append(Picked(document, rows, bool(every) and not is_whole, covered))
+            described.append(Picked(document, rows, bool(every) and not is_whole))
         return described
+
+    def _confidence(self, picked: list[Picked]) -> float:
+        if not picked:
+            return 0.0
+        if self._sentences.query:
+            return confidence(
+                confidence_features(self._sentences, self._scores, [each.rows for each in picked])
+            )
+        # With no question to answer, what counts is how much of the documents was read.
+        read = [
+            sum(len(self._sentences.text[row]) for row in each.rows) / max(each.document.chars, 1)
+            for each in picked
+        ]
+        return sum(
+            min(share, 1) if each.is_cut else 1 for share, each in zip(read, picked, strict=True)
+        ) / len(read)
 
     def _add_optional(self, packed: PackedBatch, size: Size) -> Size:
         """The packet, then stats, summaries and backlinks, for as long as each fits."""
@@ -207,10 +246,10 @@ class ResponseBuilder:
         for document, given in zip(response.documents, self._documents, strict=True):
             document.backlinks.extend(given.backlinks)
 
-    def _estimated_tokens(self, size: Size) -> int:
+    def _estimated_tokens(self, response: Response, size: Size) -> int:
         budget = self._plan.budget
         if self._plan.shows_prompt:
-            return budget.count(size.text)
+            return budget.count(response.prompt)
         if budget.tokens:
             return size.tokens(budget)
         # Nobody asked for tokens, and counting them would take a tenth of the batch's time.

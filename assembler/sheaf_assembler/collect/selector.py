@@ -5,6 +5,9 @@ document's first. The method is greedy: it takes the sentence with the best scor
 neighbours again, since they have just become cheaper. Costs are estimates, so the packer measures the result and
 undoes the newest picks until it fits.
 
+A sentence is taken with what it needs to be understood, or not at all (`evidence/context.py`). The rest of its list or
+code comes too if that fits, and the nearer its score is to the best, the more of the budget that may take.
+
 The invariant is that the picks always cover a leading run of the documents, also after any are undone. That is what
 lets the next batch start at one position and still return every document once. So a sentence of a later document
 first opens each document before it with that document's best sentence.
@@ -14,20 +17,25 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
-from itertools import chain, count
+from itertools import count
 from typing import Protocol
 
 from sheaf.cancellation import checkpoint
+from sheaf.ranking.model import MODEL
 from sheaf.text.strings import char_count
-from sheaf_assembler.evidence.sentences import NONE, Sentences
+from sheaf_assembler.evidence.context import Context
+from sheaf_assembler.evidence.sentences import NONE
 
 # Shorter text, such as a closing brace, is too common to call a duplicate.
 _DUPLICATE_CHARS = 40
 _MISSES_BEFORE_FULL = 24
 _NEARLY_FULL = 0.05
 _MIN_FRAGMENT_CHARS = 24
+# Enough to cite a generated file by, behind a document that someone wrote.
+_GENERATED_CHARS = 60
+_WHOLE = MODEL["whole"]
 
 
 class Costs(Protocol):
@@ -50,69 +58,83 @@ class Costs(Protocol):
 
 class Selector:
     def __init__(
-        self, sentences: Sentences, scores: Sequence[float], costs: Costs, budget: float, chars_per_doc: int
+        self, context: Context, scores: Sequence[float], costs: Costs, budget: float, chars_per_doc: int
     ) -> None:
-        """It adds a fragment to `sentences` for each sentence that it has to cut."""
-        self._sentences, self._scores, self._costs = sentences, scores, costs
-        self._remaining, self._chars_per_doc = budget, chars_per_doc
-        # In the order of picking: the document, the row (`NONE` if the document has no text) and the cost.
-        self._steps: list[tuple[int, int, float]] = []
+        """It adds a fragment to the context's sentences for each one that it has to cut."""
+        self._context, self._sentences, self._scores, self._costs = context, context.sentences, scores, costs
+        self._budget = self._remaining = budget
+        # In the order of picking: the document, the rows (none if the document has no text) and their cost.
+        self._steps: list[tuple[int, list[int], float]] = []
         self._picked: set[int] = set()
         # The sentences of which a fragment was picked.
         self._cut: set[int] = set()
-        self._chars = [0] * len(sentences.rows)
+        # What each document may still show.
+        self._chars_left = [chars_per_doc] * len(self._sentences.rows)
         self._overhead = 0.0
-        self._document_cost = cache(costs.document)
+        # Zero where scores do not compare between documents.
+        self._best_score = 0.0
+        self._document_cost, self._text_cost = cache(costs.document), cache(costs.text)
         self._label_costs: dict[tuple[int, int], float] = {}
-        self._key = cache(lambda row: _duplicate_key(sentences.text[row]))
+        self._key = cache(lambda row: _duplicate_key(context.sentences.text[row]))
         # By a picked text's key, the first document that showed it.
         self._shown_by: dict[str, int] = {}
 
     def picks(self) -> list[list[int]]:
         """The rows of each document of the leading run, in the order of picking."""
         picks: list[list[int]] = [[] for _ in range(self._opened)]
-        for document, row, _ in self._steps:
-            if row != NONE:
-                picks[document].append(row)
+        for document, rows, _ in self._steps:
+            picks[document] += rows
         return picks
+
+    @property
+    def is_down_to_one(self) -> bool:
+        """Whether all that is left is one sentence and what it needs."""
+        return len(self._steps) <= 1
 
     def best_first(self) -> None:
         """Spends the budget on the likeliest evidence, in whichever document it stands."""
         overhead_limit = self._costs.overhead_share * self._remaining
+        documents = self._sentences.documents
+        offered = [row for number in range(len(documents)) for row in self._context.offered(number)]
+        self._best_score = max(map(self._scores.__getitem__, offered), default=0.0)
+        for number, document in enumerate(documents):
+            if document.generated and not documents[0].generated:
+                self._chars_left[number] = min(self._chars_left[number], _GENERATED_CHARS)
         self._open_first()
-        documents = self._sentences.rows
-        self._fill(chain(*documents), overhead_limit)
+        self._fill(offered, overhead_limit)
         if self._remaining > _NEARLY_FULL:
-            self._fill(row for row in chain(*documents) if row not in self._picked)
+            self._fill([row for row in offered if row not in self._picked])
         while self._remaining > _NEARLY_FULL and self._opened < len(documents) and self._open(self._opened):
             pass
 
     def in_order(self) -> None:
         """Gives each document its full share, and leaves the first that does not fit to the next batch."""
         self._open_first()
-        for document, rows in enumerate(self._sentences.rows):
-            before = len(self._steps)
+        for document in range(len(self._sentences.rows)):
+            before, rows = len(self._steps), self._context.offered(document)
             if document and not self._open(document):
                 return
             matches = any(self._sentences.terms[row] for row in rows)
-            if not (self._fill(rows) if matches else self._read_on()):
+            if not (self._fill(rows) if matches else self._read_on(rows)):
                 while document and len(self._steps) > before:
                     self._undo()
                 return
 
     def take_back(self) -> bool:
-        """Undoes the newest pick, or else shortens the only one. False when neither is possible."""
+        """Undoes the newest pick, or else strips or shortens the only one. False when none of that is possible."""
         if len(self._steps) > 1:
             self._undo()
             return True
-        if not self._steps or (row := self._steps[0][1]) == NONE:
+        if not self._steps or not (rows := self._steps[0][1]):
             return False
-        if (length := char_count(self._sentences.text[row].strip())) <= _MIN_FRAGMENT_CHARS:
-            return False
-        if (shorter := self._sentences.add_fragment(row, max(length * 7 // 8, _MIN_FRAGMENT_CHARS))) == NONE:
-            return False
+        row = rows[0]
+        if len(rows) == 1:
+            if (length := char_count(self._sentences.text[row].strip())) <= _MIN_FRAGMENT_CHARS:
+                return False
+            if (row := self._sentences.add_fragment(row, max(length * 7 // 8, _MIN_FRAGMENT_CHARS))) == NONE:
+                return False
         self._undo()
-        self._take(0, shorter, 0.0)
+        self._take(0, [row], 0.0)
         return True
 
     @property
@@ -122,45 +144,54 @@ class Selector:
     def _open_first(self) -> None:
         """Whatever it costs, since a batch must make progress."""
         if self._sentences.rows and not self._open(0):
-            self._take(0, self._opener(0), self._remaining)
+            self._take(0, self._opener(0)[1][0], self._remaining)
 
     def _open(self, document: int) -> bool:
-        row = self._opener(document)
-        cost = self._document_cost(document) + (0.0 if row == NONE else self._cost(row))
+        row, (needed, *fuller) = self._opener(document)
+        cost = self._document_cost(document) + self._cost(needed)
         if fits := cost <= self._remaining:
             self._overhead += self._document_cost(document)
-            self._take(document, row, cost)
+            self._take(document, needed, cost)
+            self._complete(row, fuller)
         return fits
 
-    def _opener(self, document: int) -> int:
-        """A document's best sentence. If all of its text is already in the batch, a few words to cite it by."""
-        if not (rows := self._sentences.rows[document]):
-            return NONE
-        best, limit = max(rows, key=self._scores.__getitem__), self._chars_per_doc
+    def _opener(self, document: int) -> tuple[int, list[list[int]]]:
+        """A document's best sentence and its bundles. If all its text is in the batch, a few words to cite it by."""
+        if not (rows := self._context.offered(document)):
+            return NONE, [[]]
+        best, limit = max(rows, key=self._scores.__getitem__), self._chars_left[document]
         if self._is_duplicate(best):
             new = [row for row in rows if not self._is_duplicate(row)]
             best = max(new, key=self._scores.__getitem__, default=best)
             limit = limit if new else min(limit, _DUPLICATE_CHARS)
-        fits = char_count(self._sentences.text[best].rstrip()) <= limit
-        return best if fits else self._sentences.add_fragment(best, limit)
+        bundles = self._context.bundles(best)
+        if self._chars(bundles[0]) <= limit:
+            return best, bundles
+        alone = bundles[0][0]
+        if self._chars([alone]) > limit:
+            alone = self._sentences.add_fragment(alone, limit)
+        return best, [[alone] if alone != NONE else []]
 
-    def _read_on(self) -> bool:
-        """Takes the sentences that follow the newest pick. False if the budget ended that."""
-        document, row, _ = self._steps[-1]
-        while row != NONE and (row := self._sentences.next[row]) != NONE and self._within_share(row):
-            if not self._is_duplicate(row):
-                if (cost := self._cost(row)) > self._remaining:
+    def _read_on(self, rows: Sequence[int]) -> bool:
+        """Takes the sentences in order, as far as the document's share goes. False if the budget ended that."""
+        for row in rows:
+            if row not in self._picked and not self._is_duplicate(row):
+                needed, *fuller = self._context.bundles(row)
+                if not self._within_share(needed := self._new(needed)):
+                    break
+                if (cost := self._cost(needed)) > self._remaining:
                     return False
-                self._take(document, row, cost)
+                self._take(self._sentences.document[row], needed, cost)
+                self._complete(row, fuller)
         return True
 
-    def _fill(self, rows: Iterable[int], overhead_limit: float = 1.0) -> bool:
+    def _fill(self, rows: Sequence[int], overhead_limit: float = 1.0) -> bool:
         """Takes sentences by score per cost. False if the budget turned any away."""
         sentences, picked, order = self._sentences, self._picked, count()
         queue = [(-self._score_per_cost(row), next(order), row) for row in rows]
         heapq.heapify(queue)
-        postponed: set[int] = set()
-        misses, opened = 0, self._opened
+        offered, postponed = set(rows), set[int]()
+        misses, opened, queued_after = 0, self._opened, len(self._steps)
         while queue and misses < _MISSES_BEFORE_FULL:
             row = heapq.heappop(queue)[2]
             if row not in picked and self._overhead + self._overhead_of(row, opened) > overhead_limit:
@@ -170,23 +201,54 @@ class Selector:
                 opened += 1
             if opened <= document:
                 misses += 1
-                continue
-            if row not in picked:
-                if not self._within_share(row) or self._is_duplicate(row):
-                    continue
-                if self._key(row) in self._shown_by and row not in postponed:
-                    # A document that repeats itself is still shown whole, if nothing else needs the budget.
-                    postponed.add(row)
-                    heapq.heappush(queue, (0.0, next(order), row))
-                    continue
-                if (cost := self._cost(row)) > self._remaining:
-                    misses += 1
-                    continue
-                self._take(document, row, cost)
-            for neighbour in (sentences.next[row], sentences.previous[row]):
-                if neighbour != NONE and neighbour not in picked and neighbour not in self._cut:
-                    heapq.heappush(queue, (-self._score_per_cost(neighbour), next(order), neighbour))
+            elif row in picked or self._is_duplicate(row):
+                pass
+            elif self._key(row) in self._shown_by and row not in postponed:
+                # A document that repeats itself is still shown whole, if nothing else needs the budget.
+                postponed.add(row)
+                heapq.heappush(queue, (0.0, next(order), row))
+            elif self._within_share([row]):
+                misses += not self._add(row)
+            for _, taken, _ in self._steps[queued_after:]:
+                for neighbour in {
+                    near[each] for each in taken for near in (sentences.next, sentences.previous)
+                }:
+                    if neighbour in offered and neighbour not in picked:
+                        heapq.heappush(queue, (-self._score_per_cost(neighbour), next(order), neighbour))
+            queued_after = len(self._steps)
         return not misses
+
+    def _add(self, row: int) -> bool:
+        """False if it is the budget that turns the sentence away."""
+        if self._text_cost(row) - self._label_cost(row) > self._remaining:
+            return False
+        needed, *fuller = self._context.bundles(row)
+        if not self._within_share(needed := self._new(needed)):
+            return True
+        if (cost := self._cost(needed)) > self._remaining:
+            return False
+        self._take(self._sentences.document[row], needed, cost)
+        self._complete(row, fuller)
+        return True
+
+    def _complete(self, row: int, bundles: list[list[int]]) -> None:
+        """Takes the fullest of a picked sentence's bundles that it has earned."""
+        for bundle in reversed(bundles):
+            allowed = self._remaining
+            if self._best_score:
+                sure = (self._scores[row] / self._best_score) ** _WHOLE["sureness"]
+                most = 1.0 if self._context.is_steps(bundle[-1]) else _WHOLE["most"]
+                allowed = min(allowed, max(sure * most, _WHOLE["least"]) * self._budget)
+            if (
+                (rest := self._new(bundle))
+                and self._within_share(rest)
+                and (cost := self._cost(rest)) <= allowed
+            ):
+                self._take(self._sentences.document[row], rest, cost)
+                return
+
+    def _new(self, rows: list[int]) -> list[int]:
+        return [row for row in rows if row not in self._picked]
 
     def _score_per_cost(self, row: int) -> float:
         """A score is per character, so it is discounted by the part of the cost that is not text."""
@@ -194,9 +256,18 @@ class Selector:
         cost = length + self._labels_added(row) * self._costs.label_chars
         return self._scores[row] * length / max(cost, length / 4)
 
-    def _cost(self, row: int) -> float:
-        labels = self._labels_added(row)
-        return self._costs.text(row) + (labels * self._label_cost(row) if labels else 0.0)
+    def _cost(self, rows: list[int]) -> float:
+        return sum(map(self._text_cost, rows)) + self._labels_cost(rows)
+
+    def _labels_cost(self, rows: list[int]) -> float:
+        """Of the labels that new rows add, less those that they save by joining passages."""
+        cost = 0.0
+        for row in rows:
+            if labels := self._labels_added(row):
+                cost += labels * self._label_cost(row)
+            self._picked.add(row)
+        self._picked.difference_update(rows)
+        return cost
 
     def _overhead_of(self, row: int, opened: int) -> float:
         """The labels and headers that the sentence would add. One that only lengthens a passage is exempt."""
@@ -218,36 +289,39 @@ class Selector:
         continues = self._sentences.previous[row] in self._picked and joins(row)
         return 1 - continues - (following in self._picked and joins(following))
 
-    def _within_share(self, row: int) -> bool:
-        sentences = self._sentences
-        shown = sentences.text[row] if sentences.next[row] in self._picked else sentences.text[row].rstrip()
-        used = self._chars[sentences.document[row]]
-        return row not in self._cut and used + char_count(shown) <= self._chars_per_doc
+    def _within_share(self, rows: list[int]) -> bool:
+        left = self._chars_left[self._sentences.document[rows[0]]]
+        return self._cut.isdisjoint(rows) and self._chars(rows) <= left
+
+    def _chars(self, rows: list[int]) -> int:
+        """White space at the end of a passage is not shown."""
+        texts, following = self._sentences.text, self._sentences.next[last := max(rows)]
+        shown = "".join([texts[row] for row in rows if row != last])
+        return char_count(shown + (texts[last] if following in self._picked else texts[last].rstrip()))
 
     def _is_duplicate(self, row: int) -> bool:
         """Whether another document has already shown this text."""
         document = self._sentences.document[row]
         return self._shown_by.get(self._key(row), document) != document
 
-    def _take(self, document: int, row: int, cost: float) -> None:
+    def _take(self, document: int, rows: list[int], cost: float) -> None:
         checkpoint()
-        self._steps.append((document, row, cost))
+        self._steps.append((document, rows, cost))
         self._remaining -= cost
-        if row != NONE:
-            self._overhead += self._labels_added(row) * self._label_cost(row)
-            self._picked.add(row)
+        self._overhead += self._labels_cost(rows)
+        self._picked.update(rows)
+        for row in rows:
             if self._sentences.is_fragment(row):
                 self._cut.add(self._sentences.origin[row])
-            self._chars[document] += char_count(self._sentences.text[row])
+            self._chars_left[document] -= char_count(self._sentences.text[row])
             if key := self._key(row):
                 self._shown_by.setdefault(key, document)
 
     def _undo(self) -> None:
-        document, row, cost = self._steps.pop()
+        document, rows, cost = self._steps.pop()
         self._remaining += cost
-        if row != NONE:
-            self._picked.remove(row)
-            self._chars[document] -= char_count(self._sentences.text[row])
+        self._picked.difference_update(rows)
+        self._chars_left[document] += sum(char_count(self._sentences.text[row]) for row in rows)
 
 
 def _duplicate_key(text: str) -> str:

@@ -9,19 +9,20 @@ from itertools import count
 from sheaf import v1
 from sheaf.cache.protocol import Cache
 from sheaf.cancellation import raise_if_cancelled
-from sheaf.contract.arguments import size
+from sheaf.contract.arguments import newest_history, size
 from sheaf.contract.messages import without
 from sheaf.internal import v1 as internal
 from sheaf.ranking.model import MODEL
 from sheaf.rpc.channel import Channel
 from sheaf.telemetry import metrics
+from sheaf_assembler.collect.explanation import explained
 from sheaf_assembler.collect.packer import pack
 from sheaf_assembler.collect.request import CHANGEABLE, Plan
 from sheaf_assembler.memory.note_client import remember
 from sheaf_assembler.paging.signer import Signer, resumed
 
 # Raise the number when the same request and weights pack differently.
-_KEY_PREFIX = f"batch2:{MODEL.version}:"
+_KEY_PREFIX = f"batch3:{MODEL.version}:"
 _BATCH_SECONDS = 600
 
 
@@ -54,8 +55,16 @@ class BatchStreamer:
             if not has_more or number == max_batches:
                 return
 
+    def explain(self, request: internal.ExplainRequest) -> internal.ExplainResponse:
+        request.request.collection = request.collection
+        plan, state = self._start(request.request)
+        return explained(
+            plan, self._indexer.call(plan.gather_request(state.position), internal.GatherResponse)
+        )
+
     def _start(self, request: v1.CollectContextRequest) -> tuple[Plan, internal.WalkState]:
         given = without(request, "continuation_token", "max_batches")
+        given.history[:] = newest_history(request.history)
         if not request.continuation_token:
             return Plan.of(given), internal.WalkState()
         remembered, state = self._signer.open(request.continuation_token, type(request), internal.WalkState)
@@ -79,6 +88,6 @@ class BatchStreamer:
         gathered = self._indexer.call(request, internal.GatherResponse)
         if gathered.revision == request.known_revision:
             return cached, True
-        packed = pack(plan, gathered)
+        packed = pack(plan, gathered).batch
         self._cache.put(key, packed.SerializeToString(), _BATCH_SECONDS)
         return packed, False

@@ -5,21 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from sheaf import v1
-from sheaf.internal.v1 import EvidenceDocument
 from sheaf.ranking.model import MODEL
 from sheaf_assembler.evidence.sentences import Sentences
 
 
-def coverage(document: EvidenceDocument, sentences: Sentences, rows: Sequence[int]) -> float:
+def coverage(sentences: Sentences, rows: Sequence[int]) -> float:
     """From 0 to 1. Terms count fully when they stand together, and partly when they are spread out."""
     query, picked, weights = sentences.query, set(rows), MODEL["coverage"]
-    names = [document.title, *document.aliases, *document.tags, document.path.replace("/", " ")]
-    anywhere = in_names = query.find(" ".join(names))
-    in_one_place = query.coverage(in_names)
-    headings = [sentences.excerpt[row].heading for row in rows]
-    in_heading = {heading: query.find(heading) for heading in set(headings)}
-    for row, heading in zip(rows, headings, strict=True):
-        near = in_names | sentences.terms[row] | in_heading[heading]
+    anywhere, in_one_place = 0, 0.0
+    for row in rows:
+        near = sentences.above[row] | sentences.terms[row]
         if (previous := sentences.previous[row]) in picked:
             near |= sentences.terms[previous]
         anywhere |= near

@@ -20,6 +20,7 @@ from sheaf.text.sentences import Kind
 from sheaf_assembler.evidence.sentences import NONE, Sentences
 
 _LINK_TARGET = re.compile(r"\]\([^()\s]*\)|https?://\S+")
+_LINK = re.compile(r"\[\[[^\[\]]*\]\]|\[[^\[\]]*\]\([^()\s]*\)|https?://\S+")
 
 
 def score_sentences(sentences: Sentences, groups: Iterable[range]) -> list[float]:
@@ -35,23 +36,41 @@ def score_sentences(sentences: Sentences, groups: Iterable[range]) -> list[float
 def sentence_features(sentences: Sentences, rows: range) -> Features:
     query, among = sentences.query, slice(rows.start, rows.stop)
     texts, terms, kinds = sentences.text[among], sentences.terms[among], np.array(sentences.kind[among])
-    before, after = (
-        [0 if row == NONE else sentences.terms[row] for row in neighbours[among]]
-        for neighbours in (sentences.previous, sentences.next)
-    )
-    best = max(map(query.weight, set(terms))) or 1.0
+    before = [0 if row == NONE else sentences.terms[row] for row in sentences.previous[among]]
+    excerpts = sentences.excerpt[among]
+    scores = _column(excerpt.score for excerpt in excerpts)
+    best_score, best = scores.max() or 1.0, max(map(query.weight, set(terms))) or 1.0
+    documents = np.array(sentences.document[among]) - sentences.document[rows.start]
+    of_documents = np.zeros(documents[-1] + 2)
+    np.maximum.at(of_documents, documents, scores / best_score)
+    hops = _column(excerpt.hop_score for excerpt in excerpts) / best_score
+    links = _column(map(_link_share, texts))
     return {
-        "passage_score": _of_best([excerpt.score for excerpt in sentences.excerpt[among]]),
+        "passage_score": scores / best_score,
+        # The further the best document leads, the more of the budget it gets.
+        "passage_score_by_lead": scores / best_score * (1 - np.sort(of_documents)[-2]),
+        "document_score": of_documents[documents],
         "local_idf": _of_best(query.local_idf_weights(terms)),
         "idf_with_previous": _column(map(query.weight, map(or_, terms, before))) / best,
-        "idf_of_next": _column(map(query.weight, after)) / best,
+        "idf_with_headings": _of_best(list(map(query.weight, map(or_, terms, sentences.above[among])))),
+        "history_idf": _of_best([query.weight(each & ~query.asked) for each in terms]),
+        "hop_score": hops,
+        # A document's first sentence says what the thing that was named is.
+        "hop_to_opening": hops * _column(_opens(sentences, row) for row in rows) if hops.any() else hops,
+        "step_when_asked": (kinds == Kind.STEP) * float(query.asks_for_steps),
         "is_question": _column(text.rstrip()[-1] in "?？" for text in texts),
         "has_phrase": _column(map(query.has_phrase, texts)),
         "is_heading": (kinds == Kind.HEADING).astype(float),
-        "is_code_or_table": (kinds == Kind.LINES).astype(float),
+        "is_code": ((kinds == Kind.LINES) | (kinds == Kind.CODE)).astype(float),
         # A table of contents matches well and says nothing.
-        "link_share": _column(map(_link_share, texts)),
+        "link_share": links**2,
     }
+
+
+def _opens(sentences: Sentences, row: int) -> bool:
+    previous = sentences.previous[row]
+    is_first = previous == NONE or sentences.kind[previous] == Kind.HEADING
+    return is_first and sentences.kind[row] != Kind.HEADING and sentences.excerpt[row].ordinal == 0
 
 
 def _column(values: Iterable[float]) -> Floats:
@@ -63,4 +82,8 @@ def _of_best(values: Sequence[float]) -> Floats:
 
 
 def _link_share(text: str) -> float:
-    return sum(map(len, _LINK_TARGET.findall(text))) / len(text) if "](" in text or "://" in text else 0.0
+    """Of the letters that a reader sees."""
+    if "](" not in text and "://" not in text and "[[" not in text:
+        return 0.0
+    seen, outside = (sum(map(str.isalpha, pattern.sub("", text))) for pattern in (_LINK_TARGET, _LINK))
+    return 1 - outside / seen if seen else 1.0

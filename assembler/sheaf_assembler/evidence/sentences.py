@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import zip_longest
 from typing import NamedTuple
 
 from sheaf.cancellation import with_checkpoints
@@ -26,13 +28,15 @@ class Span(NamedTuple):
     end_line: int
     start_offset: int
     heading: str
+    section: str
+    rows: Sequence[int]
 
 
 class Sentences:
     """A sentence is a row: an index into each column. Rows are in document order, and fragments follow them all."""
 
     def __init__(self, documents: Sequence[EvidenceDocument], query: QueryTerms) -> None:
-        self.query = query
+        self.documents, self.query = documents, query
         self.document: list[int] = []
         self.excerpt: list[Excerpt] = []
         # Where it starts in its excerpt, in code points.
@@ -40,11 +44,17 @@ class Sentences:
         # With the white space that follows it, so that adjacent ones join.
         self.text: list[str] = []
         self.kind: list[int] = []
+        # The number of its list, table or code in its document, or 0.
+        self.structure: list[int] = []
+        # The query terms in its document's names and in the headings over it.
+        self.above: list[int] = []
+        self._find_in_name = cache(query.find) if query else lambda _: 0
         # The rows that touch it in the document.
         self.previous: list[int] = []
-        self.next: list[int] = []
         # Each document's rows.
-        self.rows = [self._split(number, d.excerpts) for number, d in enumerate(with_checkpoints(documents))]
+        self.rows = [self._split(number, d) for number, d in enumerate(with_checkpoints(documents))]
+        self.next = [NONE if before == NONE else row for row, before in enumerate(self.previous)][1:]
+        self.next += [NONE] * bool(self.text)
         # The query terms that it holds.
         self.terms = list(map(query.find, with_checkpoints(self.text))) if query else [0] * len(self.text)
         # For a fragment, the sentence that it was cut from. Otherwise the row itself.
@@ -60,9 +70,13 @@ class Sentences:
             return NONE
         self.terms.append(query.find(text))
         self.origin.append(self.origin[row])
-        return self._add(
-            self.document[row], self.excerpt[row], self.start[row] + start, text, self.kind[row], NONE
-        )
+        for column in (self.document, self.excerpt, self.kind, self.structure, self.above):
+            column.append(column[row])  # type: ignore[arg-type]
+        self.start.append(self.start[row] + start)
+        self.text.append(text)
+        self.previous.append(NONE)
+        self.next.append(NONE)
+        return len(self.text) - 1
 
     def is_fragment(self, row: int) -> bool:
         return self.origin[row] != row
@@ -93,38 +107,45 @@ class Sentences:
         excerpt, text = self.excerpt[first], text[skipped:]
         before = excerpt.text[: self.start[first] + skipped]
         line = excerpt.start_line + line_ends(before)
-        return Span(
-            text, line, line + line_ends(text), excerpt.start_offset + char_count(before), excerpt.heading
-        )
+        offset = excerpt.start_offset + char_count(before)
+        return Span(text, line, line + line_ends(text), offset, excerpt.heading, excerpt.section, run)
 
-    def _split(self, document: int, excerpts: Sequence[Excerpt]) -> range:
-        first, previous, expected = len(self.text), NONE, 0
-        for excerpt in excerpts:
+    def _split(self, number: int, document: EvidenceDocument) -> range:
+        texts = self.text
+        first, previous, expected = len(texts), NONE, 0
+        find = self._find_in_name
+        named = find(
+            " ".join([document.title, document.path.replace("/", " "), *document.aliases, *document.tags])
+        )
+        for excerpt in document.excerpts:
             if excerpt.ordinal != expected:
                 previous = NONE
             expected, text, start = excerpt.ordinal + 1, excerpt.text, 0
-            for length, kind in zip(excerpt.block_lengths, excerpt.block_kinds, strict=True):
+            # An indexer of release 0.1 sends no structures.
+            blocks = zip_longest(
+                excerpt.block_lengths, excerpt.block_kinds, excerpt.block_structures, fillvalue=0
+            )
+            for length, kind, structure in blocks:
                 block_start = start
                 for end in split(text[start : start + length], kind):
                     piece = text[start : block_start + end]
-                    if piece.strip():
-                        previous = self._add(document, excerpt, start, piece, kind, previous)
-                    elif previous != NONE and len(self.text[previous]) < _PADDED_CHARS:
-                        self.text[previous] += piece
-                    else:
+                    if piece.isspace() or not piece:
+                        if previous != NONE and len(texts[previous]) < _PADDED_CHARS:
+                            texts[previous] += piece
+                        else:
+                            previous = NONE
+                    elif kind == Kind.FIELD and not self.query.find(piece):
                         previous = NONE
+                    else:
+                        self.previous.append(previous)
+                        previous = len(texts)
+                        texts.append(piece)
+                        self.start.append(start)
+                        self.kind.append(kind)
+                        self.structure.append(structure)
                     start = block_start + end
-        return range(first, len(self.text))
-
-    def _add(self, document: int, excerpt: Excerpt, start: int, text: str, kind: int, previous: int) -> int:
-        row = len(self.text)
-        if previous != NONE:
-            self.next[previous] = row
-        self.document.append(document)
-        self.excerpt.append(excerpt)
-        self.start.append(start)
-        self.text.append(text)
-        self.kind.append(kind)
-        self.previous.append(previous)
-        self.next.append(NONE)
-        return row
+            added = len(texts) - len(self.excerpt)
+            self.excerpt += [excerpt] * added
+            self.above += [named | find(excerpt.heading) | find(excerpt.section)] * added
+        self.document += [number] * (len(texts) - first)
+        return range(first, len(texts))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sheaf.internal.v1 import EvidenceDocument, Findings
 from sheaf.ranking.model import MODEL
-from sheaf.text.sentences import Kind
+from sheaf.text.sentences import LIST_KINDS, Kind
 from sheaf.text.strings import shortened
 from sheaf_assembler.evidence.citations import doc_hash
 from sheaf_assembler.evidence.sentences import Sentences
@@ -28,13 +28,12 @@ class Picked(NamedTuple):
     document: EvidenceDocument
     rows: list[int]
     is_cut: bool
-    coverage: float
 
 
 def findings_of(batch: Sequence[Picked], sentences: Sentences, scores: Sequence[float]) -> Findings:
     query = sentences.query
     findings = Findings(missing_words=[shortened(word, 40) for word in query.missing_words()[:12]])
-    for document, rows, is_cut, _ in batch:
+    for document, rows, is_cut in batch:
         best_first = sorted(rows, key=lambda row: -scores[sentences.origin[row]])
         contribution = _contribution(document, [sentences.excerpt[row].heading for row in best_first])
         finding = findings.sources.add(cursor=document.cursor, contribution=contribution, truncated=is_cut)
@@ -49,11 +48,6 @@ def findings_of(batch: Sequence[Picked], sentences: Sentences, scores: Sequence[
                 span = sentences.span([row])
                 finding.facts.add(text=span.text.lstrip(), path=document.path, line=span.start_line)
                 finding.saliences.append(round(salience[row] * MODEL["fact"]["later_fact"] ** rank, 4))
-    if query:
-        confidence = max((picked.coverage for picked in batch), default=0)
-    else:  # with no query to cover, what counts is how much of the documents was read
-        confidence = sum(_share_read(picked, sentences) for picked in batch) / max(len(batch), 1)
-    findings.confidence = round(confidence, 2)
     return findings
 
 
@@ -62,7 +56,7 @@ def _salience(sentences: Sentences, row: int) -> float:
     text, kind, weights = sentences.text[row].strip(), sentences.kind[row], MODEL["fact"]
     if kind == Kind.HEADING or not any(map(str.isalnum, text)):
         return 0.0
-    is_item = kind == Kind.ITEM and text[0] != "<"
+    is_item = kind in (*LIST_KINDS, Kind.FIELD) and text[0] != "<"
     form = 1.0 if kind == Kind.PROSE else weights["list_item" if is_item else "code_or_table"]
     form *= weights["fragment"] if sentences.is_fragment(row) else 1.0
     if "[" in text or "://" in text:
@@ -72,11 +66,6 @@ def _salience(sentences: Sentences, row: int) -> float:
         floor = weights["no_query_terms"]
         return form * (floor + (1 - floor) * sentences.query.coverage(sentences.terms[row]))
     return form * (1.0 if any(map(str.isdigit, text)) else weights["no_digit"])
-
-
-def _share_read(picked: Picked, sentences: Sentences) -> float:
-    chars = sum(len(sentences.text[row]) for row in picked.rows)
-    return min(chars / max(picked.document.chars, 1), 1) if picked.is_cut else 1
 
 
 def _contribution(document: EvidenceDocument, headings: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""`AssemblerService`."""
+"""`AssemblerService` and `ExplainService`."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from sheaf import v1
 from sheaf.cache.protocol import Cache
+from sheaf.internal.v1 import ExplainRequest, ExplainResponse
 from sheaf.rpc.channel import Channel
 from sheaf_assembler.browse import Browser
 from sheaf_assembler.collect.stream import BatchStreamer
@@ -22,6 +23,9 @@ class AssemblerServicer:
 
     def CollectContext(self, request: v1.CollectContextRequest) -> Iterator[v1.CollectContextResponse]:
         return self._streamer.walk(request)
+
+    def Explain(self, request: ExplainRequest) -> ExplainResponse:
+        return self._streamer.explain(request)
 
     def LoadMemory(self, request: v1.LoadMemoryRequest) -> v1.LoadMemoryResponse:
         return note_client.load(self._indexer, request)

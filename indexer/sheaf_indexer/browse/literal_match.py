@@ -11,7 +11,7 @@ from unicodedata import is_normalized, normalize
 
 import regex
 
-from sheaf.text.strings import LINE_END, char_count, line_ends
+from sheaf.text.strings import LINE_END, caseless, char_count, line_ends
 from sheaf_indexer.model.document import Body
 
 _WINDOW_BYTES = 32 << 10
@@ -29,7 +29,7 @@ class Hit(NamedTuple):
 
 
 def comparable(text: str) -> str:
-    return text.lower() if text.isascii() else normalize("NFC", text).casefold()
+    return text.lower() if text.isascii() else caseless(normalize("NFC", text))
 
 
 def occurrences(text: str, needle: str) -> Iterator[int]:

@@ -1,4 +1,8 @@
-"""Groups a document's blocks into the passages that are indexed, and records where each stands."""
+"""Groups a document's blocks into the passages that are indexed, and records where each stands.
+
+It also numbers the document's structures. A structure is a run of blocks that are read together: a list or code with
+its lead-in, or a table. A long one spans passages, and its number is how they find each other again.
+"""
 
 from __future__ import annotations
 
@@ -8,65 +12,94 @@ from itertools import pairwise
 import numpy as np
 
 from sheaf.text import sentences
+from sheaf.text.sentences import Kind
 from sheaf.text.strings import char_count, line_ends
+from sheaf_indexer.extract import front_matter
 from sheaf_indexer.extract.protocol import Block
-from sheaf_indexer.model.passage_table import PassageTable
+from sheaf_indexer.model.passage_table import HIDDEN, PassageTable, block_code
 
 _TARGET_CHARS = 700
 _MIN_CHARS = 200
 _MAX_CHARS = 1000
+_CLOSING = (Kind.FENCE, Kind.CODE)
+_ONE_STRUCTURE = (*sentences.LIST_KINDS, Kind.TABLE_HEADER, Kind.ROWS, Kind.CODE)
 
 
-def chunk(front_matter: str, blocks: list[Block]) -> PassageTable:
+def chunk(header: str, blocks: list[Block]) -> PassageTable:
     """There is always a passage, if only an empty one, so that a title alone can match."""
-    byte, offset, line = len(front_matter.encode()), char_count(front_matter), line_ends(front_matter) + 1
+    entries = [Block(*entry) for entry in front_matter.entries(header)]
+    if any(entry.kind == Kind.FIELD for entry in entries):
+        header, blocks = "", entries + blocks
+    byte, offset, line = len(header.encode()), char_count(header), line_ends(header) + 1
+    blocks = [piece for block in blocks for piece in _pieces(block)]
+    structures = _structures(blocks)
     rows: list[tuple[int, int, int, int, int]] = []
-    block_rows: list[tuple[int, int]] = []
     headings = [("", 0)]
     open_headings = [(0, 0)]
-    for group in _groups(blocks):
-        for block in group:
+    for first, end in pairwise([*_passage_starts(blocks, structures), len(blocks)]):
+        for block in blocks[first:end]:
             if block.level:
                 while open_headings[-1][0] >= block.level:
                     open_headings.pop()
                 headings.append((block.heading, open_headings[-1][1]))
                 open_headings.append((block.level, len(headings) - 1))
-        rows.append((byte, offset, line, len(block_rows), open_headings[-1][1]))
-        block_rows += [(len(block.text), int(block.kind)) for block in group]
-        text = "".join([block.text for block in group])
+        rows.append((byte, offset, line, first, open_headings[-1][1]))
+        text = "".join([block.text for block in blocks[first:end]])
         byte += len(text.encode())
         offset += char_count(text)
         line += line_ends(text)
-    rows.append((byte, offset, line, len(block_rows), 0))
+    rows.append((byte, offset, line, len(blocks), 0))
+    block_rows = [
+        (len(b.text), block_code(b.kind, number)) for b, number in zip(blocks, structures, strict=True)
+    ]
     return PassageTable(np.array(rows, "<i4"), np.array(block_rows, "<i4").reshape(-1, 2), headings)
 
 
-def _groups(blocks: list[Block]) -> Iterator[list[Block]]:
-    """No group crosses a heading, but headings with nothing between them share one."""
-    group: list[Block] = []
-    size = 0
-    for whole in blocks:
-        for block in _pieces(whole) if len(whole.text) > _MAX_CHARS else (whole,):
-            length = len(block.text)
-            if block.level:
-                full = bool(group) and (not group[-1].level or size >= _MIN_CHARS)
-            else:
-                full = size >= _MIN_CHARS and size + length > _TARGET_CHARS
-            if full:
-                yield group
-                group, size = [], 0
-            group.append(block)
-            size += length
-    yield group
+def _structures(blocks: list[Block]) -> list[int]:
+    """For each block, the number of its structure's first block plus one, or 0 if it is in none."""
+    numbers = [0] * len(blocks)
+    for number, (before, block) in enumerate(pairwise(blocks), 1):
+        announced = before.kind == Kind.PROSE and sentences.announces(before.text)
+        if (block.attached or announced) and block.kind != Kind.HEADING:
+            numbers[number] = numbers[number - 1] = numbers[number - 1] or number
+    return numbers
+
+
+def _passage_starts(blocks: list[Block], structures: list[int]) -> Iterator[int]:
+    """No passage crosses a heading, but headings with nothing between them share one, and so does front matter."""
+    yield 0
+    size, has_text, previous = 0, False, Kind.FRONT_MATTER
+    for number, block in enumerate(blocks):
+        if block.kind in HIDDEN:
+            continue
+        if block.level:
+            full = has_text or (size >= _MIN_CHARS and previous == Kind.HEADING)
+        else:
+            # A lead-in, a header or a fence says nothing without what is beside it.
+            held = structures[number] == number > 0 or previous in (Kind.TABLE_HEADER, Kind.FENCE)
+            held = (held and structures[number] == structures[number - 1]) or (
+                block.kind,
+                previous,
+            ) == _CLOSING
+            full = size >= _MIN_CHARS and size + len(block.text) > _TARGET_CHARS and not held
+        if full:
+            yield number
+            size, has_text = 0, False
+        size, previous = size + len(block.text), block.kind
+        has_text |= not block.level and block.kind != Kind.FIELD
 
 
 def _pieces(block: Block) -> Iterator[Block]:
     length = len(block.text)
+    if length <= _MAX_CHARS or block.kind in HIDDEN:
+        yield block
+        return
     target = length / round(length / _TARGET_CHARS + 0.3)
     cuts = [0]
     for end, following in pairwise(sentences.split(block.text, block.kind)):
         if (end + following) / 2 - cuts[-1] > target:
             cuts.append(end)
+    attached = block.kind in _ONE_STRUCTURE
     for start, end in pairwise([*cuts, length]):
         text = block.text[start:end]
-        yield block._replace(text=text) if start == 0 else Block(text, block.kind)
+        yield block._replace(text=text) if start == 0 else Block(text, block.kind, attached=attached)

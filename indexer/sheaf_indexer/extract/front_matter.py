@@ -6,11 +6,12 @@ import re
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import yaml
 
+from sheaf.text.sentences import Kind
 from sheaf.text.strings import LINE_END, fold
 
 _MAX_CHARS = 1 << 18
@@ -22,6 +23,8 @@ _CLOSING = {
     "+++": re.compile(r"(?<=[\r\n])\+\+\+[ \t]*(?:\r\n|\r|\n|\Z)"),
 }
 _KEY_LINE = re.compile(r"""["']?(\w[\w .-]{0,63})["']?[ \t]*[:=](?!//)(.*)""")
+_TOP_LEVEL = re.compile(r"(?<![^\r\n])(?:[^\s\]}-]|---)")
+_NAME_KEYS = ("title", "tags", "tag", "aliases", "alias")
 _TAGS_ENTRY = re.compile(r"(?<![^\r\n])tags?[ \t]*:[^\r\n]*(?:[\r\n]++[ \t]*+-[^\r\n]*)*", re.IGNORECASE)
 _HASHED_VALUE = re.compile(r"([:-][ \t]++\[?)(#[^\s#][^\r\n]*)")
 # This loader leaves scalars as they were typed: `no` and `1.10` stay text.
@@ -63,6 +66,15 @@ def read_front_matter(text: str) -> FrontMatter:
         return FrontMatter()
     warning = f"the front matter is broken ({problem}), so it is read line by line"
     return FrontMatter(closing.end(), _line_by_line(lines), warning=warning)
+
+
+def entries(front_matter: str) -> Iterator[tuple[str, Kind]]:
+    """Its text in pieces: each top-level key with its value, and the rules around them."""
+    starts = [match.start() for match in _TOP_LEVEL.finditer(front_matter)]
+    for start, end in pairwise(dict.fromkeys([0, *starts, len(front_matter)])):
+        key = _KEY_LINE.match(front_matter, start, end)
+        is_field = key and fold(key[1]).strip() not in _NAME_KEYS
+        yield front_matter[start:end], Kind.FIELD if is_field else Kind.FRONT_MATTER
 
 
 def _without_tag_marks(source: str) -> str:

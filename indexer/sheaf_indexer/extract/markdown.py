@@ -10,10 +10,11 @@ from typing import Any
 import pyromark
 import regex
 
-from sheaf.text.sentences import Kind
+from sheaf.text.sentences import LIST_KINDS, Kind
 from sheaf.text.strings import line_ends, shortened
 from sheaf_indexer.extract.anchor_ids import ANY_ID, TEMPLATE, without_list
 from sheaf_indexer.extract.front_matter import read_front_matter
+from sheaf_indexer.extract.noise import mark_comments
 from sheaf_indexer.extract.plain import extract_prose
 from sheaf_indexer.extract.protocol import Block, Structure
 from sheaf_indexer.model.document import Hyperlink
@@ -30,6 +31,7 @@ _OPTIONS = (
     | pyromark.Options.ENABLE_MATH
 )
 _WIKILINK = re.compile(r"\[\[([^\[\]|]+)(?:\|[^\[\]]*)?\]\]")
+_CLOSING_FENCE = re.compile(rb"[ \t>]*(?:`{3,}|~{3,})\s*")
 _LONE_CR = re.compile(rb"\r(?!\n)")
 _EXTERNAL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//")
 # After white space, which may be a no-break or an ideographic space.
@@ -57,6 +59,7 @@ def extract_markdown(text: str) -> Structure:
         structure = _MarkdownReader(body, line_ends(header) + 1).read()
         if len(structure.links) >= MAX_LINKS:
             structure.warning = f"only the first {MAX_LINKS:,} links are followed"
+    structure.blocks = mark_comments(structure.blocks)
     structure.front_matter, structure.links = front, [*_property_links(header), *structure.links]
     return structure
 
@@ -78,14 +81,15 @@ class _MarkdownReader:
         # The parser does not end every construct at a lone CR. An LF in its place keeps the offsets.
         self._data = _LONE_CR.sub(b"\n", self._source) if "\r" in body else self._source
         self._found = Structure([])
-        self._cuts: list[tuple[int, Kind, int, str]] = []
+        self._cuts: list[tuple[int, Block]] = []
+        self._lists: list[Kind] = []
+        self._attaches = False
         self._last_start = 0
         self._counted = (0, first_line)
         self._id_offsets: set[int] = set()
 
     def read(self) -> Structure:
         found, targets = self._found, self._found.targets
-        items = 0
         in_code = in_link = in_image = False
         heading: list[str] | None = None
         alt_texts: list[int] = []
@@ -112,11 +116,10 @@ class _MarkdownReader:
                         targets.ids.append(block_id[1])
             elif name == "Start":
                 if value == "Paragraph":
-                    self._cut(span["start"], Kind.ITEM if items else Kind.PROSE)
+                    self._cut(span["start"], Kind.ITEM if self._lists else Kind.PROSE)
                     targets.read_opening(self._data, span["start"])
                 elif value == "Item":
-                    items += 1
-                    self._cut(span["start"], Kind.ITEM)
+                    self._cut(span["start"], self._lists[-1])
                 elif value == "HtmlBlock":
                     self._cut(span["start"], Kind.ITEM)
                     targets.read_opening(self._data, span["start"])
@@ -127,42 +130,79 @@ class _MarkdownReader:
                         self._read_link(link, span["start"], span["end"])
                     elif "Heading" in value:
                         heading, alt_texts = [], []
-                    elif "CodeBlock" in value or "Table" in value:
-                        in_code = "CodeBlock" in value
-                        self._cut(span["start"], Kind.LINES)
-                        if type(code := value.get("CodeBlock")) is dict and "{" in code["Fenced"]:
+                    elif "List" in value:
+                        self._open_list(value["List"])
+                    elif "Table" in value:
+                        self._read_table(span["start"], span["end"])
+                    elif "CodeBlock" in value:
+                        in_code, code = True, value["CodeBlock"]
+                        self._read_code(span["start"], span["end"], fenced=type(code) is dict)
+                        if type(code) is dict and "{" in code["Fenced"]:
                             targets.read_lists(info := code["Fenced"].encode(), 0, len(info))
                     elif "FootnoteDefinition" in value:
                         targets.ids.append(f"fn:{value['FootnoteDefinition']}")
             elif name == "End":
-                if value == "Item":
-                    items -= 1
-                elif value == "CodeBlock":
+                if value == "CodeBlock":
                     in_code = False
                 elif value == "Link" or value == "Image":
                     in_link = in_image = False
                 elif heading is not None and type(value) is dict and "Heading" in value:
                     self._read_heading(heading, alt_texts, int(value["Heading"][1]), span)
                     heading = None
+                elif type(value) is dict and "List" in value:
+                    self._lists.pop()
+                    self._attaches = bool(self._lists)
             elif name in ("Code", "InlineMath", "DisplayMath"):
                 if heading is not None:
                     heading.append(value)
             elif name == "InlineHtml":
                 targets.read_html(value)
-        cuts = self._cuts or [(0, Kind.PROSE, 0, "")]
-        ends = [*(cut[0] for cut in cuts[1:]), len(self._source)]
+        cuts = self._cuts or [(0, Block("", Kind.PROSE))]
+        ends = [*(start for start, _ in cuts[1:]), len(self._source)]
         found.blocks = [
-            Block(self._source[start:end].decode(), kind, level, text)
-            for (start, kind, level, text), end in zip(cuts, ends, strict=True)
+            Block(self._source[start:end].decode(), *block[1:])
+            for (start, block), end in zip(cuts, ends, strict=True)
         ]
         return found
 
-    def _cut(self, start: int, kind: Kind, level: int = 0, heading: str = "") -> None:
-        """Starts a block at the start of its line, so that list and quote marks go with it."""
+    def _cut(self, start: int, kind: Kind, level: int = 0, heading: str = "") -> bool:
+        """Starts a block at the start of its line, so that list and quote marks go with it. False if one has."""
         line_end = self._data.rfind(b"\n", self._last_start, start)
         self._last_start = start
-        if line_end >= 0 or not self._cuts:
-            self._cuts.append((line_end + 1 if self._cuts else 0, kind, level, heading))
+        if is_new := line_end >= 0 or not self._cuts:
+            block = Block("", kind, level, heading, self._attaches)
+            self._cuts.append((line_end + 1 if self._cuts else 0, block))
+        self._attaches = bool(self._lists)
+        return is_new
+
+    def _follows(self, *kinds: Kind) -> bool:
+        return bool(self._cuts) and self._cuts[-1][1].kind in kinds
+
+    def _open_list(self, first_number: int | None) -> None:
+        # Code between two steps ends a list, unless it is indented.
+        goes_on = (first_number or 0) > 1 and self._follows(Kind.FENCE)
+        self._attaches = bool(self._lists) or goes_on or self._follows(Kind.PROSE)
+        self._lists.append(Kind.ITEM if first_number is None else Kind.STEP)
+
+    def _read_table(self, start: int, end: int) -> None:
+        rows = self._data.find(b"\n", self._data.find(b"\n", start, end) + 1, end) + 1
+        has_rows = 0 < rows < end
+        if self._cut(start, Kind.TABLE_HEADER if has_rows else Kind.LINES) and has_rows:
+            self._attaches = True
+            self._cut(rows, Kind.ROWS)
+
+    def _read_code(self, start: int, end: int, *, fenced: bool) -> None:
+        code, last_line = self._data.find(b"\n", start, end) + 1, self._data.rfind(b"\n", start, end - 1) + 1
+        closed = (
+            fenced and 0 < code < last_line and bool(_CLOSING_FENCE.fullmatch(self._data, last_line, end))
+        )
+        self._attaches |= self._follows(Kind.PROSE, *LIST_KINDS)
+        if not self._cut(start, Kind.FENCE if closed else Kind.LINES) and closed:
+            self._cuts[-1] = (self._cuts[-1][0], self._cuts[-1][1]._replace(kind=Kind.FENCE))
+        if closed:
+            for line, kind in ((code, Kind.CODE), (last_line, Kind.FENCE)):
+                self._attaches = True
+                self._cut(line, kind)
 
     def _read_heading(
         self, pieces: list[str], alt_texts: list[int], level: int, span: dict[str, int]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from sheaf.contract.memory_note import MARKER_KEY
@@ -13,9 +15,12 @@ from sheaf.text.sentences import Kind
 from sheaf.text.strings import char_count, fold, shortened
 from sheaf_indexer.extract.chunker import chunk
 from sheaf_indexer.extract.front_matter import FrontMatter, read_front_matter
+from sheaf_indexer.extract.noise import is_generated, mark_encoded
 from sheaf_indexer.extract.protocol import Structure
 from sheaf_indexer.extract.registry import extractor_for
+from sheaf_indexer.extract.signature import signature
 from sheaf_indexer.model.document import (
+    GENERATED,
     DocumentMetadata,
     Outline,
     Parsed,
@@ -33,8 +38,11 @@ def is_memory_note(content: bytes) -> bool:
         return False
 
 
-def parse(path: str, content: bytes, encoding: str = "") -> Parsed:
-    """A stored document is parsed again with the `encoding` that it was read with, so its text stays the same."""
+def parse(path: str, content: bytes, encoding: str = "", given: Mapping[str, str] | None = None) -> Parsed:
+    """A stored document is parsed again with the `encoding` that it was read with, so its text stays the same.
+
+    `given` is the write's metadata.
+    """
     decoded = Decoded(decode_as(content, encoding), encoding) if encoding else decode(content)
     text = decoded.text
     structure = extractor_for(path)(text)
@@ -43,6 +51,10 @@ def parse(path: str, content: bytes, encoding: str = "") -> Parsed:
         raise ValueError("the extractor's blocks do not join to the text, so no passage would be verbatim")
     if MARKER_KEY in front.fields:
         raise SheafError(Reason.MEMORY_NOTE, "this is one of Sheaf's memory notes, which are never sources")
+    if given:
+        values = {fold(key).strip(): [value.strip()] for key, value in given.items()}
+        front = replace(front, fields=front.fields | values, lists=front.lists.difference(values))
+    structure.blocks = mark_encoded(structure.blocks)
     fields, targets = front.fields, structure.targets
     tags = _names(front, ("tags", "tag"), r"[,;，、\s]+")
     metadata = DocumentMetadata(
@@ -53,6 +65,7 @@ def parse(path: str, content: bytes, encoding: str = "") -> Parsed:
         chars=char_count(text),
         words=sum(len(block.text.split()) for block in structure.blocks),
         encoding=decoded.encoding,
+        noise_chars=sum(len(block.text) for block in structure.blocks if block.kind == Kind.NOISE),
     )
     warnings = [("ENCODING", decoded.warning), ("FRONT_MATTER", front.warning), ("MARKUP", structure.warning)]
     return Parsed(
@@ -67,6 +80,7 @@ def parse(path: str, content: bytes, encoding: str = "") -> Parsed:
         ),
         fields,
         [(code, message) for code, message in warnings if message],
+        GENERATED if is_generated(path, text) else signature(text),
     )
 
 

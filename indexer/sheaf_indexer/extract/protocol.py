@@ -17,6 +17,8 @@ class Block(NamedTuple):
     # For a heading: 1 to 6, and its text without markup.
     level: int = 0
     heading: str = ""
+    # Whether it goes on with the block before it, as an item does with its list and a list with its lead-in.
+    attached: bool = False
 
 
 @dataclass(slots=True)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from pathlib import PurePosixPath
 
 from sheaf_indexer.extract.markdown import extract_markdown
-from sheaf_indexer.extract.plain import extract_lines, extract_prose
+from sheaf_indexer.extract.plain import extract_lines, extract_prose, extract_table
 from sheaf_indexer.extract.protocol import Extractor
 from sheaf_indexer.model.document import MARKDOWN_SUFFIXES
 
 _BY_ENDING: list[tuple[tuple[str, ...], Extractor]] = [
     (MARKDOWN_SUFFIXES, extract_markdown),
     ((".txt", ".text", ".rst", ".adoc", ".org", ".tex"), extract_prose),
+    ((".csv", ".tsv"), extract_table),
 ]
 
 

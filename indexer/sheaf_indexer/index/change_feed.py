@@ -33,12 +33,16 @@ class _BaseFeed:
         raise NotImplementedError
 
 
+def _fingerprint(file: files.File) -> bytes:
+    return fingerprint(file.path, file.sha256, file.given)
+
+
 class _DocumentFeed(_BaseFeed):
     kind = EntryKind.DOCUMENTS
 
     def _entry_keys(self, ids: list[int]) -> list[EntryKey]:
         return [
-            EntryKey(file.id, file.path.encode(), file.modify_time, fingerprint(file.path, file.sha256))
+            EntryKey(file.id, file.path.encode(), file.modify_time, _fingerprint(file))
             for file in files.documents(self._transaction, self._collection.id, ids)
         ]
 
@@ -49,7 +53,9 @@ class _DocumentFeed(_BaseFeed):
             documents = files.documents(*scope, ids)
             bodies, fields = files.bodies(*scope, documents), files.fields(*scope, ids)
             for file in documents:
-                yield document_entry(file.path, file.sha256, file.metadata, fields[file.id], bodies[file.id])
+                yield document_entry(
+                    file.path, _fingerprint(file), file.metadata, fields[file.id], bodies[file.id]
+                )
 
 
 class _NoteFeed(_BaseFeed):

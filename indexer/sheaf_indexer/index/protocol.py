@@ -45,6 +45,8 @@ class Entry(NamedTuple):
     facets: list[str]
     # Text that a literal search must find, but that does not rank.
     unranked: str = ""
+    # Whether the words of its passages join the namespace's vocabulary.
+    adds_words: bool = False
 
 
 class ChangeFeed(Protocol):
@@ -86,9 +88,25 @@ class Matches(Protocol):
         """For each entry, the scores of its passages and of its text as a whole."""
 
 
+class Vocabulary(Protocol):
+    """A namespace's words as they are spelt, in lower case. It may still hold some that no entry has any more."""
+
+    def near(self, word: str, edits: int) -> set[str]:
+        """Those within 1 or 2 edits, of which a swap of neighbours is one. With 2, the first letter is kept."""
+
+    def around(self, starts: Sequence[str], ends: Sequence[str]) -> set[str]:
+        """Those with any of these starts or ends."""
+
+
 class Searcher(Protocol):
     @property
     def revision(self) -> int: ...
+
+    @property
+    def vocabulary(self) -> Vocabulary: ...
+
+    def idfs(self, terms: Sequence[QueryTerm]) -> Sequence[tuple[float, bool]]:
+        """As in `Matches`, without the search."""
 
     def search(
         self,

@@ -5,6 +5,7 @@ The work is pure Python. In this process it would use one core, and keep every r
 
 from __future__ import annotations
 
+import json
 import os
 import pickle
 import signal
@@ -18,7 +19,7 @@ from typing import NamedTuple
 from sheaf.cancellation import is_contended
 from sheaf.errors import SheafError
 from sheaf_indexer.extract.pipeline import parse
-from sheaf_indexer.index.entries import document_entry
+from sheaf_indexer.index.entries import document_entry, fingerprint
 from sheaf_indexer.index.protocol import Entry
 from sheaf_indexer.model.document import Parsed, body_of
 
@@ -35,6 +36,8 @@ class RawDocument(NamedTuple):
     path: str
     content: bytes
     sha256: bytes
+    # As in `File`.
+    given: bytes = b""
     # Set for a stored document, which keeps the encoding that it was read with.
     encoding: str = ""
 
@@ -46,7 +49,7 @@ class ParsedBatch(NamedTuple):
 
 def parse_or_refuse(raw: RawDocument) -> Parsed | SheafError:
     try:
-        return parse(raw.path, raw.content, raw.encoding)
+        return parse(raw.path, raw.content, raw.encoding, json.loads(raw.given or b"{}"))
     except SheafError as error:
         return error
 
@@ -57,7 +60,7 @@ def prepare(documents: Sequence[RawDocument], prebuild: Prebuilder) -> ParsedBat
     entries = {
         raw.path: document_entry(
             raw.path,
-            raw.sha256,
+            fingerprint(raw.path, raw.sha256, raw.given),
             found.metadata,
             found.fields,
             body_of(raw.content, found.metadata.encoding, found.passage_table),

@@ -4,13 +4,21 @@ from __future__ import annotations
 
 import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from sheaf.cancellation import raise_if_cancelled
-from sheaf.contract.arguments import MAX_DOCUMENT_BYTES, checked_path, microseconds, too_large
+from sheaf.contract.arguments import (
+    MAX_DOCUMENT_BYTES,
+    MAX_METADATA_BYTES,
+    MAX_METADATA_KEYS,
+    checked_path,
+    microseconds,
+    too_large,
+)
 from sheaf.errors import Reason, SheafError
 from sheaf.internal.v1 import FileWrite
+from sheaf.text.strings import to_json
 from sheaf.v1 import (
     OUTCOME_CREATED,
     OUTCOME_DELETED,
@@ -38,12 +46,16 @@ class _Write:
     stamp: str
     modify_time: int | None = None
     sha256: bytes = b""
+    given: bytes = b""
     parsed: Parsed | None = None
     refusal: SheafError | None = None
 
     @property
     def raw(self) -> RawDocument:
-        return RawDocument(self.path, self.content, self.sha256)
+        return RawDocument(self.path, self.content, self.sha256, self.given)
+
+    def repeats(self, file: File | None) -> bool:
+        return bool(file and self.sha256 and (self.sha256, self.given) == (file.sha256, file.given))
 
     def take(self, parsed: Parsed | SheafError) -> None:
         self.parsed, self.refusal = (parsed, None) if isinstance(parsed, Parsed) else (None, parsed)
@@ -59,9 +71,7 @@ class Writer:
         with engine.database.read() as transaction:
             before = collections.find(transaction, name)
             stored = files.by_paths(transaction, before.id, [w.path for w in writes]) if before else {}
-        changed = [
-            w for w in writes if w.sha256 and not (w.path in stored and stored[w.path].sha256 == w.sha256)
-        ]
+        changed = [w for w in writes if w.sha256 and not w.repeats(stored.get(w.path))]
         prepared = self.parse_pool.prepare([write.raw for write in changed], engine.index.prebuild)
         for write, parsed in zip(changed, prepared.parsed, strict=True):
             write.take(parsed)
@@ -90,10 +100,18 @@ def _checked(file: FileWrite) -> _Write:
             return write
         if len(write.content) > MAX_DOCUMENT_BYTES:
             raise too_large(len(write.content))
+        write.given = _stored_metadata(given.metadata)
         write.sha256 = hashlib.sha256(write.content).digest()
     except SheafError as error:
         write.refusal = error
     return write
+
+
+def _stored_metadata(metadata: Mapping[str, str]) -> bytes:
+    size = sum(len(key.encode()) + len(value.encode()) for key, value in metadata.items())
+    if len(metadata) > MAX_METADATA_KEYS or size > MAX_METADATA_BYTES:
+        raise SheafError(Reason.LIMIT_EXCEEDED, "its metadata may have 100 keys and 16 KiB; send less")
+    return to_json(dict(sorted(metadata.items()))).encode() if metadata else b""
 
 
 class _Commit:
@@ -123,7 +141,7 @@ class _Commit:
     def _apply(self, write: _Write) -> WriteResult:
         file = self._files.get(write.path)
         was_document = file is not None and file.state == State.DOCUMENT
-        if file and write.sha256 and write.sha256 == file.sha256:
+        if file and write.repeats(file):
             self._restamp(file, write)
             return WriteResult(path=write.path, outcome=OUTCOME_UNCHANGED)
         if write.sha256 and not write.parsed and not write.refusal:
@@ -169,9 +187,11 @@ class _Commit:
         # A deleted path's time says when to prune it.
         given_time = None if state == State.GONE else write.modify_time
         file.modify_time = time.time_ns() // 1000 if given_time is None else given_time
-        file.sha256, file.stored_metadata = (
-            (write.sha256, write.parsed.metadata.to_bytes()) if write.parsed else (b"", b"")
-        )
+        if parsed := write.parsed:
+            file.sha256, file.given = write.sha256, write.given
+            file.stored_metadata, file.signature = parsed.metadata.to_bytes(), parsed.signature
+        else:
+            file.sha256 = file.given = file.stored_metadata = file.signature = b""
         self._touched[file.id] = file
         # Rewriting a memory note in the folder must not empty the cache.
         if not skipped_again:

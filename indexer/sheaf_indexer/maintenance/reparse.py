@@ -29,7 +29,7 @@ def reparse_some(writer: Writer) -> bool:
         documents = files.documents(transaction, collection.id, ids)
         stored = [files.stored_parse(transaction, collection.id, id) for id in ids]
     raws = [
-        RawDocument(file.path, content, file.sha256, file.metadata.encoding)
+        RawDocument(file.path, content, file.sha256, file.given, file.metadata.encoding)
         for file, (content, _) in zip(documents, stored, strict=True)
     ]
     prepared = writer.parse_pool.prepare(raws, engine.index.prebuild)
@@ -59,8 +59,9 @@ def _warnings(file: File, parsed: Parsed) -> list[tuple[str, str]]:
 
 
 def _is_same(file: File, old: tuple[bytes, ...], parsed: Parsed) -> bool:
-    return (file.metadata, file.warnings, old) == (
+    return (file.metadata, file.signature, file.warnings, old) == (
         parsed.metadata,
+        parsed.signature,
         _warnings(file, parsed),
         files.parse_as_stored(parsed),
     )
@@ -82,6 +83,7 @@ def _commit(
         if file.id in redone:
             content, parsed = redone[file.id]
             file.stored_metadata, file.warnings = parsed.metadata.to_bytes(), _warnings(file, parsed)
+            file.signature = parsed.signature
             replaced.append((file, content, parsed))
     files.save(transaction, collection.id, unchanged)
     files.replace_contents(transaction, collection.id, replaced)

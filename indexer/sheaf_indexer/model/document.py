@@ -12,8 +12,10 @@ from sheaf.text.strings import to_json
 from sheaf_indexer.model.passage_table import PassageTable
 
 # Raised whenever any file's parse changes, so that stored parses are redone.
-PARSER_VERSION = 2
+PARSER_VERSION = 3
 MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx", ".mdown", ".mkd")
+SIGNATURE_BYTES = 32
+GENERATED = b"generated"
 
 
 class Hyperlink(NamedTuple):
@@ -32,6 +34,8 @@ class DocumentMetadata(NamedTuple):
     chars: int
     words: int
     encoding: str
+    # Of `chars`, those of comments and encoded data.
+    noise_chars: int = 0
 
     def to_bytes(self) -> bytes:
         return to_json(self).encode()
@@ -68,6 +72,8 @@ class Parsed:
     fields: dict[str, list[str]]
     # Each a code and a message.
     warnings: list[tuple[str, str]]
+    # For finding near-duplicates. `GENERATED` in its place for a file that a program wrote.
+    signature: bytes
 
 
 def is_markdown(path: str) -> bool:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate
 from unicodedata import normalize
 
 from sheaf.contract.arguments import checked_path, microseconds
+from sheaf.contract.path_patterns import OR_INSIDE, Rules, translate_given
 from sheaf.text.strings import fold
 from sheaf.v1 import Filter
 
@@ -18,9 +21,26 @@ class FacetFilter:
     # In microseconds. The first is inclusive.
     after: int | None = None
     before: int | None = None
+    # An entry must have one of these, if there are any.
+    any_facets: tuple[str, ...] = ()
+    # Patterns, which no back end can match itself: see `path_test`.
+    paths: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
-        return bool(self.facets) or self.after is not None or self.before is not None
+        return bool(self.facets or self.any_facets or self.paths) or (self.after, self.before) != (None, None)
+
+
+@lru_cache(maxsize=64)
+def path_test(given: tuple[str, ...]) -> Callable[[bytes], bool]:
+    """Whether a path in UTF-8 passes the patterns. If all of them exclude, the rest passes."""
+    patterns = [pattern for pattern in map(translate_given, given) if pattern]
+    verdict, otherwise = Rules(patterns, OR_INSIDE).verdict, all(pattern.negated for pattern in patterns)
+
+    def passes(path: bytes) -> bool:
+        found = verdict(normalize("NFC", path.decode()))
+        return otherwise if found is None else found
+
+    return passes
 
 
 def facet(kind: str, *values: str) -> str:
@@ -42,8 +62,12 @@ def document_facets(path: str, tags: list[str], fields: dict[str, list[str]]) ->
     )
 
 
+def _tag_facets(tags: Iterable[str]) -> set[str]:
+    return {facet("t", fold(tag).strip().lstrip("#")) for tag in tags}
+
+
 def compile_filter(filter: Filter) -> FacetFilter:
-    facets = {facet("t", fold(tag).strip().lstrip("#")) for tag in filter.tags}
+    facets = _tag_facets(filter.tags)
     facets |= {facet("f", fold(key).strip(), fold(value).strip()) for key, value in filter.fields.items()}
     if (prefix := filter.path_prefix.removeprefix("./").removesuffix("/")) not in ("", "."):
         facets.add(facet("p", normalize("NFC", checked_path(prefix, "filter.path_prefix"))))
@@ -51,4 +75,8 @@ def compile_filter(filter: Filter) -> FacetFilter:
         microseconds(f"filter.{name}", getattr(filter, name)) if filter.HasField(name) else None
         for name in ("modified_after", "modified_before")
     )
-    return FacetFilter(tuple(sorted(facets)), after, before)
+    paths = tuple(filter.paths)
+    path_test(paths)  # a bad pattern is an error even where there is no path to test
+    return FacetFilter(
+        tuple(sorted(facets)), after, before, tuple(sorted(_tag_facets(filter.any_tags))), paths
+    )

@@ -10,16 +10,32 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from sheaf.text.sentences import Kind
 from sheaf.text.strings import to_json
 
+HIDDEN = (Kind.FRONT_MATTER, Kind.NOISE)
 _HEADER = struct.Struct("<II")
+_KIND_BITS = 8
+
+
+def block_code(kind: Kind, structure: int) -> int:
+    """Both in one number, so that a table from before there were structures reads as one without any."""
+    return structure << _KIND_BITS | kind
+
+
+def kinds_of(codes: list[int]) -> list[int]:
+    return [code & (1 << _KIND_BITS) - 1 for code in codes]
+
+
+def structures_of(codes: list[int]) -> list[int]:
+    return [code >> _KIND_BITS for code in codes]
 
 
 @dataclass(frozen=True, slots=True)
 class PassageTable:
     # A row for each passage and one for the end: UTF-8 offset, UTF-16 offset, line, first block, heading.
     passages: NDArray[np.int32]
-    # A row for each block: length in code points, kind.
+    # A row for each block: length in code points, `block_code`.
     blocks: NDArray[np.int32]
     # Each heading's text and the number of the one above it. Number 0 stands for none.
     headings: list[tuple[str, int]]
@@ -31,6 +47,41 @@ class PassageTable:
         while heading:
             text, heading = self.headings[heading]
             yield text
+
+    def shown_before(self) -> NDArray[np.int64]:
+        """For each row of `passages`, how much text before it is neither front matter nor noise."""
+        lengths, codes = self.blocks.T
+        shown = lengths * (codes & (1 << _KIND_BITS) - 1 < Kind.FIELD)
+        return np.append(0, shown.cumsum())[self.passages[:, 3]]
+
+    def crossing(self, number: int) -> set[int]:
+        """The structures that a passage shares with the one before it or after it."""
+        found = set()
+        for block in self.passages[number : number + 2, 3].tolist():
+            if (
+                0 < block < len(self.blocks)
+                and 0 < (structure := self.blocks.item(block, 1) >> _KIND_BITS) <= block
+            ):
+                found.add(structure)
+        return found
+
+    def span_of(self, structure: int) -> tuple[range, int]:
+        """The passages that hold it, and its length without its lead-in."""
+        rest = self.blocks[structure:]
+        ends = np.flatnonzero(rest[:, 1] >> _KIND_BITS != structure)
+        count = int(ends[0]) if len(ends) else len(rest)
+        first, last = self.passage_of(structure - 1), self.passage_of(structure + count - 1)
+        return range(first, last + 1), int(rest[:count, 0].sum())
+
+    def passage_of(self, block: int) -> int:
+        return int(self.passages[:-1, 3].searchsorted(block, "right")) - 1
+
+    def header_above(self, number: int) -> int:
+        """The passage with the header of the table that this one starts in. Otherwise this one."""
+        kinds = self.blocks[: self.passages[number, 3] + 1, 1] & (1 << _KIND_BITS) - 1
+        if kinds[-1] != Kind.ROWS or not len(headers := np.flatnonzero(kinds == Kind.TABLE_HEADER)):
+            return number
+        return self.passage_of(headers[-1])
 
     def to_bytes(self) -> bytes:
         header = _HEADER.pack(len(self.passages), len(self.blocks))

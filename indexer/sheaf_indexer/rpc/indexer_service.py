@@ -11,7 +11,6 @@ from sheaf.contract.limits import MAX_WRITE_PATHS_BYTES
 from sheaf.errors import Reason, SheafError
 from sheaf.internal.v1 import FileWrite
 from sheaf.rpc.call_context import current_caller
-from sheaf.text.query import parse_query
 from sheaf_indexer.browse.collections import list_collections
 from sheaf_indexer.engine import Engine, Snapshot
 from sheaf_indexer.ingest.collections import delete_collection
@@ -20,6 +19,7 @@ from sheaf_indexer.model.filter import compile_filter
 from sheaf_indexer.search.candidates import best_candidates
 from sheaf_indexer.search.pagination import MAX_RANKED
 from sheaf_indexer.search.retriever import Retriever
+from sheaf_indexer.search.rewriting.rewriter import rewritten
 from sheaf_indexer.store.collections import EntryKind
 
 # Keeps a reply under gRPC's 4 MiB. Later results have only their reason as a message.
@@ -51,13 +51,11 @@ class IndexerServicer:
         return v1.WriteDocumentsResponse(revision=revision, results=results)
 
     def FindCandidates(self, request: v1.FindCandidatesRequest) -> v1.FindCandidatesResponse:
-        query, facet_filter = (
-            parse_query(checked_query(request.query, "query")),
-            compile_filter(request.filter),
-        )
+        text, facet_filter = checked_query(request.query, "query"), compile_filter(request.filter)
         limit = size("limit", request.limit, 20, MAX_RANKED)
 
         def find(snapshot: Snapshot) -> v1.FindCandidatesResponse:
+            query = rewritten(snapshot.searchers[EntryKind.DOCUMENTS], text, (), facet_filter)
             return best_candidates(snapshot, self._retriever.retrieve(snapshot, query, facet_filter), limit)
 
         return self._engine.read(request.collection, [EntryKind.DOCUMENTS], find)

@@ -41,7 +41,9 @@ class LogServicer:
 
     def FederatedSearch(self, request: internal.FederatedSearchRequest) -> internal.FederatedSearchResponse:
         def search(snapshot: Snapshot) -> v1.RetrieveResponse:
-            found = federated_search(snapshot, self._retriever, request.query, request.sources, request.limit)
+            found = federated_search(
+                snapshot, self._retriever, request.query, request.history, request.sources, request.limit
+            )
             return v1.RetrieveResponse(revision=snapshot.revision, candidates=found)
 
         kinds = [ENTRY_KINDS[source] for source in request.sources]

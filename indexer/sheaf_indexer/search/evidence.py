@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from sheaf.batches import first_batch
 from sheaf.cancellation import with_checkpoints
 from sheaf.internal.v1 import EvidenceDocument, GatherRequest, GatherResponse, Position, Term
-from sheaf.text.query import Query, parse_query
+from sheaf.text.query import Query
+from sheaf.text.sentences import Kind
+from sheaf.v1 import Correction
 from sheaf_indexer.engine import Snapshot
 from sheaf_indexer.index.protocol import Matches, Scores
-from sheaf_indexer.model.document import Body
+from sheaf_indexer.model.document import GENERATED, Body
 from sheaf_indexer.model.filter import compile_filter
 from sheaf_indexer.search import passage_selection
+from sheaf_indexer.search.excerpts import excerpts, with_structures
 from sheaf_indexer.search.pagination import next_run
+from sheaf_indexer.search.reranking.ranking import Ranking
 from sheaf_indexer.search.retriever import Retriever
+from sheaf_indexer.search.rewriting.rewriter import rewritten
 from sheaf_indexer.store import links
+from sheaf_indexer.store.collections import EntryKind
 from sheaf_indexer.store.files import File
 
 _BACKLINKS_SHOWN = 10
@@ -29,10 +35,14 @@ def gather(snapshot: Snapshot, retriever: Retriever, request: GatherRequest) -> 
     if request.known_revision == snapshot.revision:
         return GatherResponse(revision=snapshot.revision)
     facet_filter = compile_filter(request.filter)
-    query = parse_query(request.topic)
-    matches = retriever.retrieve(snapshot, query, facet_filter) if request.topic else None
-    run = next_run(snapshot, request, facet_filter, matches)
-    evidence = _evidence(snapshot, request, run.documents, matches, query) if run.documents else ()
+    query, ranking = Query((), ()), None
+    if request.topic:
+        query = rewritten(
+            snapshot.searchers[EntryKind.DOCUMENTS], request.topic, request.history, facet_filter
+        )
+        ranking = retriever.retrieve(snapshot, query, facet_filter)
+    run = next_run(snapshot, request, facet_filter, ranking)
+    evidence = _evidence(snapshot, request, run.documents, ranking, query) if run.documents else ()
     documents = first_batch(evidence, EvidenceDocument.ByteSize, _MAX_REPLY_BYTES)
     cut = len(documents) < len(run.documents)
     return GatherResponse(
@@ -48,7 +58,8 @@ def gather(snapshot: Snapshot, retriever: Retriever, request: GatherRequest) -> 
         matched_total=run.total,
         total_documents=snapshot.collection.document_count,
         incomplete=run.incomplete,
-        terms=weighted_terms(query, matches) if matches else [],
+        terms=weighted_terms(query, ranking.matches) if ranking else [],
+        corrections=[Correction(word=word, corrected=meant) for word, meant in query.corrections],
         phrases=query.phrases,
         filter_matches_nothing=bool(facet_filter) and not run.total and not snapshot.count(facet_filter),
     )
@@ -56,7 +67,14 @@ def gather(snapshot: Snapshot, retriever: Retriever, request: GatherRequest) -> 
 
 def weighted_terms(query: Query, matches: Matches) -> list[Term]:
     return [
-        Term(text=term.text, weight=term.weight * idf, word=term.word, found=found, selects=term.selects)
+        Term(
+            text=term.text,
+            weight=term.weight * idf,
+            word=term.word,
+            found=found,
+            selects=term.selects,
+            origin=term.origin,
+        )
         for term, (idf, found) in zip(query.terms, matches.idfs, strict=True)
     ]
 
@@ -65,17 +83,18 @@ def _evidence(
     snapshot: Snapshot,
     request: GatherRequest,
     ranked: list[tuple[int, File]],
-    matches: Matches | None,
+    ranking: Ranking | None,
     query: Query,
 ) -> Iterator[EvidenceDocument]:
     """For as many of the leading documents as the batch is likely to have space for."""
     files = [file for _, file in ranked]
     all_metadata = [file.metadata for file in files]
-    scores = _passage_scores(snapshot, files, matches, query.phrases)
+    scores = _passage_scores(snapshot, files, ranking, query.phrases)
+    lifts = _rerank(snapshot, files, ranking, scores) if ranking and not request.by_path else {}
     per_doc = min(request.chars_per_doc, request.chars)
     by_score = not request.by_path and scores[0].any()
     choose = passage_selection.choose_by_score if by_score else passage_selection.choose_in_order
-    chosen = choose(scores, [metadata.chars for metadata in all_metadata], per_doc, request.chars)
+    chosen = choose(scores, [each.chars - each.noise_chars for each in all_metadata], per_doc, request.chars)
     backlink_counts = links.backlink_counts(*snapshot.scope, [file.id for file in files[: len(chosen)]])
     for (cursor, file), metadata, numbers, some in zip(
         with_checkpoints(ranked), all_metadata, chosen, scores, strict=False
@@ -94,15 +113,19 @@ def _evidence(
             words=metadata.words,
             backlinks=links.backlinks(*snapshot.scope, file.id, _BACKLINKS_SHOWN) if linked else [],
             backlinks_count=linked,
+            generated=file.signature == GENERATED,
         )
-        _add_excerpts(document, snapshot.bodies([file])[file.id], numbers, some, per_doc)
+        _add_excerpts(
+            document, snapshot.bodies([file])[file.id], numbers, some, lifts.get(file.id, {}), per_doc
+        )
+        document.whole &= not metadata.noise_chars
         yield document
 
 
 def _passage_scores(
-    snapshot: Snapshot, files: list[File], matches: Matches | None, phrases: Sequence[str]
+    snapshot: Snapshot, files: list[File], ranking: Ranking | None, phrases: Sequence[str]
 ) -> list[Scores]:
-    found = matches.passage_scores([file.id for file in files]) if matches else {}
+    found = ranking.passage_scores([file.id for file in files]) if ranking else {}
     unscored = (np.zeros(1, np.float32), 0.0)
     scores = [passage_selection.in_context(*found.get(file.id, unscored)) for file in with_checkpoints(files)]
     if phrases:
@@ -111,16 +134,47 @@ def _passage_scores(
     return scores
 
 
+def _rerank(
+    snapshot: Snapshot, files: list[File], ranking: Ranking, scores: list[Scores]
+) -> dict[int, dict[int, float]]:
+    """Carries the documents' demotions and lifts over to their passages. Returns the lifts, by document and passage."""
+    lifts = {}
+    for file, some in zip(files, scores, strict=True):
+        some *= ranking.factor(file.id)
+        if hop := ranking.hops.get(file.id):
+            named = (
+                passage_selection.linked_passages(snapshot.bodies([file])[file.id], hop.fragment)
+                if hop.fragment
+                else []
+            )
+            lifted = [number for number in named if number < len(some)] or [int(some.argmax())]
+            lifts[file.id] = {number: ranking.lift(hop, float(some[number])) for number in lifted}
+            some[lifted] += np.array(list(lifts[file.id].values()), np.float32)
+    return lifts
+
+
 def _add_excerpts(
-    document: EvidenceDocument, body: Body, numbers: list[int], scores: Scores, chars: int
+    document: EvidenceDocument,
+    body: Body,
+    numbers: list[int],
+    scores: Scores,
+    lifts: dict[int, float],
+    chars: int,
 ) -> None:
-    # The lengths differ without a topic, or if the document was rewritten a moment ago.
-    if len(scores) == len(body.passage_table) and scores.any():
-        document.excerpts.extend(passage_selection.excerpt(body, n, float(scores[n])) for n in numbers)
-    if not any(excerpt.text.strip() for excerpt in document.excerpts):
+    def add(numbers: list[int], score_of: Callable[[int], float]) -> None:
+        numbers, cut = with_structures(body.passage_table, numbers, chars)
+        document.cut_structures[:] = cut
+        document.whole = len(numbers) == len(body.passage_table)
         del document.excerpts[:]
+        for number, excerpt in excerpts(body, numbers, document.title):
+            excerpt.score, excerpt.hop_score = score_of(number), lifts.get(number, 0.0)
+            document.excerpts.append(excerpt)
+
+    # The lengths differ without a topic, or if the document was rewritten a moment ago.
+    if is_scored := len(scores) == len(body.passage_table) and scores.any():
+        add(numbers, scores.item)
+    if not any(
+        excerpt.text.strip() and excerpt.block_kinds[0] != Kind.FIELD for excerpt in document.excerpts
+    ):
         best = float(scores.max())
-        document.excerpts.extend(
-            passage_selection.excerpt(body, n, best) for n in passage_selection.opening(body, chars)
-        )
-    document.whole = len(document.excerpts) == len(body.passage_table)
+        add(sorted({*passage_selection.opening(body, chars), *numbers * bool(is_scored)}), lambda _: best)

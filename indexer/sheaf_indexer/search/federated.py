@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from sheaf import v1
 from sheaf.cancellation import with_checkpoints
 from sheaf.contract.events import searchable_text
-from sheaf.text.query import Query, parse_query, phrases_in
+from sheaf.internal.v1 import Excerpt
+from sheaf.text import analyzer
+from sheaf.text.query import Query, phrases_in
+from sheaf.text.sentences import Kind
 from sheaf.text.strings import line_ends
 from sheaf_indexer.engine import Snapshot
 from sheaf_indexer.index.entries import session_facet
-from sheaf_indexer.index.protocol import Scores
+from sheaf_indexer.index.protocol import Matches, Scores
 from sheaf_indexer.model.filter import FacetFilter
-from sheaf_indexer.search import passage_selection
+from sheaf_indexer.search.excerpts import excerpts
+from sheaf_indexer.search.reranking.ranking import Ranking
 from sheaf_indexer.search.retriever import Retriever
+from sheaf_indexer.search.rewriting.rewriter import rewritten
 from sheaf_indexer.search.snippets import best_snippet, event_snippet, term_weights
 from sheaf_indexer.store import notes, sessions
 from sheaf_indexer.store.collections import EntryKind
@@ -34,12 +39,14 @@ def federated_search(
     snapshot: Snapshot,
     retriever: Retriever,
     text: str,
+    history: Sequence[str],
     sources: Iterable[int],
     limit: int,
     own_session: int = 0,
 ) -> list[v1.RetrievedCandidate]:
-    query, found = parse_query(text), list[v1.RetrievedCandidate]()
+    found: list[v1.RetrievedCandidate] = []
     for source in ENTRY_KINDS.keys() & set(sources):
+        query = rewritten(snapshot.searchers[ENTRY_KINDS[source]], text, history, FacetFilter())
         found += islice(_Search(snapshot, retriever, query, source, own_session).candidates(), limit)
     return sorted(found, key=lambda candidate: (-candidate.score, candidate.source))[:limit]
 
@@ -55,11 +62,13 @@ class _Search:
     ) -> None:
         self._snapshot, self._query, self._source, self._own_session = snapshot, query, source, own_session
         self._collection = snapshot.collection.name
+        self._matches: Ranking | Matches
         if source == v1.SOURCE_DOCUMENTS:
             self._matches = retriever.retrieve(snapshot, query, FacetFilter())
+            self._weights = term_weights(query, self._matches.matches)
         else:
             self._matches = snapshot.searchers[ENTRY_KINDS[source]].search(query.terms, FacetFilter())
-        self._weights = term_weights(query, self._matches)
+            self._weights = term_weights(query, self._matches)
 
     def candidates(self) -> Iterator[v1.RetrievedCandidate]:
         make = {
@@ -90,9 +99,10 @@ class _Search:
     def _document(self, id: int, scores: Scores) -> v1.RetrievedCandidate | None:
         for file in self._snapshot.documents([id]):
             body = self._snapshot.bodies([file])[id]
-            excerpt = passage_selection.excerpt(
-                body, min(int(scores.argmax()), len(body.passage_table) - 1), 0
-            )
+            parts = [
+                part for _, part in excerpts(body, [min(int(scores.argmax()), len(body.passage_table) - 1)])
+            ]
+            excerpt = max(parts, key=self._part_rank, default=Excerpt())
             start, end = best_snippet(excerpt.text, self._weights, _SNIPPET_CHARS)
             read = v1.ReadDocumentRequest(collection=self._collection, path=file.path)
             if excerpt.text.strip():
@@ -104,6 +114,11 @@ class _Search:
                 path=file.path, snippet=excerpt.text[start:end], reread=v1.Call(read_document=read)
             )
         return None
+
+    def _part_rank(self, part: Excerpt) -> tuple[float, bool, bool]:
+        """Of parts that match alike, the text is a better hint than the front matter before it."""
+        weight = sum(self._weights[term] for term in self._weights.keys() & analyzer.terms(part.text))
+        return weight, bool(part.text.strip()), part.block_kinds[0] != Kind.FIELD
 
     def _event(self, id: int, scores: Scores) -> v1.RetrievedCandidate | None:
         scope = self._snapshot.scope

@@ -9,8 +9,9 @@ import numpy as np
 from sheaf.cancellation import with_checkpoints
 from sheaf.text.query import Query, certain_terms, phrases_in
 from sheaf_indexer.engine import Snapshot
-from sheaf_indexer.index.protocol import Ids, Matches
+from sheaf_indexer.index.protocol import Ids
 from sheaf_indexer.model.filter import FacetFilter
+from sheaf_indexer.search.reranking.ranking import Ranking
 from sheaf_indexer.store import files
 from sheaf_indexer.store.collections import EntryKind
 
@@ -19,9 +20,10 @@ _DOCUMENTS_AT_ONCE = 16
 
 
 class LexicalRetriever:
-    def retrieve(self, snapshot: Snapshot, query: Query, facet_filter: FacetFilter) -> Matches:
+    def retrieve(self, snapshot: Snapshot, query: Query, facet_filter: FacetFilter) -> Ranking:
         only = _with_phrases(snapshot, query.phrases, facet_filter) if query.phrases else None
-        return snapshot.searchers[EntryKind.DOCUMENTS].search(query.terms, facet_filter, only)
+        matches = snapshot.searchers[EntryKind.DOCUMENTS].search(query.terms, facet_filter, only)
+        return Ranking(snapshot, query, facet_filter, matches)
 
 
 def _with_phrases(snapshot: Snapshot, phrases: tuple[str, ...], facet_filter: FacetFilter) -> Ids:

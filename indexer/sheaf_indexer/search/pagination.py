@@ -12,6 +12,7 @@ from sheaf.internal.v1 import GatherRequest, Position
 from sheaf_indexer.engine import Snapshot
 from sheaf_indexer.index.protocol import Ids, Matches
 from sheaf_indexer.model.filter import FacetFilter
+from sheaf_indexer.search.reranking.ranking import Ranking
 from sheaf_indexer.store import files
 from sheaf_indexer.store.files import File
 
@@ -33,14 +34,16 @@ class Run:
 
 
 def next_run(
-    snapshot: Snapshot, request: GatherRequest, facet_filter: FacetFilter, matches: Matches | None
+    snapshot: Snapshot, request: GatherRequest, facet_filter: FacetFilter, matches: Ranking | None
 ) -> Run:
     position = request.position
     if position.identity and position.identity != snapshot.collection.identity:
         raise SheafError(Reason.TOKEN_STALE, "the collection was deleted or restored; start again")
     members = None if request.all_documents else matches
     if request.by_path or matches is None:
-        return _by_path(snapshot, position, request.max_docs, facet_filter, members)
+        return _by_path(
+            snapshot, position, request.max_docs, facet_filter, members.matches if members else None
+        )
     total, ranking, ranking_hash = _frozen_ranking(snapshot, request, facet_filter, matches)
 
     # A document that has gone or stopped matching keeps its position, so that no other moves.
@@ -52,9 +55,15 @@ def next_run(
         alive = {file.id: file for file in snapshot.documents([id for id in ids if id in wanted])}
         found += [(index, alive[id]) for index, id in enumerate(ids, cursor) if id in alive]
         cursor += len(ids)
-    has_more = len(found) > request.max_docs
-    end = found[request.max_docs][0] if has_more else len(ranking)
-    return Run(found[: request.max_docs], has_more, end, total, ranking_hash, total > len(ranking))
+    count = request.max_docs
+    if not position.cursor:
+        # The batch that answers the question is not filled up with a crowd of near-duplicates.
+        count = next(
+            (n for n, (_, file) in enumerate(found[:count]) if n and matches.is_crowd(file.id)), count
+        )
+    has_more = len(found) > count
+    end = found[count][0] if has_more else len(ranking)
+    return Run(found[:count], has_more, end, total, ranking_hash, total > len(ranking))
 
 
 def _by_path(
@@ -77,7 +86,7 @@ def _by_path(
 
 
 def _frozen_ranking(
-    snapshot: Snapshot, request: GatherRequest, facet_filter: FacetFilter, matches: Matches
+    snapshot: Snapshot, request: GatherRequest, facet_filter: FacetFilter, matches: Ranking
 ) -> tuple[int, Ids, bytes]:
     """How many documents matched, the first of them in order, and the hash of that order."""
     cache, wanted = snapshot.engine.cache, request.position.ranking_hash

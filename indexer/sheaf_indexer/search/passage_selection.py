@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from sheaf.cancellation import with_checkpoints
-from sheaf.internal.v1 import Excerpt
 from sheaf.ranking.model import MODEL
 from sheaf.text.query import phrases_in
 from sheaf_indexer.index.protocol import Scores
 from sheaf_indexer.model.document import Body
+from sheaf_indexer.model.mentions import plain
 
 _NEIGHBOUR_SHARE = np.float32(MODEL["passage"]["neighbour"])
 # The assembler picks sentences, so it needs more text to choose from than it can show.
@@ -82,9 +83,23 @@ def choose_in_order(
     ]
 
 
+def linked_passages(body: Body, fragment: str) -> list[int]:
+    """Those under the heading, or with the block, that a link's fragment names."""
+    table = body.passage_table
+    if fragment.startswith("^"):
+        found = re.search(rb"\^%b(?![\w-]|\]\])" % re.escape(fragment[1:].encode()), body.utf8)
+        # An id on a line of its own names the block before it.
+        ends = [found.start(), len(body.utf8[: found.start()].rstrip()) - 1] if found else []
+        return sorted({max(int(table.passages[:-1, 0].searchsorted(end, "right")) - 1, 0) for end in ends})
+    wanted = plain(fragment.rpartition("#")[2])
+    headings = [number for number, (text, _) in enumerate(table.headings) if wanted and plain(text) == wanted]
+    return np.flatnonzero(table.passages[:-1, 4] == headings[0]).tolist() if headings else []
+
+
 def opening(body: Body, chars: int) -> list[int]:
-    """The first passages that hold `chars` of text, white space before it aside."""
-    rows = body.passage_table.passages
+    """The first passages that hold `chars` of text, white space, front matter and noise aside."""
+    table = body.passage_table
+    rows = table.passages
     start = int(rows[0, 0])
     blank = (
         len(body.utf8) - start - len(body.utf8[start:].lstrip())
@@ -92,23 +107,6 @@ def opening(body: Body, chars: int) -> list[int]:
         else 0
     )
     first = max(int(np.searchsorted(rows[:-1, 0], start + blank, "right")) - 1, 0)
-    last = int(np.searchsorted(rows[:-1, 1], rows[first, 1] + chars + min(blank, 2000) + 64))
+    shown = table.shown_before()
+    last = int(np.searchsorted(shown[:-1], shown[first] + chars + min(blank, 2000) + 64))
     return list(range(first, max(last, first + 1)))
-
-
-def excerpt(body: Body, number: int, score: float) -> Excerpt:
-    passage_table = body.passage_table
-    (start, offset, line, first_block, heading), following = passage_table.passages[
-        number : number + 2
-    ].tolist()
-    lengths, kinds = passage_table.blocks[first_block : following[3]].T.tolist()
-    return Excerpt(
-        ordinal=number,
-        text=body.utf8[start : following[0]].decode(),
-        start_offset=offset,
-        start_line=line,
-        heading=passage_table.headings[heading][0],
-        block_lengths=lengths,
-        block_kinds=kinds,
-        score=score,
-    )

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator
 from itertools import islice
 
 from sheaf.cancellation import with_checkpoints
-from sheaf.contract.arguments import MAX_QUERY_CHARS, MAX_REPLY_BYTES
+from sheaf.contract.arguments import MAX_QUERY_CHARS, MAX_REPLY_BYTES, newest_history
 from sheaf.contract.events import (
     CATCH_UP_EVENTS,
     Lane,
@@ -94,8 +94,17 @@ def _gather(snapshot: Snapshot, retriever: Retriever, request: GatherSessionRequ
         event.ClearField("metadata")
         reply.events.add(event=event, parent=row.parent, logit=logits.get(row), snippet=snippet)
     if request.sources and query.strip():
+        # The newest turn is the question itself, unless another is given.
+        said = [
+            e.event
+            for e in reply.events
+            if e.event.sequence < before and e.event.role in ("user", "assistant")
+        ]
+        history = newest_history(
+            [e.content for e in said if e.sequence >= reply.tail_start and e.content != query]
+        )
         reply.candidates.extend(
-            federated_search(snapshot, retriever, query, request.sources, _CANDIDATES, session.id)
+            federated_search(snapshot, retriever, query, history, request.sources, _CANDIDATES, session.id)
         )
     _cut_to_fit(reply)
     return reply

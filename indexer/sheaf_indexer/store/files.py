@@ -7,12 +7,14 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import islice
 from unicodedata import normalize
 
 from sheaf.errors import Reason, SheafError, quoted
 from sheaf.text.strings import to_json
 from sheaf_indexer.model.document import PARSER_VERSION, Body, DocumentMetadata, Outline, Parsed, body_of
-from sheaf_indexer.model.filter import FacetFilter, document_facets
+from sheaf_indexer.model.filter import FacetFilter, document_facets, path_test
+from sheaf_indexer.model.mentions import titles_of
 from sheaf_indexer.model.passage_table import PassageTable
 from sheaf_indexer.store.sql.protocol import Row, Transaction, run_in
 
@@ -36,6 +38,9 @@ class File:
     stored_warnings: bytes = b""
     # The version of the parser that last read it.
     parser: int = PARSER_VERSION
+    # The `metadata` of its write as JSON, or empty.
+    given: bytes = b""
+    signature: bytes = b""
 
     @property
     def metadata(self) -> DocumentMetadata:
@@ -50,9 +55,9 @@ class File:
         self.stored_warnings = to_json(warnings).encode() if warnings else b""
 
 
-_COLUMNS = "id, path, state, stamp, modify_time, sha256, head, warnings, parser"
+_COLUMNS = "id, path, state, stamp, modify_time, sha256, head, warnings, parser, given, signature"
 _SELECT = f"SELECT {_COLUMNS} FROM files WHERE collection = ?"
-_WARNED_AT_ONCE = 128
+_FIRST_PAGE, _LARGEST_PAGE = 128, 8192
 _GONE_BEFORE = f"FROM files WHERE collection = ? AND state = {State.GONE:d} AND modify_time < ?"
 
 
@@ -123,6 +128,10 @@ def _selected(collection: int, facet_filter: FacetFilter, state: State) -> tuple
     for facet in facet_filter.facets:
         sql += " AND id IN (SELECT file FROM facets WHERE collection = ? AND facet = ?)"
         values += [collection, facet]
+    if wanted := facet_filter.any_facets:
+        marks = ",".join("?" * len(wanted))
+        sql += f" AND id IN (SELECT file FROM facets WHERE collection = ? AND facet IN ({marks}))"
+        values += [collection, *wanted]
     for comparison, time in ((">=", facet_filter.after), ("<", facet_filter.before)):
         if time is not None:
             sql += f" AND modify_time {comparison} ?"
@@ -130,10 +139,30 @@ def _selected(collection: int, facet_filter: FacetFilter, state: State) -> tuple
     return sql, values
 
 
+def _in_path_order(
+    transaction: Transaction,
+    columns: str,
+    selection: tuple[str, list[object]],
+    paths: tuple[str, ...],
+    start: bytes,
+) -> Iterator[Row]:
+    """The selected rows that pass the patterns, from `start` on. The second of the columns is the path."""
+    sql, size = f"SELECT {columns} {selection[0]} AND path >= ? ORDER BY path LIMIT ?", _FIRST_PAGE
+    passes = path_test(paths)
+    while True:
+        found = transaction.run(sql, *selection[1], start, size)
+        yield from (row for row in found if not paths or passes(row[1]))
+        if len(found) < size:
+            return
+        start, size = bytes(found[-1][1]) + b"\0", min(2 * size, _LARGEST_PAGE)
+
+
 def count(
     transaction: Transaction, collection: int, facet_filter: FacetFilter, state: State = State.DOCUMENT
 ) -> int:
-    sql, values = _selected(collection, facet_filter, state)
+    sql, values = selection = _selected(collection, facet_filter, state)
+    if facet_filter.paths:
+        return sum(1 for _ in _in_path_order(transaction, "id, path", selection, facet_filter.paths, b""))
     return int(transaction.run(f"SELECT COUNT(*) {sql}", *values)[0][0])
 
 
@@ -142,16 +171,13 @@ def with_warnings(
 ) -> Iterator[File]:
     """The documents that have warnings and the files that were skipped, by path, from `start` on."""
 
-    def rows(state: State, start: bytes) -> Iterator[Row]:
+    def rows(state: State) -> Iterator[Row]:
         sql, values = _selected(collection, facet_filter, state)
-        sql = f"SELECT {_COLUMNS} {sql} AND length(warnings) > 0 AND path >= ? ORDER BY path LIMIT ?"
-        while True:
-            yield from (found := transaction.run(sql, *values, start, _WARNED_AT_ONCE))
-            if len(found) < _WARNED_AT_ONCE:
-                return
-            start = bytes(found[-1][1]) + b"\0"
+        return _in_path_order(
+            transaction, _COLUMNS, (f"{sql} AND length(warnings) > 0", values), facet_filter.paths, start
+        )
 
-    both = (rows(state, start) for state in (State.DOCUMENT, State.SKIPPED))
+    both = map(rows, (State.DOCUMENT, State.SKIPPED))
     return map(_from_row, heapq.merge(*both, key=lambda row: row[1]))
 
 
@@ -159,7 +185,8 @@ def selected(
     transaction: Transaction, collection: int, facet_filter: FacetFilter, ids: list[int]
 ) -> set[int]:
     sql, values = _selected(collection, facet_filter, State.DOCUMENT)
-    return {row[0] for row in run_in(transaction, f"SELECT id {sql} AND id IN (...)", *values, among=ids)}
+    rows = run_in(transaction, f"SELECT id, path {sql} AND id IN (...)", *values, among=ids)
+    return {id for id, path in rows if path_test(facet_filter.paths)(path)}
 
 
 def ids_in_path_order(
@@ -169,7 +196,10 @@ def ids_in_path_order(
     after: bytes = b"",
     limit: int = 2**31 - 1,
 ) -> list[int]:
-    sql, values = _selected(collection, facet_filter, State.DOCUMENT)
+    sql, values = selection = _selected(collection, facet_filter, State.DOCUMENT)
+    if facet_filter.paths:
+        passing = _in_path_order(transaction, "id, path", selection, facet_filter.paths, after + b"\0")
+        return [row[0] for row in islice(passing, limit)]
     rows = transaction.run(f"SELECT id {sql} AND path > ? ORDER BY path LIMIT ?", *values, after, limit)
     return [row[0] for row in rows]
 
@@ -209,6 +239,21 @@ def parse_as_stored(parsed: Parsed) -> tuple[bytes, ...]:
     return parsed.passage_table.to_bytes(), parsed.outline.to_bytes(), to_json(parsed.fields).encode()
 
 
+def signatures(transaction: Transaction, collection: int, ids: Iterable[int]) -> dict[int, bytes]:
+    sql = "SELECT id, signature FROM files WHERE collection = ? AND id IN (...)"
+    return dict(run_in(transaction, sql, collection, among=ids))
+
+
+def titled(transaction: Transaction, collection: int, titles: Iterable[str]) -> dict[str, int]:
+    """The document that has each of the titles. One that several have names none of them."""
+    sql = (
+        "SELECT title, MIN(file) FROM titles WHERE collection = ? AND title IN (...)"
+        " GROUP BY title HAVING COUNT(*) = 1"
+    )
+    rows = run_in(transaction, sql, collection, among=[title.encode() for title in titles])
+    return {title.decode(): id for title, id in rows}
+
+
 def outline(transaction: Transaction, collection: int, id: int) -> Outline:
     rows = transaction.run("SELECT outline FROM outlines WHERE collection = ? AND file = ?", collection, id)
     return Outline.from_bytes(rows[0][0])
@@ -221,14 +266,22 @@ def fields(transaction: Transaction, collection: int, ids: Iterable[int]) -> dic
 
 def save(transaction: Transaction, collection: int, changed: Iterable[File]) -> None:
     transaction.run_many(
-        "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (collection, id) DO UPDATE SET"
+        "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (collection, id) DO UPDATE SET"
         " state = excluded.state, stamp = excluded.stamp, modify_time = excluded.modify_time,"
-        " sha256 = excluded.sha256, head = excluded.head, warnings = excluded.warnings, parser = excluded.parser",
+        " sha256 = excluded.sha256, head = excluded.head, warnings = excluded.warnings, parser = excluded.parser,"
+        " given = excluded.given, signature = excluded.signature",
         [
             (
                 *(collection, file.id, file.path.encode(), normalize("NFC", file.path).encode()),
                 *(int(file.state), file.stamp.encode(), file.modify_time),
-                *(file.sha256, file.stored_metadata, file.stored_warnings, file.parser),
+                *(
+                    file.sha256,
+                    file.stored_metadata,
+                    file.stored_warnings,
+                    file.parser,
+                    file.given,
+                    file.signature,
+                ),
             )
             for file in changed
         ],
@@ -239,19 +292,21 @@ def replace_contents(
     transaction: Transaction, collection: int, changed: list[tuple[File, bytes, Parsed | None]]
 ) -> None:
     """Replaces all that is kept of each file beside its row. One that is no document has no parse."""
-    for table in ("contents", "outlines", "facets"):
+    for table in ("contents", "outlines", "facets", "titles"):
         sql = f"DELETE FROM {table} WHERE collection = ? AND file = ?"
         transaction.run_many(sql, [(collection, file.id) for file, _, _ in changed])
-    contents, outline_rows, facets = [], [], []
+    contents, outline_rows, facets, titles = [], [], [], []
     for file, data, parsed in changed:
         key = (collection, file.id)
         if parsed:
             passage_table, *outlined = parse_as_stored(parsed)
             contents.append((*key, passage_table, data))
             outline_rows.append((*key, *outlined))
+            titles += [(*key, title.encode()) for title in titles_of(file.path, parsed.metadata)]
         if file.state != State.GONE:
             tags, values = (parsed.metadata.tags, parsed.fields) if parsed else ([], {})
             facets += [(*key, facet) for facet in document_facets(file.path, tags, values)]
     transaction.run_many("INSERT INTO contents VALUES (?, ?, ?, ?)", contents)
     transaction.run_many("INSERT INTO outlines VALUES (?, ?, ?, ?)", outline_rows)
     transaction.run_many("INSERT INTO facets VALUES (?, ?, ?)", facets)
+    transaction.run_many("INSERT INTO titles VALUES (?, ?, ?)", titles)

@@ -171,6 +171,15 @@ def backlinks(transaction: Transaction, collection: int, id: int, limit: int) ->
     return [row[0].decode() for row in rows]
 
 
+def resolved(
+    transaction: Transaction, collection: int, file: int, targets: Iterable[str]
+) -> dict[tuple[str, bool], int]:
+    """Where those of a file's links lead, by their target and whether each is a wikilink."""
+    sql = "SELECT target, wiki, resolved FROM links WHERE collection = ? AND file = ? AND target IN (...)"
+    rows = run_in(transaction, sql, collection, file, among=[target.encode() for target in targets])
+    return {(target.decode(), bool(wiki)): id for target, wiki, id in rows if id is not None}
+
+
 def resolutions(transaction: Transaction, collection: int) -> dict[tuple[int, str, bool], int]:
     """Where each link that leads anywhere leads, by its source, its target and whether it is a wikilink."""
     sql = "SELECT file, target, wiki, resolved FROM links WHERE collection = ? AND resolved IS NOT NULL"

@@ -67,8 +67,19 @@ def _from_1(transaction: Transaction) -> None:
         )
 
 
+def _from_2(transaction: Transaction) -> None:
+    """Signatures and titles are filled in as the documents are parsed again."""
+    for statement in (
+        "ALTER TABLE files ADD COLUMN given BYTEA DEFAULT ''",
+        "ALTER TABLE files ADD COLUMN signature BYTEA DEFAULT ''",
+        "CREATE TABLE titles (collection BIGINT, file BIGINT, title BYTEA, PRIMARY KEY (collection, file, title))",
+        "CREATE INDEX titles_by_title ON titles (collection, title, file)",
+    ):
+        transaction.run(statement)
+
+
 # Each takes a store from that format to the next. Once released, a step never changes.
-_STEPS: dict[int, Callable[[Transaction], None]] = {1: _from_1}
+_STEPS: dict[int, Callable[[Transaction], None]] = {1: _from_1, 2: _from_2}
 
 
 def _finish_deletions(transaction: Transaction) -> None:

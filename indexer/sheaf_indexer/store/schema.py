@@ -11,7 +11,7 @@ import secrets
 from sheaf.errors import Reason, SheafError
 from sheaf_indexer.store.sql.protocol import Database, Transaction
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # Every table here has a `collection` column, and goes when its collection does.
 COLLECTION_TABLES = {
@@ -20,12 +20,15 @@ COLLECTION_TABLES = {
     "commits": "shelf BIGINT, revision BIGINT, PRIMARY KEY (collection, shelf, revision)",
     # A deleted path keeps its row for a while, so that its id still marks a place in path order.
     "files": """id BIGINT, path BYTEA, composed_path BYTEA, state BIGINT, stamp BYTEA, modify_time BIGINT,
-        sha256 BYTEA, head BYTEA, warnings BYTEA, parser BIGINT DEFAULT 1, PRIMARY KEY (collection, id)""",
+        sha256 BYTEA, head BYTEA, warnings BYTEA, parser BIGINT DEFAULT 1, given BYTEA DEFAULT '',
+        signature BYTEA DEFAULT '', PRIMARY KEY (collection, id)""",
     # `content` is the file as it was given. The rest is parsed from it.
     "contents": "file BIGINT, layout BYTEA, content BYTEA, PRIMARY KEY (collection, file)",
     "outlines": "file BIGINT, outline BYTEA, fields BYTEA, PRIMARY KEY (collection, file)",
     "facets": "file BIGINT, facet TEXT, PRIMARY KEY (collection, file, facet)",
     "names": "file BIGINT, name BYTEA, by_alias BIGINT, PRIMARY KEY (collection, file, name, by_alias)",
+    # What a document may be called in another's text: see `model/mentions.py`.
+    "titles": "file BIGINT, title BYTEA, PRIMARY KEY (collection, file, title)",
     "links": """file BIGINT, number BIGINT, target BYTEA, wiki BIGINT, name BYTEA, resolved BIGINT,
         scope BYTEA DEFAULT '', PRIMARY KEY (collection, file, number)""",
     "notes": "id BIGINT, path BYTEA, version BIGINT, sources BYTEA, text BYTEA, PRIMARY KEY (collection, id)",
@@ -57,6 +60,7 @@ _STATEMENTS = (
     "CREATE INDEX files_with_warnings ON files (collection, state, path) WHERE length(warnings) > 0",
     "CREATE INDEX facets_by_facet ON facets (collection, facet, file)",
     "CREATE INDEX names_by_name ON names (collection, name, file, by_alias)",
+    "CREATE INDEX titles_by_title ON titles (collection, title, file)",
     "CREATE INDEX links_by_name ON links (collection, name, scope)",
     "CREATE INDEX links_by_resolved ON links (collection, resolved, file)",
     "CREATE UNIQUE INDEX notes_by_path ON notes (collection, path)",

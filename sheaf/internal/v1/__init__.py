@@ -5,6 +5,8 @@ from .browsing_pb2 import *
 from .browsing_pb2_grpc import *
 from .evidence_pb2 import *
 from .evidence_pb2_grpc import *
+from .explain_pb2 import *
+from .explain_pb2_grpc import *
 from .log_pb2 import *
 from .log_pb2_grpc import *
 from .mirror_pb2 import *

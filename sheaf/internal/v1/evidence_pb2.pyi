@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from sheaf.v1 import collect_pb2 as _collect_pb2
 from sheaf.v1 import filter_pb2 as _filter_pb2
 import builtins as _builtins
 import sys
@@ -69,6 +70,7 @@ class GatherRequest(_message.Message):
     CHARS_PER_DOC_FIELD_NUMBER: _builtins.int
     CHARS_FIELD_NUMBER: _builtins.int
     KNOWN_REVISION_FIELD_NUMBER: _builtins.int
+    HISTORY_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection's name. Empty means `default`."""
     topic: _builtins.str
@@ -95,6 +97,10 @@ class GatherRequest(_message.Message):
     def position(self) -> Global___Position:
         """Where to go on from. Unset at the start."""
 
+    @_builtins.property
+    def history(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The messages before the topic, oldest first."""
+
     def __init__(
         self,
         *,
@@ -108,10 +114,11 @@ class GatherRequest(_message.Message):
         chars_per_doc: _builtins.int = ...,
         chars: _builtins.int = ...,
         known_revision: _builtins.str = ...,
+        history: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "position", b"position"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["all_documents", b"all_documents", "by_path", b"by_path", "chars", b"chars", "chars_per_doc", b"chars_per_doc", "collection", b"collection", "filter", b"filter", "known_revision", b"known_revision", "max_docs", b"max_docs", "position", b"position", "topic", b"topic"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["all_documents", b"all_documents", "by_path", b"by_path", "chars", b"chars", "chars_per_doc", b"chars_per_doc", "collection", b"collection", "filter", b"filter", "history", b"history", "known_revision", b"known_revision", "max_docs", b"max_docs", "position", b"position", "topic", b"topic"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -134,6 +141,7 @@ class GatherResponse(_message.Message):
     TERMS_FIELD_NUMBER: _builtins.int
     PHRASES_FIELD_NUMBER: _builtins.int
     FILTER_MATCHES_NOTHING_FIELD_NUMBER: _builtins.int
+    CORRECTIONS_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     """The revision that was read."""
     has_more: _builtins.bool
@@ -164,6 +172,10 @@ class GatherResponse(_message.Message):
     def phrases(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The topic's quoted phrases."""
 
+    @_builtins.property
+    def corrections(self) -> _containers.RepeatedCompositeFieldContainer[_collect_pb2.Correction]:
+        """The topic's misspelt words."""
+
     def __init__(
         self,
         *,
@@ -178,10 +190,11 @@ class GatherResponse(_message.Message):
         terms: _abc.Iterable[Global___Term] | None = ...,
         phrases: _abc.Iterable[_builtins.str] | None = ...,
         filter_matches_nothing: _builtins.bool = ...,
+        corrections: _abc.Iterable[_collect_pb2.Correction] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["position", b"position"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["documents", b"documents", "end_cursor", b"end_cursor", "filter_matches_nothing", b"filter_matches_nothing", "has_more", b"has_more", "incomplete", b"incomplete", "matched_total", b"matched_total", "phrases", b"phrases", "position", b"position", "revision", b"revision", "terms", b"terms", "total_documents", b"total_documents"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["corrections", b"corrections", "documents", b"documents", "end_cursor", b"end_cursor", "filter_matches_nothing", b"filter_matches_nothing", "has_more", b"has_more", "incomplete", b"incomplete", "matched_total", b"matched_total", "phrases", b"phrases", "position", b"position", "revision", b"revision", "terms", b"terms", "total_documents", b"total_documents"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -198,6 +211,7 @@ class Term(_message.Message):
     WORD_FIELD_NUMBER: _builtins.int
     FOUND_FIELD_NUMBER: _builtins.int
     SELECTS_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The analyzer's term."""
     weight: _builtins.float
@@ -208,6 +222,8 @@ class Term(_message.Message):
     """Whether any document has it."""
     selects: _builtins.bool
     """Whether a document matches by this term alone. If not, the term only adds to scores."""
+    origin: _builtins.int
+    """The `sheaf.text.query.Origin` of the term: how it came into the query."""
     def __init__(
         self,
         *,
@@ -216,10 +232,11 @@ class Term(_message.Message):
         word: _builtins.str = ...,
         found: _builtins.bool = ...,
         selects: _builtins.bool = ...,
+        origin: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["found", b"found", "selects", b"selects", "text", b"text", "weight", b"weight", "word", b"word"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["found", b"found", "origin", b"origin", "selects", b"selects", "text", b"text", "weight", b"weight", "word", b"word"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -245,6 +262,8 @@ class EvidenceDocument(_message.Message):
     EXCERPTS_FIELD_NUMBER: _builtins.int
     WHOLE_FIELD_NUMBER: _builtins.int
     ALIASES_FIELD_NUMBER: _builtins.int
+    GENERATED_FIELD_NUMBER: _builtins.int
+    CUT_STRUCTURES_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Its id in the collection, which stays the same when it is rewritten."""
     cursor: _builtins.int
@@ -265,6 +284,8 @@ class EvidenceDocument(_message.Message):
     """How many documents link to it."""
     whole: _builtins.bool
     """Whether the excerpts are all of its text."""
+    generated: _builtins.bool
+    """Whether it is minified, a lock file or otherwise written by a program."""
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """From its front matter and its text. At most 200."""
@@ -280,6 +301,10 @@ class EvidenceDocument(_message.Message):
     @_builtins.property
     def aliases(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Its other names, from its front matter."""
+
+    @_builtins.property
+    def cut_structures(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The numbers of the structures that the excerpts hold only part of."""
 
     def __init__(
         self,
@@ -298,10 +323,12 @@ class EvidenceDocument(_message.Message):
         excerpts: _abc.Iterable[Global___Excerpt] | None = ...,
         whole: _builtins.bool = ...,
         aliases: _abc.Iterable[_builtins.str] | None = ...,
+        generated: _builtins.bool = ...,
+        cut_structures: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["aliases", b"aliases", "backlinks", b"backlinks", "backlinks_count", b"backlinks_count", "chars", b"chars", "cursor", b"cursor", "excerpts", b"excerpts", "id", b"id", "path", b"path", "sha256", b"sha256", "summary", b"summary", "tags", b"tags", "title", b"title", "whole", b"whole", "words", b"words"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aliases", b"aliases", "backlinks", b"backlinks", "backlinks_count", b"backlinks_count", "chars", b"chars", "cursor", b"cursor", "cut_structures", b"cut_structures", "excerpts", b"excerpts", "generated", b"generated", "id", b"id", "path", b"path", "sha256", b"sha256", "summary", b"summary", "tags", b"tags", "title", b"title", "whole", b"whole", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -309,7 +336,7 @@ Global___EvidenceDocument: _TypeAlias = EvidenceDocument  # noqa: Y015
 
 @_typing.final
 class Excerpt(_message.Message):
-    """One indexed passage. Consecutive ones join to the document's text."""
+    """One indexed passage, or a part of one between its comments and encoded data."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -321,8 +348,11 @@ class Excerpt(_message.Message):
     BLOCK_LENGTHS_FIELD_NUMBER: _builtins.int
     BLOCK_KINDS_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
+    SECTION_FIELD_NUMBER: _builtins.int
+    BLOCK_STRUCTURES_FIELD_NUMBER: _builtins.int
+    HOP_SCORE_FIELD_NUMBER: _builtins.int
     ordinal: _builtins.int
-    """Its number in the document, from 0."""
+    """Rises through the document. Two excerpts touch if, and only if, their ordinals are consecutive."""
     text: _builtins.str
     """Its text, verbatim."""
     start_offset: _builtins.int
@@ -333,6 +363,10 @@ class Excerpt(_message.Message):
     """The nearest heading above it. Empty if there is none."""
     score: _builtins.float
     """Its BM25 score, plus a share of its neighbours' and its document's. 0 if nothing near it matches."""
+    section: _builtins.str
+    """The headings above `heading`, outermost first and joined by ` > `, without the document's title."""
+    hop_score: _builtins.float
+    """The part of `score` that comes from a link to it, or a mention of its document."""
     @_builtins.property
     def block_lengths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The length of each of its blocks, in code points."""
@@ -340,6 +374,10 @@ class Excerpt(_message.Message):
     @_builtins.property
     def block_kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The `sheaf.text.sentences.Kind` of each block."""
+
+    @_builtins.property
+    def block_structures(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """For each block, the number of the list, table or code that it is part of or leads into; 0 if none."""
 
     def __init__(
         self,
@@ -352,10 +390,13 @@ class Excerpt(_message.Message):
         block_lengths: _abc.Iterable[_builtins.int] | None = ...,
         block_kinds: _abc.Iterable[_builtins.int] | None = ...,
         score: _builtins.float = ...,
+        section: _builtins.str = ...,
+        block_structures: _abc.Iterable[_builtins.int] | None = ...,
+        hop_score: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["block_kinds", b"block_kinds", "block_lengths", b"block_lengths", "heading", b"heading", "ordinal", b"ordinal", "score", b"score", "start_line", b"start_line", "start_offset", b"start_offset", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["block_kinds", b"block_kinds", "block_lengths", b"block_lengths", "block_structures", b"block_structures", "heading", b"heading", "hop_score", b"hop_score", "ordinal", b"ordinal", "score", b"score", "section", b"section", "start_line", b"start_line", "start_offset", b"start_offset", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

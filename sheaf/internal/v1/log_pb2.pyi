@@ -797,6 +797,7 @@ class FederatedSearchRequest(_message.Message):
     QUERY_FIELD_NUMBER: _builtins.int
     SOURCES_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
+    HISTORY_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection's name. Empty means `default`."""
     query: _builtins.str
@@ -807,6 +808,10 @@ class FederatedSearchRequest(_message.Message):
     def sources(self) -> _containers.RepeatedScalarFieldContainer[_retrieve_pb2.Source.ValueType]:
         """Where to look. At least one."""
 
+    @_builtins.property
+    def history(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The messages before the query, oldest first."""
+
     def __init__(
         self,
         *,
@@ -814,10 +819,11 @@ class FederatedSearchRequest(_message.Message):
         query: _builtins.str = ...,
         sources: _abc.Iterable[_retrieve_pb2.Source.ValueType] | None = ...,
         limit: _builtins.int = ...,
+        history: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "limit", b"limit", "query", b"query", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "history", b"history", "limit", b"limit", "query", b"query", "sources", b"sources"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

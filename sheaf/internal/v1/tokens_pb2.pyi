@@ -131,7 +131,7 @@ class Findings(_message.Message):
     MISSING_WORDS_FIELD_NUMBER: _builtins.int
     CONFIDENCE_FIELD_NUMBER: _builtins.int
     confidence: _builtins.float
-    """How well the evidence covers the topic, from 0 to 1."""
+    """The batch's confidence, from 0 to 1."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___Finding]:
         """One for each document, in the walk's order."""

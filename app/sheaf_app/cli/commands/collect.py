@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from sheaf import v1
+from sheaf.contract.batch_notes import corrections_note, is_withheld
 from sheaf.contract.enums import enum_word
 from sheaf_app.cli import options
 from sheaf_app.cli.context import Context, Registry
-from sheaf_app.cli.terminal import BOLD, DIM, one_line, remark, say
+from sheaf_app.cli.terminal import BOLD, DIM, Highlighter, one_line, remark, say, say_highlighted
 
 
 def register(commands: Registry) -> None:
@@ -14,6 +17,11 @@ def register(commands: Registry) -> None:
         "collect", "Collect cited evidence on a topic, inside a budget.", _collect, reads=True
     )
     parser.add_argument("--all-batches", action="store_true", help="Print every batch, not only the first.")
+    parser.add_argument(
+        "--explain",
+        action="store_true",
+        help="Also print the query's terms, each passage's factors, and the best that missed.",
+    )
     options.add_fields(parser, v1.CollectContextRequest, "topic")
 
     parser = commands.add("memory", "Load what a walk remembered.", _memory, reads=True)
@@ -30,28 +38,50 @@ def _collect(context: Context) -> None:
             from sheaf_app.folder.note_copy import copy_note
 
             copy_note(assembler, context.collection, context.folder, reply.memory_write)
-        context.show(reply, _show_batch)
+        context.show(reply, partial(_show_batch, request))
+        if context.arguments.explain:
+            _explain(context, request, batch.continuation_token or request.continuation_token)
         batch = reply.batch
     if batch.has_more and not context.arguments.json:
         remark(f"For the next batch, add: --token {batch.continuation_token}", DIM)
 
 
-def _show_batch(reply: v1.CollectContextResponse) -> None:
-    if reply.prompt:
-        say(reply.prompt + ("\n" if reply.batch.has_more else ""))
-    for document in reply.documents:
-        _show_document(document)
+def _explain(context: Context, request: v1.CollectContextRequest, token: str) -> None:
+    from sheaf.internal.v1 import ExplainRequest, ExplainResponse
+    from sheaf_app.cli.explanation import show_explanation
+
+    asked = ExplainRequest(collection=request.collection, request=request)
+    asked.request.continuation_token = token
+    context.show(context.services.assembler.call(asked, ExplainResponse), show_explanation)
+
+
+def _show_batch(request: v1.CollectContextRequest, reply: v1.CollectContextResponse) -> None:
     batch, written = reply.batch, reply.memory_write
+
+    def matches_in(text: str) -> list[tuple[int, int]]:
+        from sheaf_app.cli.highlight import matches_of
+
+        return matches_of(" ".join([request.topic, *(each.corrected for each in batch.corrections)]), text)
+
+    if reply.prompt:
+        say_highlighted(reply.prompt + ("\n" if batch.has_more else ""), matches_in)
+    for document in reply.documents:
+        _show_document(document, matches_in)
+    if batch.corrections:
+        remark(one_line(corrections_note(batch).strip()))
     if batch.filter_matches_nothing:
         remark(f"The filter matches none of the {batch.total_documents:,} documents.")
+    elif is_withheld(request, batch):
+        remark(
+            f"Nothing is sure enough: confidence {batch.confidence:.2f} is under {request.min_confidence:g}."
+        )
     elif not batch.processed_docs:
         remark(
             f"Nothing {'more ' if batch.start_cursor else ''}matches among {batch.total_documents:,} documents."
         )
     else:
         first, last = batch.start_cursor + 1, batch.start_cursor + batch.consumed_candidates
-        packet = reply.memory_packet
-        confidence = f" Confidence {packet.confidence:.2f}." if packet.HasField("confidence") else ""
+        confidence = f" Confidence {batch.confidence:.2f}." if batch.HasField("confidence") else ""
         remark(f"Documents {first:,} to {last:,} of {batch.matched_total:,}.{confidence}", DIM)
     if batch.incomplete and not batch.has_more:
         remark("A ranking holds 10,000 documents; --order path reaches the rest.")
@@ -61,14 +91,15 @@ def _show_batch(reply: v1.CollectContextResponse) -> None:
         remark(one_line(f"Remembered in {written.path}"), DIM)
 
 
-def _show_document(document: v1.Document) -> None:
+def _show_document(document: v1.Document, matches_in: Highlighter) -> None:
     relevance = f"  ({enum_word(v1.Relevance, document.relevance)} relevance)" if document.relevance else ""
     say(one_line(f"{document.path}  {document.title}{relevance}".rstrip()), BOLD)
     for passage in document.passages:
         one = passage.start_line == passage.end_line
         lines = f"line {passage.start_line}" if one else f"lines {passage.start_line}-{passage.end_line}"
-        say(one_line(f"  {lines}  {passage.heading}".rstrip()), DIM)
-        say("\n".join(f"    {line}".rstrip() for line in passage.text.splitlines()))
+        trail = " > ".join(filter(None, [passage.section, passage.heading])) + " (… more)" * passage.partial
+        say(one_line(f"  {lines}  {trail.strip()}".rstrip()), DIM)
+        say_highlighted("\n".join(f"    {line}".rstrip() for line in passage.text.splitlines()), matches_in)
     if document.doc_hash:
         say()
 

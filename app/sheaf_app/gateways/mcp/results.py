@@ -7,6 +7,7 @@ from typing import Any
 
 from sheaf import v1
 from sheaf.contract.arguments import MAX_REPLY_BYTES
+from sheaf.contract.batch_notes import corrections_note, is_withheld
 from sheaf.contract.lenient_json import message_from, plain_form
 from sheaf.contract.memory_note import MAX_REASON_CHARS
 from sheaf.errors import Reason, SheafError, quoted
@@ -20,6 +21,8 @@ from sheaf_app.gateways.mcp.tools import TOOLS
 _INDEXING_WAIT_SECONDS = 2.0
 _TOKEN_LABEL = "\n\ncontinuationToken: "
 _NOTHING, _NOTHING_PASSES = "Nothing matches.", "The filter matches no document."
+_NOTHING_SURE = "Nothing is sure enough."
+_CONFIDENCE = "\n\nconfidence: {:.2f}"
 _NOTE_FAILED = "\n\nMemory note not written: "
 # Leaves room for the JSON-RPC envelope. The text is measured with all but ASCII escaped, as over HTTP.
 _RESULT_BYTES = MAX_REPLY_BYTES - 1024
@@ -76,7 +79,10 @@ def _batch(client: Backend, request: v1.CollectContextRequest, notice: str) -> s
     # A resumed walk may write a note without this request saying so.
     may_fail = request.continuation_token or request.memory_mode > v1.MEMORY_MODE_RESPONSE_ONLY
     request.reserved_chars = (
-        len(_TOKEN_LABEL) + len(notice) + 2 + (len(_NOTE_FAILED) + MAX_REASON_CHARS if may_fail else 0)
+        len(_TOKEN_LABEL + _CONFIDENCE.format(0))
+        + len(notice)
+        + 2
+        + (len(_NOTE_FAILED) + MAX_REASON_CHARS if may_fail else 0)
     )
     fields: Any = plain_form(request) | {"maxBatches": 1}
     (batch,) = client.collect(**fields)
@@ -85,4 +91,10 @@ def _batch(client: Backend, request: v1.CollectContextRequest, notice: str) -> s
     failure = batch.memory_write.reason and _NOTE_FAILED + batch.memory_write.reason
     token = batch.batch.continuation_token
     nothing = _NOTHING_PASSES if batch.batch.filter_matches_nothing else _NOTHING
-    return (batch.prompt or nothing) + failure + (token and _TOKEN_LABEL + token)
+    nothing = _NOTHING_SURE if is_withheld(request, batch.batch) else nothing
+    notes = (
+        corrections_note(batch.batch) + _CONFIDENCE.format(batch.batch.confidence)
+        if batch.batch.matched_total
+        else ""
+    )
+    return (batch.prompt or nothing) + notes + failure + (token and _TOKEN_LABEL + token)

@@ -41,9 +41,10 @@ TOOLS = {
         "Use this first to answer a question from the documents. Returns one batch of verbatim passages with their "
         "paths and lines, best first, inside maxOutputChars or maxTokens. Give topic as a question or keywords; use "
         'scope "all" to survey every document. format "prompt" fits the most text. If the result has a '
-        'continuationToken and you need more, call again with only {"continuationToken": "..."}. Low confidence '
-        'means that the documents may not cover the topic. memoryMode "both" also saves what was found in a note, '
-        "which load_memory brings back later; otherwise nothing is written.",
+        'continuationToken and you need more, call again with only {"continuationToken": "..."}. For a follow-up, '
+        "give the last messages as history. confidence is the chance that the batch holds the answer. "
+        'memoryMode "both" also saves what was found in a note, which load_memory brings back later; otherwise '
+        "nothing is written.",
         read_only=False,
         size="max_output_chars",
     ),

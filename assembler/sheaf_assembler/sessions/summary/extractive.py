@@ -11,7 +11,7 @@ from sheaf.internal.v1 import Point
 from sheaf.ranking.model import MODEL
 from sheaf.text import analyzer, sentences
 from sheaf.text.analyzer import Script
-from sheaf.text.stopwords import ENGLISH, korean_stem, stop_words
+from sheaf.text.stopwords import ENGLISH, korean_stem, language_of, stop_words
 from sheaf.text.strings import shortened
 from sheaf_assembler.budget import tokenizers
 from sheaf_assembler.sessions.render.quotes import day_of, speaker
@@ -51,7 +51,7 @@ def keywords(text: str) -> list[str]:
                 words.append(word)
         else:
             words += re.findall(r"[\u4e00-\u9fff]{2,4}|[\u30a1-\u30fc]{2,}", token)
-    stopped = stop_words(set(words))
+    stopped = stop_words(set(words), language_of(set(words)))
     return [word for word in words if 1 < len(word) <= 32 and word not in stopped and word not in _SMALL_TALK]
 
 

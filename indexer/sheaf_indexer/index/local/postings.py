@@ -32,8 +32,8 @@ class Inverted:
     sizes: NDArray[np.int32]
 
 
-def invert(entries: Sequence[Entry]) -> Inverted:
-    """Analyses each distinct chunk of text once, and expands chunks to terms as arrays."""
+def invert(entries: Sequence[Entry]) -> tuple[Inverted, list[str]]:
+    """Analyses each distinct chunk of text once, and expands chunks to terms as arrays. Also gives the chunks."""
     chunk_numbers: dict[str, int] = defaultdict(count().__next__)
     occurrences, chunk_counts = array("i"), []
     for entry in entries:
@@ -42,7 +42,8 @@ def invert(entries: Sequence[Entry]) -> Inverted:
             occurrences.extend(map(chunk_numbers.__getitem__, chunks))
             chunk_counts.append(len(chunks))
     term_numbers: dict[str, int] = defaultdict(count().__next__)
-    analysed = list(map(analyzer.chunk_terms, chunk_numbers))
+    distinct = list(chunk_numbers)
+    analysed = list(map(analyzer.chunk_terms, distinct))
     widths = np.fromiter(map(len, analysed), np.int32, len(analysed))
     expansions = np.fromiter(map(term_numbers.__getitem__, chain.from_iterable(analysed)), np.int32)
     del analysed, chunk_numbers
@@ -69,7 +70,7 @@ def invert(entries: Sequence[Entry]) -> Inverted:
     keys.sort()
     starts = np.flatnonzero(np.diff(keys, prepend=-1))
     frequencies = np.minimum(np.diff(starts, append=len(keys)), MAX_FREQUENCY).astype(np.uint8)
-    return _from_sorted(names, keys[starts], frequencies, lengths, sizes)
+    return _from_sorted(names, keys[starts], frequencies, lengths, sizes), distinct
 
 
 def merge(parts: Sequence[tuple[Inverted, NDArray[np.bool_]]]) -> Inverted:

@@ -16,14 +16,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sheaf.text.query import QueryTerm
+from sheaf.text.query import Origin, QueryTerm
 from sheaf_indexer.index import bm25
 from sheaf_indexer.index.local import term_dictionary, whoosh_codec
 from sheaf_indexer.index.local.postings import FACET, UNRANKED
 from sheaf_indexer.index.local.segment import Segment
 from sheaf_indexer.index.local.term_cache import TermCache
+from sheaf_indexer.index.local.word_list import LocalVocabulary
 from sheaf_indexer.index.protocol import Ids, IndexDamagedError, Scores
-from sheaf_indexer.model.filter import FacetFilter
+from sheaf_indexer.model.filter import FacetFilter, path_test
 
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
@@ -44,6 +45,11 @@ class _Weighted(NamedTuple):
 
 def _joined(arrays: Iterable[NDArray[Any]], dtype: type[np.generic]) -> NDArray[Any]:
     return np.concatenate([np.empty(0, dtype), *arrays], dtype=dtype, casting="unsafe")
+
+
+def _cache_key(term: QueryTerm) -> tuple[str, float]:
+    """A typed term has one of a few weights, so it is kept with its weight applied."""
+    return term.text, term.weight if term.origin is Origin.TYPED else 1.0
 
 
 class _Table:
@@ -80,6 +86,7 @@ class LocalSearcher:
     def __init__(self, parts: Sequence[Part], revision: int) -> None:
         self.parts, self.revision = parts, revision
         self.damaged = False
+        self._passing: TermCache[tuple[str, ...], Mask] = TermCache()
         self._whole = weakref.proxy(self)
         self._terms: TermCache[tuple[str, float], _Weighted] | None = TermCache()
 
@@ -113,6 +120,13 @@ class LocalSearcher:
         rows = rows[np.argsort(self.table.ids[rows], kind="stable")]
         return self.table.ids[rows], rows
 
+    @cached_property
+    def vocabulary(self) -> LocalVocabulary:
+        return LocalVocabulary([words for part in self.parts if (words := part.segment.words)])
+
+    def idfs(self, terms: Sequence[QueryTerm]) -> list[tuple[float, bool]]:
+        return [(found.idf, len(found.indices) > 0) for found in self._weighted(list(map(_cache_key, terms)))]
+
     def rows_of(self, ids: Sequence[int]) -> dict[int, int]:
         known, rows = self._by_id
         if not len(known):
@@ -134,9 +148,11 @@ class LocalSearcher:
         table = self.table
         scores = np.zeros(len(table.lengths) + len(table.ids), np.float32)
         passages, wholes = scores[: len(table.lengths)], scores[len(table.lengths) :]
-        weighted = scope._weighted([(term.text, term.weight) for term in terms])
+        weighted = scope._weighted(list(map(_cache_key, terms)))
         scoring_only = []
         for term, found in zip(terms, weighted, strict=True):
+            if term.origin is not Origin.TYPED:
+                found = found._replace(impacts=found.impacts * np.float32(term.weight))
             if term.selects:
                 np.add.at(scores, found.indices, found.impacts)
             else:
@@ -170,6 +186,15 @@ class LocalSearcher:
         mask = self.live.copy()
         for facet in facet_filter.facets:
             mask &= self._with_term(FACET + facet)
+        if facet_filter.any_facets:
+            mask &= np.logical_or.reduce(
+                [self._with_term(FACET + facet) for facet in facet_filter.any_facets]
+            )
+        if paths := facet_filter.paths:
+            if (passing := self._passing.get(paths)) is None:
+                passing = np.fromiter(map(path_test(paths), self.table.keys), np.bool_)
+                self._passing.keep(paths, passing, len(passing))
+            mask &= passing
         if facet_filter.after is not None:
             mask &= self.table.times >= facet_filter.after
         if facet_filter.before is not None:

@@ -9,6 +9,7 @@ import weakref
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -16,14 +17,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sheaf.batches import batches
-from sheaf_indexer.index.local import hashed_postings, postings, whoosh_codec
+from sheaf.text import analyzer
+from sheaf_indexer.index.local import hashed_postings, postings, term_dictionary, whoosh_codec, word_list
 from sheaf_indexer.index.local.term_dictionary import TermDictionary
 from sheaf_indexer.index.local.whoosh_codec import DIRECTORY, POSTINGS, TERMS
 from sheaf_indexer.index.protocol import Entry, EntryKey, IndexDamagedError
 
-_ENTRIES, _HASHED = ".ent", hashed_postings.SUFFIX
+_ENTRIES, _HASHED, _WORDS = ".ent", hashed_postings.SUFFIX, word_list.SUFFIX
 # These are in memory whatever their size, so they need no descriptor.
-_ALWAYS_READ = {_ENTRIES, DIRECTORY}
+_ALWAYS_READ = {_ENTRIES, DIRECTORY, _WORDS}
 _SEGMENT_CHARS = 6 << 20
 _HELD_IN_MEMORY_BYTES = 64 << 10
 _CHECKED_AT_ONCE_BYTES = 1 << 18
@@ -49,15 +51,18 @@ def build_pending(entries: Iterable[Entry]) -> Iterator[PendingBatch]:
 
 def _built(entries: list[Entry]) -> PendingSegment:
     passages = [passage for entry in entries for passage in entry.passages]
-    if not (numeric := hashed_postings.numeric(passages)):
-        return _encoded(postings.invert(entries), b"")
-    hashed, lengths = hashed_postings.invert(passages, numeric)
-    for number in numeric:
-        passages[number] = ""
-    rest = iter(passages)
-    inverted = postings.invert([e._replace(passages=list(islice(rest, len(e.passages)))) for e in entries])
-    inverted.lengths[numeric] = lengths
-    return _encoded(inverted, hashed)
+    numeric, hashed = hashed_postings.numeric(passages), b""
+    numeric_texts = [passages[number] for number in numeric]
+    if numeric:
+        hashed, lengths = hashed_postings.invert(passages, numeric)
+        for number in numeric:
+            passages[number] = ""
+        rest = iter(passages)
+        entries = [entry._replace(passages=list(islice(rest, len(entry.passages)))) for entry in entries]
+    inverted, chunks = postings.invert(entries)
+    if numeric:
+        inverted.lengths[numeric] = lengths
+    return _encoded(inverted, hashed, analyzer.words(chunks + numeric_texts) if entries[0].adds_words else ())
 
 
 def merged_pending(parts: Sequence[tuple[PendingSegment, NDArray[np.bool_]]]) -> PendingSegment:
@@ -68,11 +73,27 @@ def merged_pending(parts: Sequence[tuple[PendingSegment, NDArray[np.bool_]]]) ->
     hashed = hashed_postings.merge(
         [(d.files.get(_HASHED, b""), np.repeat(live, d.sizes)) for d, live in parts]
     )
-    return _encoded(inverted, hashed)
+    words = {word for d, _ in parts for word in word_list.decode(d.files.get(_WORDS, b""))}
+    if not all(live.all() for _, live in parts):
+        words = _still_held(words, inverted, hashed)
+    return _encoded(inverted, hashed, words)
 
 
-def _encoded(inverted: postings.Inverted, hashed: bytes) -> PendingSegment:
-    files = whoosh_codec.encode_segment(inverted) | ({_HASHED: hashed} if hashed else {})
+def _still_held(words: set[str], inverted: postings.Inverted, hashed: bytes) -> set[str]:
+    """A word goes with the last entry that has its stem."""
+    terms, reader = set(inverted.terms), hashed and hashed_postings.Reader(_InMemory(hashed).read)
+
+    def is_held(term: str) -> bool:
+        return term.encode() in terms or bool(reader and len(reader.postings(term_dictionary.key_of(term))))
+
+    return {word for word in words if is_held(analyzer.stem(word))}
+
+
+def _encoded(inverted: postings.Inverted, hashed: bytes, words: Iterable[str]) -> PendingSegment:
+    optional = {_HASHED: hashed, _WORDS: word_list.encode(words)}
+    files = whoosh_codec.encode_segment(inverted) | {
+        suffix: data for suffix, data in optional.items() if data
+    }
     return PendingSegment(files, inverted.lengths, inverted.sizes)
 
 
@@ -174,6 +195,11 @@ class Segment:
         gaps = np.diff(ids[order], prepend=0).astype(np.uint32)
         return gaps, int(ids[order[-1]]), frequencies[order].astype(np.uint8).tobytes()
 
+    @cached_property
+    def words(self) -> word_list.WordList | None:
+        file = self._files.get(_WORDS)
+        return word_list.WordList(file.read(0, file.size)) if file else None
+
     def check(self) -> None:
         self._files[POSTINGS].check()
         if self._hashed:
@@ -183,7 +209,7 @@ class Segment:
         files = {
             suffix: file.read(0, file.size)
             for suffix, file in self._files.items()
-            if suffix in (TERMS, POSTINGS, _HASHED)
+            if suffix in (TERMS, POSTINGS, _HASHED, _WORDS)
         }
         if any(zlib.crc32(data) != self.checksums[suffix] for suffix, data in files.items()):
             raise IndexDamagedError(f"{self.name} has the wrong checksum")

@@ -146,12 +146,8 @@ class OpenSearchIndex:
         changed: list[int],
         entry_keys: list[EntryKey],
     ) -> Iterator[Action]:
-        takes_parts = False
         for entry_key, entry in zip(entry_keys, feed.entries(entry_keys), strict=True):
             for id, source in mapping.sources(namespace, entry_key, entry):
-                if not takes_parts and id != mapping.entry_id(namespace, entry_key.id):
-                    self._transport.request("PUT", f"/{target}/_mapping", mapping.PART_FIELDS)
-                    takes_parts = True
                 yield Action.put(id, feed.revision, source)
         for gone in set(changed) - {entry_key.id for entry_key in entry_keys}:
             yield Action.put(mapping.entry_id(namespace, gone), feed.revision, mapping.tombstone(namespace))

@@ -20,11 +20,9 @@ from sheaf_indexer.index.bm25 import MAX_FREQUENCY
 from sheaf_indexer.index.protocol import Entry, EntryKey, Namespace
 
 # Part of the index's name, so that another version builds its own. Raise the number when a field changes.
-LAYOUT = hashlib.sha256(f"2 {analyzer.VERSION}".encode()).hexdigest()[:6]
+LAYOUT = hashlib.sha256(f"3 {analyzer.VERSION}".encode()).hexdigest()[:6]
 SCORED_PASSAGES = 500
 _UNBOUNDED = 2**31 - 1
-# Added to an index when it is first given parts, so that those of version 0.1.0 need no rebuild.
-PART_FIELDS = {"properties": {"edition": {"type": "keyword"}, "first": {"type": "long"}}}
 _DOCUMENT_BYTES = 8 << 20
 _PART_BYTES = 3 << 20
 # A character has four bytes at most.
@@ -40,7 +38,7 @@ def index_definition(shards: int, replicas: int) -> dict[str, Any]:
         "norms": False,
         "similarity": "frequency",
     }
-    number, mark = {"type": "long"}, {"type": "keyword", "doc_values": False}
+    number, keyword, mark = {"type": "long"}, {"type": "keyword"}, {"type": "keyword", "doc_values": False}
     return {
         "settings": {
             "number_of_shards": shards,
@@ -63,9 +61,9 @@ def index_definition(shards: int, replicas: int) -> dict[str, Any]:
                 "shelf": mark,  # the namespace
                 "facets": mark,
                 "unranked": mark,
-                "key": {"type": "keyword"},
+                **dict.fromkeys(("key", "edition", "words"), keyword),
                 "whole": terms,
-                **dict.fromkeys(("id", "time", "size", "length"), number),
+                **dict.fromkeys(("id", "time", "size", "length", "first"), number),
                 "passages": {
                     "type": "nested",
                     "properties": {"terms": terms | {"copy_to": "whole"}, "length": number},
@@ -78,6 +76,11 @@ def index_definition(shards: int, replicas: int) -> dict[str, Any]:
 def namespace_name(namespace: Namespace) -> str:
     """Also the id of the namespace's marker, whose version is the revision that the index has reached."""
     return f"{namespace.collection:012x}-{namespace.kind}"
+
+
+def word_prefix(namespace: Namespace) -> str:
+    """Words are looked up in the whole index's term dictionary, where this keeps each namespace's together."""
+    return f"{namespace_name(namespace)}:"
 
 
 def entry_id(namespace: Namespace, id: int) -> str:
@@ -108,6 +111,8 @@ def sources(namespace: Namespace, entry_key: EntryKey, entry: Entry) -> Iterator
         values["passages"].append(_source({"terms": kept, "length": len(terms)}))
         values["whole"] += map(_source, overflow)
     values["unranked"] = [_source(term) for term in sorted(set(analyzer.terms(entry.unranked)))]
+    words = sorted(analyzer.words(entry.passages)) if entry.adds_words else []
+    values["words"] = [_source(word_prefix(namespace) + word) for word in words]
     own_id = entry_id(namespace, entry_key.id)
     parent = {
         "shelf": namespace_name(namespace),

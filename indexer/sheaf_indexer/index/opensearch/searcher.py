@@ -7,7 +7,7 @@ These are counted over the namespace's live entries instead, so a ranking is tha
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -17,11 +17,12 @@ from cachetools import LRUCache
 from sheaf.text.query import QueryTerm
 from sheaf_indexer.index import bm25
 from sheaf_indexer.index.opensearch.bm25_query import Scoring, Totals, listed_passages
-from sheaf_indexer.index.opensearch.mapping import namespace_name
+from sheaf_indexer.index.opensearch.mapping import namespace_name, word_prefix
 from sheaf_indexer.index.opensearch.parts import Found, Parent, Parts, scoring_parents
 from sheaf_indexer.index.opensearch.transport import Json, Transport
+from sheaf_indexer.index.opensearch.vocabulary import OpenSearchVocabulary
 from sheaf_indexer.index.protocol import Ids, Namespace, Scores
-from sheaf_indexer.model.filter import FacetFilter
+from sheaf_indexer.model.filter import FacetFilter, path_test
 
 # A query may have 1,024 clauses, and a term takes several.
 _SCORED_TERMS = 150
@@ -37,17 +38,8 @@ class Counts:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.known: LRUCache[tuple[object, ...], Any] = LRUCache(50_000)
-
-
-def _selected(facet_filter: FacetFilter) -> list[Json]:
-    times = {
-        name: time
-        for name, time in (("gte", facet_filter.after), ("lt", facet_filter.before))
-        if time is not None
-    }
-    return [{"term": {"facets": facet}} for facet in facet_filter.facets] + (
-        [{"range": {"time": times}}] if times else []
-    )
+        # The clauses for path patterns, which are far larger.
+        self.passing: LRUCache[tuple[object, ...], Json] = LRUCache(16)
 
 
 def _either(*clauses: Json) -> Json:
@@ -61,6 +53,13 @@ class OpenSearchSearcher:
         self._transport, self._index, self._counts, self.revision = transport, index, counts, revision
         self._namespace = namespace
         self._in_namespace: list[Json] = [{"term": {"shelf": namespace_name(namespace)}}]
+        self.vocabulary = OpenSearchVocabulary(transport, index, word_prefix(namespace))
+
+    def idfs(self, terms: Sequence[QueryTerm], scope: FacetFilter | None = None) -> list[tuple[float, bool]]:
+        scope = scope or FacetFilter()
+        totals, parts = self._contents(scope)
+        doc_freqs = self._doc_freqs([term.text for term in terms], scope, parts)
+        return [(bm25.idf(count, totals.passages), count > 0) for count in doc_freqs]
 
     def search(
         self,
@@ -72,8 +71,7 @@ class OpenSearchSearcher:
     ) -> OpenSearchMatches:
         scope = facet_filter if alone else FacetFilter()
         totals, parts = self._contents(scope)
-        doc_freqs = self._doc_freqs([term.text for term in terms], scope, parts)
-        idfs = [(bm25.idf(count, totals.passages), count > 0) for count in doc_freqs]
+        idfs = self.idfs(terms, scope)
         found = [(term, term.weight * idf) for term, (idf, held) in zip(terms, idfs, strict=True) if held]
         weightiest = sorted(found, key=lambda pair: -pair[1])[:_SCORED_TERMS]
         scoring = Scoring({term.text: weight for term, weight in weightiest}, totals)
@@ -85,7 +83,7 @@ class OpenSearchSearcher:
         else:
             starts = range(0, len(only), _IDS_AT_ONCE)
             shares = [{"terms": {"id": only[start : start + _IDS_AT_ONCE].tolist()}} for start in starts]
-        matching = [[*_selected(facet_filter), share] for share in shares]
+        matching = [[*self._selected(facet_filter), share] for share in shares]
         return OpenSearchMatches(self, matching, scoring, parts, divided, idfs)
 
     def containing(self, terms: Iterable[str], facet_filter: FacetFilter) -> Ids:
@@ -95,14 +93,9 @@ class OpenSearchSearcher:
         ]
         if parents := self._contents(FacetFilter())[1].containing(clauses):
             clauses = [_either({"bool": {"filter": clauses}}, {"terms": {"id": parents}})]
-        ids: list[int] = []
-        after: Json = {}
-        while True:
-            hits = self.hits([*_selected(facet_filter), *clauses], size=_PAGE, sort=["key", "id"], **after)
-            ids += [hit["sort"][1] for hit in hits]
-            if len(hits) < _PAGE:
-                return np.array(ids, np.int64)
-            after = {"search_after": hits[-1]["sort"]}
+        return np.array(
+            [id for _, id in self._in_key_order([*self._selected(facet_filter), *clauses])], np.int64
+        )
 
     def ask(self, filters: list[Json], should: Sequence[Json] = (), **body: Any) -> Json:
         query = {"bool": {"filter": [*self._in_namespace, *filters], "should": should}}
@@ -113,9 +106,47 @@ class OpenSearchSearcher:
     def hits(self, filters: list[Json], should: Sequence[Json] = (), **body: Any) -> list[Json]:
         return list(self.ask(filters, should, **body)["hits"]["hits"])
 
+    def _in_key_order(self, filters: list[Json]) -> Iterator[list[Any]]:
+        """The key and the id of each entry that passes."""
+        after: Json = {}
+        while True:
+            hits = self.hits(filters, size=_PAGE, sort=["key", "id"], **after)
+            yield from (hit["sort"] for hit in hits)
+            if len(hits) < _PAGE:
+                return
+            after = {"search_after": hits[-1]["sort"]}
+
+    def _selected(self, facet_filter: FacetFilter) -> list[Json]:
+        clauses: list[Json] = [{"term": {"facets": facet}} for facet in facet_filter.facets]
+        bounds = {"gte": facet_filter.after, "lt": facet_filter.before}
+        if times := {name: time for name, time in bounds.items() if time is not None}:
+            clauses.append({"range": {"time": times}})
+        if facet_filter.any_facets:
+            clauses.append({"terms": {"facets": facet_filter.any_facets}})
+        if facet_filter.paths:
+            key = (self._namespace, self.revision, facet_filter.paths)
+            with self._counts.lock:
+                passing = self._counts.passing.get(key)
+            passing = passing or self._passing(facet_filter.paths)
+            with self._counts.lock:
+                self._counts.passing[key] = passing
+            clauses.append(passing)
+        return clauses
+
+    def _passing(self, paths: tuple[str, ...]) -> Json:
+        """OpenSearch cannot match the patterns, so the clause lists who passes or who does not, whichever are fewer."""
+        passes, ids = path_test(paths), {True: list[int](), False: list[int]()}
+        for key, id in self._in_key_order([]):
+            ids[passes(bytes.fromhex(key))].append(id)
+        if len(ids[True]) <= len(ids[False]):
+            return {"terms": {"id": ids[True]}}
+        # An entry that is indexed meanwhile has a higher id than any of these, and has not been tested.
+        tested = {"range": {"id": {"lte": max(ids[True])}}}
+        return {"bool": {"filter": tested, "must_not": {"terms": {"id": ids[False]}}}}
+
     def _contents(self, scope: FacetFilter) -> tuple[Totals, Parts]:
         """The scope's totals, and the parts of those of its entries that are divided."""
-        key, filters = (self._namespace, self.revision, scope), _selected(scope)
+        key, filters = (self._namespace, self.revision, scope), self._selected(scope)
         with self._counts.lock:
             known = self._counts.known.get(key)
         if known is None:
@@ -141,7 +172,7 @@ class OpenSearchSearcher:
             known = {
                 term: self._counts.known[*key, term] for term in terms if (*key, term) in self._counts.known
             }
-        within: Json = {"bool": {"filter": [*self._in_namespace, *_selected(scope)]}}
+        within: Json = {"bool": {"filter": [*self._in_namespace, *self._selected(scope)]}}
         if parts:
             within = _either(within, parts.filter)
         missing = [term for term in terms if term not in known]

@@ -5,6 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+from unicodedata import normalize
+
+from sheaf.errors import Reason, SheafError, quoted
 
 _CLASSES = {
     "alnum": "0-9A-Za-z",
@@ -24,6 +27,8 @@ _MEMBER = re.compile(r"\[:(?P<name>[^\]]*):\]|(?P<low>\\.|[^\\])(?:-(?P<high>\\.
 _PIECE = re.compile(r"\*+|\\.|.", re.DOTALL)
 _BEFORE_TRAILING_SPACES = re.compile(r"(?: *+(?:\\.?|[^ \\]))*+", re.DOTALL)
 _ANY_FOLDERS = "**"
+# After an expression, so that it also matches what lies in a folder that it names.
+OR_INSIDE = r"(?:\Z|(?<=/))"
 
 
 class Pattern(NamedTuple):
@@ -56,6 +61,18 @@ def translate(line: str) -> Pattern | None:
             runs[-1] += f"(?=[^/]){name}" + ("/" if number < len(names) else ending)
     hidden_names = tuple(name for name in names if name.startswith(r"\."))
     return Pattern(negated, _joined(runs, "(?:[^/]+/)*"), hidden_names)
+
+
+def translate_given(text: str) -> Pattern | None:
+    """For a pattern that is given in an option or a filter, where a bad one is an error."""
+    # A shell completes `docs` to `./docs`.
+    line = re.sub(r"^(!?)\./(?=.)", r"\1/", normalize("NFC", text).rstrip("\t\r\n"))
+    # Here `docs/**/` means all of `docs`. To Git it means only the folders in it.
+    line = re.sub(r"(?<=[^/]/\*\*)/$", "", line)
+    try:
+        return translate(line)
+    except ValueError as error:
+        raise SheafError(Reason.INVALID_ARGUMENT, f"{quoted(text)} is not a valid pattern: {error}") from None
 
 
 def _names(text: str) -> list[str]:
@@ -109,9 +126,9 @@ def _joined(runs: list[str], gap: str) -> str:
 class Rules:
     """Patterns in order, of which the last that matches decides."""
 
-    def __init__(self, patterns: Sequence[Pattern]) -> None:
+    def __init__(self, patterns: Sequence[Pattern], ending: str = r"\Z") -> None:
         self._negated = [pattern.negated for pattern in reversed(patterns)]
-        either = "|".join(rf"{pattern.expression}\Z()" for pattern in reversed(patterns))
+        either = "|".join(f"{pattern.expression}{ending}()" for pattern in reversed(patterns))
         self._any = re.compile(either or "(?!)")
 
     @classmethod

@@ -1,0 +1,199 @@
+"""What must stand beside a sentence for it to be understood, and what had better.
+
+Each sentence has up to three bundles, each within the next. The first is what it needs: a row its header, a step its
+lead-in, code the line that introduces it, a lead-in what it announces, "It…" the sentence before. The second adds
+all of its code with both fences, and the third all of its list. A fence is in no other bundle, so one that is opened
+is always closed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from functools import cache
+from itertools import islice
+
+from sheaf.text.leaning import leans
+from sheaf.text.sentences import LIST_KINDS, Kind, announces
+from sheaf_assembler.evidence.sentences import NONE, Sentences
+
+_TEXT_KINDS = (Kind.PROSE, *LIST_KINDS)
+_ONLY_IN_BUNDLES = (Kind.TABLE_HEADER, Kind.FENCE)
+# How far back "It… It… It…" is followed.
+_LEANING_STEPS = 2
+# Of a longer table, only the rows that match are offered.
+_SHORT_TABLE = 20
+
+
+class Context:
+    def __init__(self, sentences: Sentences) -> None:
+        self.sentences = sentences
+        self._groups: dict[int, range] = {}
+        self.offered = cache(self._offered)
+
+    def _offered(self, document: int) -> list[int]:
+        """The document's rows that may be picked for their own sake."""
+        rows, kinds = self.sentences.rows[document], self.sentences.kind
+        offered = [row for row in rows if kinds[row] not in _ONLY_IN_BUNDLES]
+        for table in {self._group(row) for row in offered if kinds[row] == Kind.ROWS}:
+            if len(table) > _SHORT_TABLE or self._is_cut(table):
+                weights = {row: self.sentences.query.weight(self.sentences.terms[row]) for row in table}
+                least = max(weights[row] for row in table if kinds[row] == Kind.ROWS) / 2
+                offered = [
+                    row for row in offered if kinds[row] != Kind.ROWS or weights.get(row, least) >= least
+                ]
+        return offered or list(rows)
+
+    def bundles(self, row: int) -> list[list[int]]:
+        """The least first. Each starts with the row that says most alone: for a lead-in, what it announces."""
+        sentences = self.sentences
+        needed = [*self._announced(row), row]
+        if not sentences.structure[row]:
+            return [needed + self._leant_on(row)]
+        needed = list(dict.fromkeys([*needed, *(other for each in needed for other in self._above(each))]))
+        bundles = [needed + self._leant_on(row)]
+        code = [other for each in needed if sentences.kind[each] == Kind.CODE for other in self._fenced(each)]
+        for more in (code, self._whole_list(needed[0])):
+            if new := [other for other in more if other not in bundles[-1]]:
+                bundles.append(bundles[-1] + new)
+        return bundles
+
+    def is_steps(self, row: int) -> bool:
+        return any(self.sentences.kind[other] == Kind.STEP for other in self._group(row))
+
+    def left_out(self, rows: Collection[int]) -> dict[int, str]:
+        """For each list and code that `rows` hold only part of: the last of them in it, and what there is more of."""
+        sentences, marks = self.sentences, {}
+        whole = {row for row in rows if not sentences.is_fragment(row)}
+        in_groups = [row for row in rows if sentences.structure[row] and sentences.kind[row] != Kind.PROSE]
+        for group, last in {
+            self._group(row): row for row in sorted(in_groups, key=sentences.origin.__getitem__)
+        }.items():
+            kinds = {sentences.kind[row] for row in group}
+            if self._is_cut(group) or any(
+                row not in whole and sentences.kind[row] != Kind.FENCE for row in group
+            ):
+                names = {Kind.STEP: "steps", Kind.ITEM: "items", Kind.CODE: "code"}
+                if name := next((name for kind, name in names.items() if kind in kinds), ""):
+                    marks[last] = name
+        return marks
+
+    def _leant_on(self, row: int) -> list[int]:
+        sentences, found = self.sentences, list[int]()
+        while (
+            len(found) < _LEANING_STEPS and sentences.kind[row] in _TEXT_KINDS and leans(sentences.text[row])
+        ):
+            row = sentences.previous[row]
+            if row == NONE or sentences.kind[row] not in _TEXT_KINDS:
+                break
+            found.append(row)
+        return found
+
+    def _announced(self, row: int) -> list[int]:
+        """The first of what a colon announces, and of what that announces in turn, the last first."""
+        sentences, found = self.sentences, list[int]()
+        while (
+            len(found) < _LEANING_STEPS
+            and sentences.kind[row] in _TEXT_KINDS
+            and announces(sentences.text[row])
+        ):
+            structure, end = sentences.structure[row], sentences.rows[sentences.document[row]].stop
+            following = (
+                other for other in range(row + 1, end) if sentences.kind[other] not in _ONLY_IN_BUNDLES
+            )
+            after = next(following, NONE)
+            if after == NONE or not (
+                sentences.structure[after] == structure if structure else after == sentences.next[row]
+            ):
+                break
+            if sentences.kind[after] == Kind.HEADING:
+                break
+            found.insert(0, row := after)
+        return found
+
+    def _above(self, row: int) -> Iterator[int]:
+        """The header, the introducing line, the parent items and the lead-in that a row stands under."""
+        sentences = self.sentences
+        kinds, kind = sentences.kind, sentences.kind[row]
+        if kind == Kind.PROSE:
+            return
+        group = self._group(row)
+        earlier = range(row - 1, group.start - 1, -1)
+        if kind == Kind.ROWS:
+            yield from islice((other for other in earlier if kinds[other] == Kind.TABLE_HEADER), 1)
+            return
+        is_code, depth = kind not in LIST_KINDS, _indent(sentences.text[row])
+        for other in earlier:
+            if kinds[other] in LIST_KINDS and (is_code or _indent(sentences.text[other]) < depth):
+                yield other
+                is_code, depth = False, _indent(sentences.text[other])
+        if (lead := self._lead_in(group)) != NONE and (
+            is_code or self.is_steps(row) or announces(sentences.text[lead])
+        ):
+            yield lead
+
+    def _fenced(self, row: int) -> range:
+        """The code and both its fences, or nothing if some of it is not at hand."""
+        sentences, ends = self.sentences, []
+        for neighbours in (sentences.previous, sentences.next):
+            end = row
+            while end != NONE and sentences.kind[end] == Kind.CODE:
+                end = neighbours[end]
+            if end == NONE or sentences.kind[end] != Kind.FENCE:
+                return range(0)
+            ends.append(end)
+        return range(ends[0], ends[1] + 1)
+
+    def _whole_list(self, row: int) -> list[int]:
+        """Also for the sentence that leads into it."""
+        sentences = self.sentences
+        if sentences.kind[row] == Kind.PROSE:
+            after = sentences.next[row]
+            if (
+                after == NONE
+                or sentences.kind[after] != Kind.STEP
+                or sentences.structure[after] != sentences.structure[row]
+            ):
+                return []
+            row = after
+        group = self._group(row)
+        if self._is_cut(group) or not any(sentences.kind[other] in LIST_KINDS for other in group):
+            return []
+        fences = {
+            other for each in group if sentences.kind[each] == Kind.CODE for other in self._fenced(each)
+        }
+        return [other for other in group if sentences.kind[other] != Kind.FENCE or other in fences]
+
+    def _lead_in(self, group: range) -> int:
+        sentences, before = self.sentences, group.start - 1
+        is_ours = before in sentences.rows[sentences.document[group.start]]
+        return before if is_ours and sentences.structure[before] == sentences.structure[group.start] else NONE
+
+    def _group(self, row: int) -> range:
+        """The rows at hand of a list, a table or code, without its lead-in."""
+        sentences = self.sentences
+        row = sentences.origin[row]
+        if row not in self._groups:
+            rows, structure = sentences.rows[sentences.document[row]], sentences.structure[row]
+
+            def belongs(other: int) -> bool:
+                return (
+                    other in rows
+                    and sentences.structure[other] == structure > 0
+                    and sentences.kind[other] != Kind.PROSE
+                )
+
+            first = last = row
+            while belongs(first - 1):
+                first -= 1
+            while belongs(last + 1):
+                last += 1
+            self._groups |= dict.fromkeys(group := range(first, last + 1), group)
+        return self._groups[row]
+
+    def _is_cut(self, group: range) -> bool:
+        document = self.sentences.documents[self.sentences.document[group.start]]
+        return self.sentences.structure[group.start] in document.cut_structures
+
+
+def _indent(text: str) -> int:
+    return len(text) - len(text.lstrip(" \t>"))

@@ -1,0 +1,79 @@
+"""Cuts the chosen passages out of a document, with the rest of their structures and without their noise."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from sheaf.internal.v1 import Excerpt
+from sheaf.text.sentences import Kind
+from sheaf.text.strings import char_count, line_ends, shortened
+from sheaf_indexer.model.document import Body
+from sheaf_indexer.model.passage_table import HIDDEN, PassageTable, kinds_of, structures_of
+
+_SECTION_CHARS = 120
+
+
+def with_structures(table: PassageTable, numbers: Sequence[int], chars: int) -> tuple[list[int], list[int]]:
+    """Adds the passages that the chosen ones cannot be read without. Also gives the structures that stay cut.
+
+    A structure of up to `chars` comes whole. Of a longer one comes its start, with any table's header.
+    """
+    wanted, spans = set(numbers), {}
+    for number in numbers:
+        for structure in table.crossing(number):
+            if structure not in spans:
+                spans[structure] = table.span_of(structure)
+            passages, length = spans[structure]
+            wanted.update(passages if length <= chars else (passages[0], table.header_above(number)))
+    # A passage that came along may end in another structure.
+    for number in wanted.difference(numbers):
+        spans |= {other: table.span_of(other) for other in table.crossing(number) if other not in spans}
+    return sorted(wanted), [
+        structure for structure, (passages, _) in spans.items() if not wanted.issuperset(passages)
+    ]
+
+
+def excerpts(body: Body, numbers: Iterable[int], title: str = "") -> Iterator[tuple[int, Excerpt]]:
+    """Each with the number of its passage. `numbers` rise."""
+    table, ordinal, next_block = body.passage_table, -2, -1
+    for number in numbers:
+        (start, offset, line, block, heading), following = table.passages[number : number + 2].tolist()
+        lengths, codes = table.blocks[block : following[3]].T.tolist()
+        text, kinds = body.utf8[start : following[0]].decode(), kinds_of(codes)
+        own, *above = [*table.trail(heading)] or [""]
+        section = (
+            shortened(" > ".join(h for h in reversed(above) if h and h != title), _SECTION_CHARS)
+            if above
+            else ""
+        )
+        first = position = 0
+        for shown, group in groupby(_shown_as(kind) for kind in kinds):
+            end = first + len(list(group))
+            piece = text[position : position + sum(lengths[first:end])]
+            if shown:
+                ordinal, next_block = ordinal + (1 if block + first == next_block else 2), block + end
+                excerpt = Excerpt(
+                    ordinal=ordinal,
+                    text=piece,
+                    start_offset=offset,
+                    start_line=line,
+                    block_lengths=lengths[first:end],
+                    block_kinds=kinds[first:end],
+                    block_structures=structures_of(codes[first:end]),
+                )
+                if shown == "body":
+                    excerpt.heading, excerpt.section = own, section
+                yield number, excerpt
+            if end < len(kinds):
+                offset, line = offset + char_count(piece), line + line_ends(piece)
+            first, position = end, position + len(piece)
+
+
+def _shown_as(kind: int) -> str:
+    return "" if kind in HIDDEN else "fields" if kind == Kind.FIELD else "body"
+
+
+def text_of(body: Body, number: int) -> str:
+    """The last passage stands in for any later one, as of a document that was rewritten a moment ago."""
+    return " ".join(part.text for _, part in excerpts(body, [min(number, len(body.passage_table) - 1)]))

@@ -1,0 +1,1 @@
+"""Turns a question as it was typed into the terms that this collection would use."""
