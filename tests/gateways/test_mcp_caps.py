@@ -17,10 +17,11 @@ FILES = notes(6, paragraphs=6) | {
     "회의/수달 🧭.md": "# 수달\n\n" + 'The otter "수달은" 강에 산다 🧭 \\ <|endoftext|>. ' * 60,
     "code.py": 'otter = {"a": "\\n"}\n' * 100,
 }
+# Under a smaller cap a walk stores its request, and that would wait for the store that one test holds.
 CAPS = [{"maxOutputChars": 1500}, {"maxOutputChars": 4000}] + [
     {"maxTokens": tokens, "tokenizer": name}
     for name in TOKENIZERS
-    for tokens in (800 if name == "estimate" else 500, 1500)
+    for tokens in (800 if name == "estimate" else 550, 1500)
 ]
 # What JSON spells longest, and what a tokenizer counts lowest.
 HOSTILE = {"slashes": "\\", "quotes": '"', "controls": "\x1b", "emoji": "🧭", "tabs": "\t", "lines": "\n"}

@@ -36,7 +36,7 @@ METHODS = [
 ]
 # Written out apart from the product's list. A new RPC that a reader may call fails until it is named here.
 READS = """FindCandidates ListCollections CollectContext LoadMemory ReadDocument SearchText GetStatus Validate
-    Retrieve ListEvents ReadEvent BuildPrompt DescribeContext ListSessions GetSession""".split()  # noqa: SIM905
+    Retrieve ListEvents ReadEvent BuildPrompt DescribeContext ListSessions GetSession Explain""".split()  # noqa: SIM905
 RESUMABLE = {
     "ReadDocument": {"path": "notes/000.md", "max_chars": 50},
     "SearchText": {"query": "otter", "max_results": 1},
@@ -80,6 +80,7 @@ def outcome(client, method):
     on_assembler = method.containing_service.full_name in (
         "sheaf.v1.AssemblerService",
         "sheaf.v1.SessionService",
+        "sheaf.internal.v1.ExplainService",
     )
     channel = client.assembler if on_assembler else client.indexer
     try:
@@ -110,9 +111,9 @@ def test_a_reader_may_only_read(guarded):
     assert allowed(guarded, READER, "PERMISSION_DENIED") == set(READS)
 
 
-def test_of_the_internal_calls_a_writer_may_only_mirror(guarded):
+def test_of_the_internal_calls_a_writer_may_only_mirror_and_explain(guarded):
     internal = [method for method in METHODS if ".internal." in method.full_name]
-    assert allowed(guarded, WRITER, "PERMISSION_DENIED", internal) == {"OpenMirror", "WriteFiles"}
+    assert allowed(guarded, WRITER, "PERMISSION_DENIED", internal) == {"OpenMirror", "WriteFiles", "Explain"}
 
 
 def test_the_service_key_does_not_open_the_assembler(guarded):

@@ -19,6 +19,7 @@ _MAX_FACT_CHARS = 500
 # A shorter sentence seldom states a whole fact.
 _FULL_FACT_BYTES = 60
 _CONTRIBUTION_CHARS = 110
+_NO_FACTS = (Kind.HEADING, Kind.TABLE_HEADER, Kind.FENCE)
 _LINK = re.compile(r"\[\[[^\[\]]*\]\]|\[[^\[\]]*\]\([^()]*\)|https?://\S+")
 
 
@@ -54,7 +55,7 @@ def findings_of(batch: Sequence[Picked], sentences: Sentences, scores: Sequence[
 def _salience(sentences: Sentences, row: int) -> float:
     """Unlike a score, it compares between batches: a whole, plain sentence that covers the query has 1."""
     text, kind, weights = sentences.text[row].strip(), sentences.kind[row], MODEL["fact"]
-    if kind == Kind.HEADING or not any(map(str.isalnum, text)):
+    if kind in _NO_FACTS or not any(map(str.isalnum, text)):
         return 0.0
     is_item = kind in (*LIST_KINDS, Kind.FIELD) and text[0] != "<"
     form = 1.0 if kind == Kind.PROSE else weights["list_item" if is_item else "code_or_table"]

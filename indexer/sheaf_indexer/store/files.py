@@ -62,7 +62,10 @@ _GONE_BEFORE = f"FROM files WHERE collection = ? AND state = {State.GONE:d} AND 
 
 
 def _from_row(row: Row) -> File:
-    return File(row[0], row[1].decode(), row[2], row[3].decode(), *row[4:])
+    file = File(row[0], row[1].decode(), row[2], row[3].decode(), *row[4:9])
+    # These are null in a row from format 2.
+    file.given, file.signature = row[9] or b"", row[10] or b""
+    return file
 
 
 def by_ids(transaction: Transaction, collection: int, ids: Iterable[int]) -> dict[int, File]:
@@ -240,7 +243,7 @@ def parse_as_stored(parsed: Parsed) -> tuple[bytes, ...]:
 
 
 def signatures(transaction: Transaction, collection: int, ids: Iterable[int]) -> dict[int, bytes]:
-    sql = "SELECT id, signature FROM files WHERE collection = ? AND id IN (...)"
+    sql = "SELECT id, signature FROM files WHERE collection = ? AND signature IS NOT NULL AND id IN (...)"
     return dict(run_in(transaction, sql, collection, among=ids))
 
 

@@ -70,8 +70,8 @@ def _from_1(transaction: Transaction) -> None:
 def _from_2(transaction: Transaction) -> None:
     """Signatures and titles are filled in as the documents are parsed again."""
     for statement in (
-        "ALTER TABLE files ADD COLUMN given BYTEA DEFAULT ''",
-        "ALTER TABLE files ADD COLUMN signature BYTEA DEFAULT ''",
+        "ALTER TABLE files ADD COLUMN given BYTEA",
+        "ALTER TABLE files ADD COLUMN signature BYTEA",
         "CREATE TABLE titles (collection BIGINT, file BIGINT, title BYTEA, PRIMARY KEY (collection, file, title))",
         "CREATE INDEX titles_by_title ON titles (collection, title, file)",
     ):

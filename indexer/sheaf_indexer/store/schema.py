@@ -20,8 +20,8 @@ COLLECTION_TABLES = {
     "commits": "shelf BIGINT, revision BIGINT, PRIMARY KEY (collection, shelf, revision)",
     # A deleted path keeps its row for a while, so that its id still marks a place in path order.
     "files": """id BIGINT, path BYTEA, composed_path BYTEA, state BIGINT, stamp BYTEA, modify_time BIGINT,
-        sha256 BYTEA, head BYTEA, warnings BYTEA, parser BIGINT DEFAULT 1, given BYTEA DEFAULT '',
-        signature BYTEA DEFAULT '', PRIMARY KEY (collection, id)""",
+        sha256 BYTEA, head BYTEA, warnings BYTEA, parser BIGINT DEFAULT 1, given BYTEA, signature BYTEA,
+        PRIMARY KEY (collection, id)""",
     # `content` is the file as it was given. The rest is parsed from it.
     "contents": "file BIGINT, layout BYTEA, content BYTEA, PRIMARY KEY (collection, file)",
     "outlines": "file BIGINT, outline BYTEA, fields BYTEA, PRIMARY KEY (collection, file)",

@@ -110,7 +110,7 @@ def test_loading_says_which_sources_changed_or_went(sheaf):
     ],
 )
 def test_markup_in_evidence_loads_back_whole(sheaf, fact):
-    sheaf.write({"a.md": fact})
+    sheaf.write({"a.md": f"~~~\n{fact}\n~~~" if fact.startswith("```") else fact})
     sheaf.walk("otter ```json", **BOTH)
     loaded = load(sheaf, include_note=True)
     assert [found.text for found in loaded.memory_packet.key_facts] == [fact]

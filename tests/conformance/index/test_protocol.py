@@ -125,7 +125,7 @@ def test_idfs_count_the_live_entries_of_the_namespace_alone(changing, fresh):
 
 
 def test_matches_page_in_key_order_and_ties_follow_it(sheaf):
-    paths = [f"{folder}/n.txt" for folder in ("🧭", "b", "～", "B", "b-")]
+    paths = [f"{folder}/n.txt" for folder in ("🧭", "b", "～b", "B", "b-")]
     indexed, ordered = Indexed(sheaf, dict.fromkeys(paths, "otter")), sorted(paths, key=str.encode)
     matches = indexed.search(terms("otter"))
     first, key = matches.in_key_order(b"", 3)

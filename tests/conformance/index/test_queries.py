@@ -85,9 +85,9 @@ def test_no_text_around_a_word_breaks_a_query(engine, noise):
 
 
 def test_ties_go_by_path_and_a_limit_keeps_the_total(sheaf):
-    sheaf.write(dict.fromkeys(["🧭/n.md", "b/n.md", "～/n.md", "B/n.md"], "otter"))
+    sheaf.write(dict.fromkeys(["🧭/n.md", "b/n.md", "～b/n.md", "B/n.md"], "otter"))
     reply = sheaf.call("FindCandidates", query="otter", limit=3)
-    assert ([c.path for c in reply.candidates], reply.matched_total) == (["B/n.md", "b/n.md", "～/n.md"], 4)
+    assert ([c.path for c in reply.candidates], reply.matched_total) == (["B/n.md", "b/n.md", "～b/n.md"], 4)
 
 
 def day(number):

@@ -114,7 +114,12 @@ def test_a_ranking_past_10000_is_marked_incomplete(sheaf):
 def test_no_match_gives_one_empty_batch(sheaf):
     sheaf.write(notes(2))
     (batch,) = sheaf.walk("zeppelin")
-    assert content_of(batch)["batch"] == {"total_documents": 2, "start_cursor": 0, "has_more": False}
+    assert content_of(batch)["batch"] == {
+        "total_documents": 2,
+        "start_cursor": 0,
+        "has_more": False,
+        "confidence": 0,
+    }
     assert not batch.documents
 
 
