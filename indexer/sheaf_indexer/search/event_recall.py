@@ -7,7 +7,8 @@ import numpy as np
 from sheaf import v1
 from sheaf.contract.events import LANES, Lane
 from sheaf.ranking.model import MODEL
-from sheaf.text.query import parse_query
+from sheaf.text.query import Query, parse_query
+from sheaf.text.stopwords import EVERYDAY
 from sheaf_indexer.engine import Snapshot
 from sheaf_indexer.index.entries import session_facet
 from sheaf_indexer.model.filter import FacetFilter
@@ -26,7 +27,7 @@ _SNIPPET_CHARS = 600
 class EventRecall:
     def __init__(self, snapshot: Snapshot, session: Session, query: str, *, before: int) -> None:
         """Only events before that sequence count as matches."""
-        self._snapshot, self._session, self._query = snapshot, session, parse_query(query)
+        self._snapshot, self._session, self._query = snapshot, session, _as_in_speech(parse_query(query))
         own = FacetFilter((session_facet(session.id),))
         self._matches = snapshot.searchers[EntryKind.EVENTS].search(self._query.terms, own, alone=True)
         ids, scores = (column.tolist() for column in self._matches.best(_MATCHES))
@@ -65,3 +66,10 @@ class EventRecall:
             return ""
         scores, _ = self._matches.passage_scores([row.id])[row.id]
         return event_snippet(event, scores, term_weights(self._query, self._matches), _SNIPPET_CHARS)
+
+
+def _as_in_speech(query: Query) -> Query:
+    """Everyday words keep their full weight, since a conversation has enough of them for their IDF to tell."""
+    share = MODEL["query"]["everyday_word"]
+    terms = (t._replace(weight=t.weight / share) if t.word.lower() in EVERYDAY else t for t in query.terms)
+    return query._replace(terms=tuple(terms))
