@@ -3,14 +3,10 @@ import re
 import pytest
 
 from sheaf import v1
-from tests.support.measures import chars, json_of, lines_of
+from tests.support.measures import chars, json_of, lines_of, passages_of
 from tests.support.texts import notes, prose
 
 FILLER = "".join(f"Shelf {n} holds nothing of interest this week. " for n in range(60))
-
-
-def passages_of(batch):
-    return [passage for document in batch.documents for passage in document.passages]
 
 
 @pytest.mark.parametrize("limit", [200, 450, 900])

@@ -23,6 +23,10 @@ def paths_of(batches):
     return [document.path for batch in batches for document in batch.documents]
 
 
+def passages_of(batch):
+    return [passage for document in batch.documents for passage in document.passages]
+
+
 def content_of(batch):
     """A batch without the fields that may differ between two deliveries of it."""
     fields = MessageToDict(batch, preserving_proto_field_name=True)

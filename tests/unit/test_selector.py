@@ -9,7 +9,7 @@ from tests.unit.evidence import sentences_of
 class Characters:
     """Costs in characters, as shares of a budget of `chars`."""
 
-    label_chars, overhead_share = 10, 1.0
+    label_chars, overhead_share, least_text = 10, 1.0, 0.0
 
     def __init__(self, sentences, chars):
         self._sentences, self._chars = sentences, chars

@@ -27,7 +27,7 @@ def _unseen_trail(span: Span) -> str:
 
 
 class PromptFormat:
-    overhead_share = 0.21
+    overhead_share, least_text = 0.21, 0.5
 
     def __init__(self, context: Context, budget: Budget) -> None:
         self._context, self._sentences, self._budget = context, context.sentences, budget
@@ -70,7 +70,7 @@ class PromptFormat:
 
 class StructuredFormat:
     label_chars = 110
-    overhead_share = 0.38
+    overhead_share, least_text = 0.38, 0.35
 
     def __init__(self, context: Context, budget: Budget) -> None:
         self._context, self._sentences, self._budget = context, context.sentences, budget

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from sheaf import v1
 from sheaf.contract import cursor, memory_note
@@ -38,10 +39,21 @@ _MODE_CAPS = {
 }
 # The most that a `WalkState` takes: its position, and the walk's start.
 _POSITION_BYTES, _START_BYTES = 26, 9
-# Each of its characters is counted as a token.
+# Of a token cap, the most that the length of a continuation token in base64 may be.
 _TOKEN_SHARE = 0.2
+_CHARS_A_TOKEN = 4
 # Beside a prompt: the token, the note's path and the counts.
 _PROMPT_ENVELOPE_BYTES = 8 << 10
+
+
+class TokenForm(NamedTuple):
+    """How a walk's continuation tokens are made."""
+
+    is_inline: bool
+    is_decimal: bool
+    # What a reply is measured with before its token is known, and the characters to add, each counted as a token.
+    stand_in: str
+    reserved: int
 
 
 @dataclass(frozen=True)
@@ -132,17 +144,14 @@ class Plan:
             chars=self._text_wanted,
         )
 
-    @property
-    def inline_token(self) -> bool:
-        """A long topic is kept by the indexer when its token would crowd out the evidence."""
-        cap = self.settings.max_tokens
-        pays = not self.shows_prompt or self.settings.reserved_chars
-        return not (cap and pays) or self._token_width(inline=True) <= _TOKEN_SHARE * cap
-
     @cached_property
-    def token_width(self) -> int:
-        return self._token_width(inline=self.inline_token)
-
-    def _token_width(self, *, inline: bool) -> int:
+    def token(self) -> TokenForm:
+        """A long topic is kept by the indexer when its token would crowd out the evidence."""
+        settings = self.settings
+        cap = settings.max_tokens if not self.shows_prompt or settings.reserved_chars else 0
+        # Digits save tokens but take more characters, and the estimate counts each as a token.
+        decimal = 0 < _CHARS_A_TOKEN * cap <= settings.max_output_chars and settings.tokenizer != "estimate"
         state_bytes = _POSITION_BYTES + _START_BYTES * self.writes_note
-        return cursor.width(self.given, state_bytes, inline=inline)
+        inline = not cap or len(cursor.longest(self.given, state_bytes)) <= _TOKEN_SHARE * cap
+        longest = cursor.longest(self.given, state_bytes, inline=inline, decimal=decimal)
+        return TokenForm(inline, decimal, *((longest, 0) if decimal else ("a", len(longest))))

@@ -60,15 +60,15 @@ def measure(plan: Plan, response: Response) -> Size:
     if plan.shows_prompt:
         text = response.prompt
         if reserved:  # such a caller puts the corrections and the token in its text
-            text += corrections_note(response.batch)
-            reserved += plan.token_width * has_token
+            text += corrections_note(response.batch) + f" {plan.token.stand_in}" * has_token
+            reserved += plan.token.reserved * has_token
         return Size(text, reserved, plan.budget.share(text, reserved))
     widest = without(response)
     widest.revision = "a"
     reserved += _REVISION_CHARS + _SEAM_CHARS
     if has_token:
-        widest.batch.continuation_token = "a"
-        reserved += plan.token_width
+        widest.batch.continuation_token = plan.token.stand_in
+        reserved += plan.token.reserved
     widest.memory_write.status = v1.WRITE_STATUS_NOT_REQUESTED
     if plan.writes_note:
         widest.memory_write.path, widest.memory_write.reason = plan.settings.memory_path, "A"

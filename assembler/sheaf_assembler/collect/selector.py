@@ -35,6 +35,8 @@ _NEARLY_FULL = 0.05
 _MIN_FRAGMENT_CHARS = 24
 # Enough to cite a generated file by, behind a document that someone wrote.
 _GENERATED_CHARS = 60
+# The factor on the score of a sentence whose label passes the overhead share.
+_PAST_OVERHEAD = MODEL["labels"]["past_their_share"]
 _WHOLE = MODEL["whole"]
 
 
@@ -43,8 +45,10 @@ class Costs(Protocol):
 
     # A typical label's cost, in characters of text.
     label_chars: int
-    # The most of the budget that labels and headers may take, while there is text that needs none.
+    # Once labels and headers take this much of what evidence may, a sentence that needs another must be far better.
     overhead_share: float
+    # What they must leave to text, while there is text that needs none.
+    least_text: float
 
     def document(self, number: int) -> float: ...
 
@@ -93,7 +97,6 @@ class Selector:
 
     def best_first(self) -> None:
         """Spends the budget on the likeliest evidence, in whichever document it stands."""
-        overhead_limit = self._costs.overhead_share * self._remaining
         documents = self._sentences.documents
         offered = [row for number in range(len(documents)) for row in self._context.offered(number)]
         self._best_score = max(map(self._scores.__getitem__, offered), default=0.0)
@@ -101,7 +104,7 @@ class Selector:
             if document.generated and not documents[0].generated:
                 self._chars_left[number] = min(self._chars_left[number], _GENERATED_CHARS)
         self._open_first()
-        self._fill(offered, overhead_limit)
+        self._fill(offered, self._costs.overhead_share * self._budget, self._budget - self._costs.least_text)
         if self._remaining > _NEARLY_FULL:
             self._fill([row for row in offered if row not in self._picked])
         while self._remaining > _NEARLY_FULL and self._opened < len(documents) and self._open(self._opened):
@@ -185,16 +188,21 @@ class Selector:
                 self._complete(row, fuller)
         return True
 
-    def _fill(self, rows: Sequence[int], overhead_limit: float = 1.0) -> bool:
-        """Takes sentences by score per cost. False if the budget turned any away."""
+    def _fill(self, rows: Sequence[int], soft_limit: float = 1.0, hard_limit: float = 1.0) -> bool:
+        """Takes sentences by score per cost, within the limits on overhead. False if the budget turned any away."""
         sentences, picked, order = self._sentences, self._picked, count()
         queue = [(-self._score_per_cost(row), next(order), row) for row in rows]
         heapq.heapify(queue)
-        offered, postponed = set(rows), set[int]()
+        offered, postponed, demoted = set(rows), set[int](), set[int]()
         misses, opened, queued_after = 0, self._opened, len(self._steps)
         while queue and misses < _MISSES_BEFORE_FULL:
-            row = heapq.heappop(queue)[2]
-            if row not in picked and self._overhead + self._overhead_of(row, opened) > overhead_limit:
+            priority, _, row = heapq.heappop(queue)
+            overhead = -math.inf if row in picked else self._overhead + self._overhead_of(row, opened)
+            if overhead > max(soft_limit, hard_limit):
+                continue
+            if overhead > soft_limit and row not in demoted:
+                demoted.add(row)
+                heapq.heappush(queue, (_PAST_OVERHEAD * priority, next(order), row))
                 continue
             document = sentences.document[row]
             while opened <= document and self._open(opened):

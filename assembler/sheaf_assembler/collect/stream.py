@@ -22,7 +22,7 @@ from sheaf_assembler.memory.note_client import remember
 from sheaf_assembler.paging.signer import Signer, resumed
 
 # Raise the number when the same request and weights pack differently.
-_KEY_PREFIX = f"batch3:{MODEL.version}:"
+_KEY_PREFIX = f"batch4:{MODEL.version}:"
 _BATCH_SECONDS = 600
 
 
@@ -49,7 +49,7 @@ class BatchStreamer:
             has_more = response.batch.has_more
             if has_more:
                 response.batch.continuation_token = self._signer.seal(
-                    plan.given, state, inline=plan.inline_token
+                    plan.given, state, inline=plan.token.is_inline, decimal=plan.token.is_decimal
                 )
             yield response
             if not has_more or number == max_batches:
@@ -79,7 +79,7 @@ class BatchStreamer:
         identity = (
             settings.SerializeToString(deterministic=True),
             position.SerializeToString(),
-            plan.token_width,
+            plan.token,
         )
         key = _KEY_PREFIX + hashlib.sha256(repr(identity).encode()).hexdigest()
         cached = internal.PackedBatch.FromString(self._cache.get(key) or b"")

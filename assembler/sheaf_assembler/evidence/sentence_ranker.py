@@ -55,8 +55,8 @@ def sentence_features(sentences: Sentences, rows: range) -> Features:
         "idf_with_headings": _of_best(list(map(query.weight, map(or_, terms, sentences.above[among])))),
         "history_idf": _of_best([query.weight(each & ~query.asked) for each in terms]),
         "hop_score": hops,
-        # A document's first sentence says what the thing that was named is.
-        "hop_to_opening": hops * _column(_opens(sentences, row) for row in rows) if hops.any() else hops,
+        # A link leads to its block, or else to the first sentence, which says what the thing that was named is.
+        "hop_to_opening": hops * _column(_is_led_to(sentences, row) for row in rows) if hops.any() else hops,
         "step_when_asked": (kinds == Kind.STEP) * float(query.asks_for_steps),
         "is_question": _column(text.rstrip()[-1] in "?？" for text in texts),
         "has_phrase": _column(map(query.has_phrase, texts)),
@@ -67,7 +67,9 @@ def sentence_features(sentences: Sentences, rows: range) -> Features:
     }
 
 
-def _opens(sentences: Sentences, row: int) -> bool:
+def _is_led_to(sentences: Sentences, row: int) -> bool:
+    if lines := sentences.documents[sentences.document[row]].linked_lines:
+        return lines[0] <= sentences.span([row]).start_line <= lines[1]
     previous = sentences.previous[row]
     is_first = previous == NONE or sentences.kind[previous] == Kind.HEADING
     return is_first and sentences.kind[row] != Kind.HEADING and sentences.excerpt[row].ordinal == 0

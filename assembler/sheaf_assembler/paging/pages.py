@@ -78,7 +78,7 @@ def list_budget(request: Any) -> Budget:
 
 def cursor_stand_in(request: Message, positions: Sequence[ListPosition] = ()) -> str:
     widest = max([_LIST_POSITION_BYTES, *(position.ByteSize() for position in positions)])
-    return "a" * cursor.width(request, widest)
+    return cursor.longest(request, widest)
 
 
 def fit_list(

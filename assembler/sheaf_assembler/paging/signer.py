@@ -28,7 +28,7 @@ class Signer:
         self._keys: list[bytes] = []
         self._fetched = 0.0
 
-    def seal(self, request: Message, position: Message, *, inline: bool = True) -> str:
+    def seal(self, request: Message, position: Message, *, inline: bool = True, decimal: bool = False) -> str:
         envelope = cursor.envelope(request, position.SerializeToString(), inline=inline)
         if envelope.request_hash:
             put = internal.PutSettingsRequest(
@@ -37,7 +37,7 @@ class Signer:
                 settings=request.SerializeToString(deterministic=True),
             )
             self._indexer.call(put, internal.PutSettingsResponse)
-        return cursor.encode(envelope, type(request), self._current_keys())
+        return cursor.encode(envelope, type(request), self._current_keys(), decimal=decimal)
 
     def open(self, token: str, request_type: type[Request], state_type: type[State]) -> tuple[Request, State]:
         keys = self._current_keys()

@@ -11,6 +11,7 @@ from sheaf.cancellation import with_checkpoints
 from sheaf.internal.v1 import EvidenceDocument, GatherRequest, GatherResponse, Position, Term
 from sheaf.text.query import Query
 from sheaf.text.sentences import Kind
+from sheaf.text.strings import line_ends
 from sheaf.v1 import Correction
 from sheaf_indexer.engine import Snapshot
 from sheaf_indexer.index.protocol import Matches, Scores
@@ -115,9 +116,10 @@ def _evidence(
             backlinks_count=linked,
             generated=file.signature == GENERATED,
         )
-        _add_excerpts(
-            document, snapshot.bodies([file])[file.id], numbers, some, lifts.get(file.id, {}), per_doc
-        )
+        body = snapshot.bodies([file])[file.id]
+        _add_excerpts(document, body, numbers, some, lifts.get(file.id, {}), per_doc)
+        if ranking and file.id in lifts:
+            document.linked_lines.extend(_linked_lines(body, ranking.hops[file.id].fragment))
         document.whole &= not metadata.noise_chars
         yield document
 
@@ -151,6 +153,12 @@ def _rerank(
             lifts[file.id] = {number: ranking.lift(hop, float(some[number])) for number in lifted}
             some[lifted] += np.array(list(lifts[file.id].values()), np.float32)
     return lifts
+
+
+def _linked_lines(body: Body, fragment: str) -> list[int]:
+    block = passage_selection.linked_block(body, fragment)
+    ends = (block.start, block.stop) if block else ()
+    return [line_ends(body.utf8[:end].decode(errors="ignore")) + 1 for end in ends]
 
 
 def _add_excerpts(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -17,7 +18,10 @@ from sheaf_indexer.model.mentions import plain
 _NEIGHBOUR_SHARE = np.float32(MODEL["passage"]["neighbour"])
 # The assembler picks sentences, so it needs more text to choose from than it can show.
 _OVERFETCH = 2.5
+_LEAST_OF_FIRST = 1400
 _PASSAGES_WITH_PHRASES = 8
+_BLANK_LINE = re.compile(rb"\n\s*\n")
+_LONGEST_BLOCK = 4000
 
 
 def in_context(scores: Scores, whole: float) -> Scores:
@@ -68,6 +72,11 @@ def choose_by_score(
             chosen[number] = list(range(sizes[number]))
         elif not chosen[number] and scores[number].any():
             chosen[number] = [int(scores[number].argmax())]
+    # A small budget may have space for one document only, which then has to fill it.
+    enough = math.ceil(min(chars_per_doc, _LEAST_OF_FIRST) * sizes[0] / max(lengths[0], 1))
+    if len(chosen[0]) < enough:
+        best = np.argsort(-scores[0], kind="stable")[: min(enough, np.count_nonzero(scores[0]))]
+        chosen[0] = list({*chosen[0], *best.tolist()})
     return [sorted(numbers) for numbers in chosen[:reach]]
 
 
@@ -83,14 +92,23 @@ def choose_in_order(
     ]
 
 
+def linked_block(body: Body, fragment: str) -> range:
+    """The bytes of the block that a link's fragment names by its id. Empty if it names none."""
+    mark = rb"\^%b(?![\w-]|\]\])" % re.escape(fragment[1:].encode())
+    if not (fragment.startswith("^") and (found := re.search(mark, body.utf8))):
+        return range(0)
+    # An id on a line of its own names the block before it.
+    end = len(body.utf8[: found.start()].rstrip())
+    gaps = _BLANK_LINE.finditer(body.utf8, max(end - _LONGEST_BLOCK, 0), end)
+    return range(max((gap.end() for gap in gaps), default=max(end - _LONGEST_BLOCK, 0)), end)
+
+
 def linked_passages(body: Body, fragment: str) -> list[int]:
     """Those under the heading, or with the block, that a link's fragment names."""
     table = body.passage_table
-    if fragment.startswith("^"):
-        found = re.search(rb"\^%b(?![\w-]|\]\])" % re.escape(fragment[1:].encode()), body.utf8)
-        # An id on a line of its own names the block before it.
-        ends = [found.start(), len(body.utf8[: found.start()].rstrip()) - 1] if found else []
-        return sorted({max(int(table.passages[:-1, 0].searchsorted(end, "right")) - 1, 0) for end in ends})
+    if block := linked_block(body, fragment):
+        first, last = table.passages[:-1, 0].searchsorted([block[0], block[-1]], "right").tolist()
+        return list(range(max(first - 1, 0), last))
     wanted = plain(fragment.rpartition("#")[2])
     headings = [number for number, (text, _) in enumerate(table.headings) if wanted and plain(text) == wanted]
     return np.flatnonzero(table.passages[:-1, 4] == headings[0]).tolist() if headings else []

@@ -264,6 +264,7 @@ class EvidenceDocument(_message.Message):
     ALIASES_FIELD_NUMBER: _builtins.int
     GENERATED_FIELD_NUMBER: _builtins.int
     CUT_STRUCTURES_FIELD_NUMBER: _builtins.int
+    LINKED_LINES_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Its id in the collection, which stays the same when it is rewritten."""
     cursor: _builtins.int
@@ -306,6 +307,10 @@ class EvidenceDocument(_message.Message):
     def cut_structures(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The numbers of the structures that the excerpts hold only part of."""
 
+    @_builtins.property
+    def linked_lines(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The first and the last line of the block that a link led to. Empty if none did."""
+
     def __init__(
         self,
         *,
@@ -325,10 +330,11 @@ class EvidenceDocument(_message.Message):
         aliases: _abc.Iterable[_builtins.str] | None = ...,
         generated: _builtins.bool = ...,
         cut_structures: _abc.Iterable[_builtins.int] | None = ...,
+        linked_lines: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["aliases", b"aliases", "backlinks", b"backlinks", "backlinks_count", b"backlinks_count", "chars", b"chars", "cursor", b"cursor", "cut_structures", b"cut_structures", "excerpts", b"excerpts", "generated", b"generated", "id", b"id", "path", b"path", "sha256", b"sha256", "summary", b"summary", "tags", b"tags", "title", b"title", "whole", b"whole", "words", b"words"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aliases", b"aliases", "backlinks", b"backlinks", "backlinks_count", b"backlinks_count", "chars", b"chars", "cursor", b"cursor", "cut_structures", b"cut_structures", "excerpts", b"excerpts", "generated", b"generated", "id", b"id", "linked_lines", b"linked_lines", "path", b"path", "sha256", b"sha256", "summary", b"summary", "tags", b"tags", "title", b"title", "whole", b"whole", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -89,8 +89,8 @@ def other_forms(
 
 
 def _starts(word: str, stem_length: int) -> tuple[str, ...]:
-    """How its other forms may start. In German, a plural may change the vowel."""
-    start = word[: max(stem_length, _SHORTEST_PART)]
+    """How its other forms may start. A plural may change the last letter of a stem, and in German its vowel."""
+    start = word[: max(stem_length - 1, _SHORTEST_PART)]
     return start, _LAST_VOWEL.sub(lambda vowel: _UMLAUT[vowel[0]], start, 1), analyzer.unaccented(start)
 
 
