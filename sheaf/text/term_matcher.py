@@ -56,18 +56,20 @@ class TermMatcher:
             for pair, bit in self._pairs:
                 if pair in text:
                     found |= bit
-        if "-" in text:
-            found |= self._analyse(
-                " ".join(word for word in text.split() if "-" in word)
-            )  # e-mail is email too
         lower = text.lower()
+        joined = lower.replace("-", "")
         for needle, bits in self._needles:
+            if needle not in joined and "-" not in needle:
+                continue
             at = lower.find(needle)
             while at >= 0 and bits & ~found:
                 end = lower.find(" ", at)
                 end = len(lower) if end < 0 else end
                 found |= self._analyse(text[lower.rfind(" ", 0, at) + 1 : end])
                 at = lower.find(needle, end)
+            if bits & ~found and len(joined) < len(lower) and joined.count(needle) > lower.count(needle):
+                # "e-mail" is "email" too.
+                found |= self._analyse(" ".join(word for word in text.split() if "-" in word))
         return found
 
     def _analyse(self, text: str) -> int:

@@ -65,6 +65,8 @@ def served(
             _log.info("serving", extra={"fields": addresses})
         # Objects made at start-up live for ever, so the garbage collector need not scan them.
         gc.freeze()
+        # A call makes thousands of objects that die with it, and by default they would be scanned every 700.
+        gc.set_threshold(20_000)
         # A read releases the GIL many times, and by default waits 5 ms each time to get it back from a writer.
         # With a much shorter interval, waiting threads would use up the core on wake-ups under load.
         sys.setswitchinterval(0.002)

@@ -30,7 +30,7 @@ from sheaf_assembler.evidence.sentences import NONE
 
 # Shorter text, such as a closing brace, is too common to call a duplicate.
 _DUPLICATE_CHARS = 40
-_MISSES_BEFORE_FULL = 24
+_MISSES_BEFORE_FULL = 12
 _NEARLY_FULL = 0.05
 _MIN_FRAGMENT_CHARS = 24
 # Enough to cite a generated file by, behind a document that someone wrote.
@@ -78,7 +78,8 @@ class Selector:
         # Zero where scores do not compare between documents.
         self._best_score = 0.0
         self._document_cost, self._text_cost = cache(costs.document), cache(costs.text)
-        self._label_costs: dict[tuple[int, int], float] = {}
+        # By the identity of an excerpt, since a message has no hash.
+        self._label_costs: dict[int, float] = {}
         self._key = cache(lambda row: _duplicate_key(context.sentences.text[row]))
         # By a picked text's key, the first document that showed it.
         self._shown_by: dict[str, int] = {}
@@ -104,7 +105,8 @@ class Selector:
             if document.generated and not documents[0].generated:
                 self._chars_left[number] = min(self._chars_left[number], _GENERATED_CHARS)
         self._open_first()
-        self._fill(offered, self._costs.overhead_share * self._budget, self._budget - self._costs.least_text)
+        soft_limit = self._costs.overhead_share * self._budget
+        self._fill(offered, soft_limit, max(self._budget - self._costs.least_text, soft_limit))
         if self._remaining > _NEARLY_FULL:
             self._fill([row for row in offered if row not in self._picked])
         while self._remaining > _NEARLY_FULL and self._opened < len(documents) and self._open(self._opened):
@@ -142,7 +144,7 @@ class Selector:
 
     @property
     def _opened(self) -> int:
-        return max((document + 1 for document, _, _ in self._steps), default=0)
+        return max([document + 1 for document, _, _ in self._steps], default=0)
 
     def _open_first(self) -> None:
         """Whatever it costs, since a batch must make progress."""
@@ -198,7 +200,7 @@ class Selector:
         while queue and misses < _MISSES_BEFORE_FULL:
             priority, _, row = heapq.heappop(queue)
             overhead = -math.inf if row in picked else self._overhead + self._overhead_of(row, opened)
-            if overhead > max(soft_limit, hard_limit):
+            if overhead > hard_limit:
                 continue
             if overhead > soft_limit and row not in demoted:
                 demoted.add(row)
@@ -215,7 +217,7 @@ class Selector:
                 # A document that repeats itself is still shown whole, if nothing else needs the budget.
                 postponed.add(row)
                 heapq.heappush(queue, (0.0, next(order), row))
-            elif self._within_share([row]):
+            else:
                 misses += not self._add(row)
             for _, taken, _ in self._steps[queued_after:]:
                 for neighbour in {
@@ -228,10 +230,12 @@ class Selector:
 
     def _add(self, row: int) -> bool:
         """False if it is the budget that turns the sentence away."""
+        if not self._within_share([row]):
+            return True
         if self._text_cost(row) - self._label_cost(row) > self._remaining:
             return False
         needed, *fuller = self._context.bundles(row)
-        if not self._within_share(needed := self._new(needed)):
+        if len(needed := self._new(needed)) > 1 and not self._within_share(needed):
             return True
         if (cost := self._cost(needed)) > self._remaining:
             return False
@@ -286,8 +290,7 @@ class Selector:
         return sum(map(self._document_cost, unopened)) + len(unopened) * self._label_cost(row)
 
     def _label_cost(self, row: int) -> float:
-        key = (self._sentences.document[row], self._sentences.excerpt[row].ordinal)
-        if key not in self._label_costs:
+        if (key := id(self._sentences.excerpt[row])) not in self._label_costs:
             self._label_costs[key] = self._costs.label(row)
         return self._label_costs[key]
 
@@ -304,7 +307,7 @@ class Selector:
     def _chars(self, rows: list[int]) -> int:
         """White space at the end of a passage is not shown."""
         texts, following = self._sentences.text, self._sentences.next[last := max(rows)]
-        shown = "".join([texts[row] for row in rows if row != last])
+        shown = "".join([texts[row] for row in rows if row != last]) if len(rows) > 1 else ""
         return char_count(shown + (texts[last] if following in self._picked else texts[last].rstrip()))
 
     def _is_duplicate(self, row: int) -> bool:

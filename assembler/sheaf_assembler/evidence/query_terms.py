@@ -26,7 +26,7 @@ class QueryTerms:
         self._terms = terms
         self._weights = [term.weight for term in terms]
         self.find = TermMatcher([term.text for term in terms]).find
-        self._phrases = list(phrases)
+        self.phrases = list(phrases)
         self._sums: dict[int, float] = {0: 0.0}
         # The terms of the question itself, as against those of the messages before it.
         self.asked = sum(1 << number for number, term in enumerate(terms) if term.origin != Origin.HISTORY)
@@ -76,7 +76,7 @@ class QueryTerms:
         return len({word for word, _ in own} - {word for word, is_among in own if is_among})
 
     def has_phrase(self, text: str) -> bool:
-        return bool(self._phrases) and phrases_in(text, self._phrases) > 0
+        return phrases_in(text, self.phrases) > 0
 
     def missing_words(self) -> list[str]:
         found = {term.word for term in self._terms if term.found and term.selects}

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from operator import or_
+from operator import attrgetter, or_
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from sheaf.ranking.model import MODEL, Features, Floats
 from sheaf.text.sentences import Kind
 from sheaf_assembler.evidence.sentences import NONE, Sentences
 
+_LETTERS = re.compile(r"[^\W\d_]+")
 _LINK_TARGET = re.compile(r"\]\([^()\s]*\)|https?://\S+")
 _LINK = re.compile(r"\[\[[^\[\]]*\]\]|\[[^\[\]]*\]\([^()\s]*\)|https?://\S+")
 
@@ -38,12 +39,12 @@ def sentence_features(sentences: Sentences, rows: range) -> Features:
     texts, terms, kinds = sentences.text[among], sentences.terms[among], np.array(sentences.kind[among])
     before = [0 if row == NONE else sentences.terms[row] for row in sentences.previous[among]]
     excerpts = sentences.excerpt[among]
-    scores = _column(excerpt.score for excerpt in excerpts)
+    scores = _column(map(attrgetter("score"), excerpts))
     best_score, best = scores.max() or 1.0, max(map(query.weight, set(terms))) or 1.0
     documents = np.array(sentences.document[among]) - sentences.document[rows.start]
     of_documents = np.zeros(documents[-1] + 2)
     np.maximum.at(of_documents, documents, scores / best_score)
-    hops = _column(excerpt.hop_score for excerpt in excerpts) / best_score
+    hops = _column(map(attrgetter("hop_score"), excerpts)) / best_score
     links = _column(map(_link_share, texts))
     return {
         "passage_score": scores / best_score,
@@ -53,13 +54,17 @@ def sentence_features(sentences: Sentences, rows: range) -> Features:
         "local_idf": _of_best(query.local_idf_weights(terms)),
         "idf_with_previous": _column(map(query.weight, map(or_, terms, before))) / best,
         "idf_with_headings": _of_best(list(map(query.weight, map(or_, terms, sentences.above[among])))),
-        "history_idf": _of_best([query.weight(each & ~query.asked) for each in terms]),
+        "history_idf": _of_best(
+            [query.weight(rest) if (rest := each & ~query.asked) else 0 for each in terms]
+        ),
         "hop_score": hops,
         # A link leads to its block, or else to the first sentence, which says what the thing that was named is.
-        "hop_to_opening": hops * _column(_is_led_to(sentences, row) for row in rows) if hops.any() else hops,
+        "hop_to_opening": _column(
+            [hop and hop * _is_led_to(sentences, row) for row, hop in enumerate(hops.tolist(), rows.start)]
+        ),
         "step_when_asked": (kinds == Kind.STEP) * float(query.asks_for_steps),
-        "is_question": _column(text.rstrip()[-1] in "?？" for text in texts),
-        "has_phrase": _column(map(query.has_phrase, texts)),
+        "is_question": _column([text.rstrip()[-1] in "?？" for text in texts]),
+        "has_phrase": _column(map(query.has_phrase, texts)) if query.phrases else np.zeros(len(texts)),
         "is_heading": (kinds == Kind.HEADING).astype(float),
         "is_code": ((kinds == Kind.LINES) | (kinds == Kind.CODE)).astype(float),
         # A table of contents matches well and says nothing.
@@ -87,5 +92,5 @@ def _link_share(text: str) -> float:
     """Of the letters that a reader sees."""
     if "](" not in text and "://" not in text and "[[" not in text:
         return 0.0
-    seen, outside = (sum(map(str.isalpha, pattern.sub("", text))) for pattern in (_LINK_TARGET, _LINK))
+    seen, outside = (len("".join(_LETTERS.findall(p.sub("", text)))) for p in (_LINK_TARGET, _LINK))
     return 1 - outside / seen if seen else 1.0

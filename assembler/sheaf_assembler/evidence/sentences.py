@@ -56,7 +56,9 @@ class Sentences:
         self.next = [NONE if before == NONE else row for row, before in enumerate(self.previous)][1:]
         self.next += [NONE] * bool(self.text)
         # The query terms that it holds.
-        self.terms = list(map(query.find, with_checkpoints(self.text))) if query else [0] * len(self.text)
+        self.terms: list[int] = []
+        for rows in with_checkpoints(self.rows):
+            self.terms += map(query.find, self.text[rows.start : rows.stop]) if query else [0] * len(rows)
         # For a fragment, the sentence that it was cut from. Otherwise the row itself.
         self.origin = list(range(len(self.text)))
 

@@ -44,6 +44,9 @@ def possible_titles(text: str) -> list[list[str]]:
     """For each word at which a name may start, the names that it may be, longest first."""
     found = []
     for run in dict.fromkeys(_PROPER.findall(text)):
+        if run.isalnum():  # most are one word, as at the start of a sentence
+            found.append([fold(run)])
+            continue
         written = _WORD.findall(run)
         words = [fold(word) for word in written]
         ends = [number + 1 for number, word in enumerate(written) if not word[0].islower()]

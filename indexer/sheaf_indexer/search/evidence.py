@@ -112,7 +112,10 @@ def _evidence(
             summary=metadata.summary,
             chars=metadata.chars,
             words=metadata.words,
-            backlinks=links.backlinks(*snapshot.scope, file.id, _BACKLINKS_SHOWN) if linked else [],
+            # A budget that turns documents away has no space for these.
+            backlinks=links.backlinks(*snapshot.scope, file.id, _BACKLINKS_SHOWN)
+            if linked and len(chosen) == len(files)
+            else [],
             backlinks_count=linked,
             generated=file.signature == GENERATED,
         )
@@ -129,7 +132,7 @@ def _passage_scores(
 ) -> list[Scores]:
     found = ranking.passage_scores([file.id for file in files]) if ranking else {}
     unscored = (np.zeros(1, np.float32), 0.0)
-    scores = [passage_selection.in_context(*found.get(file.id, unscored)) for file in with_checkpoints(files)]
+    scores = passage_selection.in_context([found.get(file.id, unscored) for file in files])
     if phrases:
         for file, some in zip(with_checkpoints(files), scores, strict=True):
             passage_selection.favour_phrases(some, snapshot.bodies([file])[file.id], phrases)
@@ -142,7 +145,8 @@ def _rerank(
     """Carries the documents' demotions and lifts over to their passages. Returns the lifts, by document and passage."""
     lifts = {}
     for file, some in zip(files, scores, strict=True):
-        some *= ranking.factor(file.id)
+        if (factor := ranking.factor(file.id)) < 1:
+            some *= factor
         if hop := ranking.hops.get(file.id):
             named = (
                 passage_selection.linked_passages(snapshot.bodies([file])[file.id], hop.fragment)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise, repeat
 
 from sheaf.internal.v1 import Excerpt
 from sheaf.text.sentences import Kind
@@ -12,6 +12,7 @@ from sheaf_indexer.model.document import Body
 from sheaf_indexer.model.passage_table import HIDDEN, PassageTable, kinds_of, structures_of
 
 _SECTION_CHARS = 120
+_SHOWN_AS: dict[int, str] = {Kind.FIELD: "fields"} | dict.fromkeys(HIDDEN, "")
 
 
 def with_structures(table: PassageTable, numbers: Sequence[int], chars: int) -> tuple[list[int], list[int]]:
@@ -48,7 +49,7 @@ def excerpts(body: Body, numbers: Iterable[int], title: str = "") -> Iterator[tu
             else ""
         )
         first = position = 0
-        for shown, group in groupby(_shown_as(kind) for kind in kinds):
+        for shown, group in groupby(map(_SHOWN_AS.get, kinds, repeat("body"))):
             end = first + len(list(group))
             piece = text[position : position + sum(lengths[first:end])]
             if shown:
@@ -70,10 +71,16 @@ def excerpts(body: Body, numbers: Iterable[int], title: str = "") -> Iterator[tu
             first, position = end, position + len(piece)
 
 
-def _shown_as(kind: int) -> str:
-    return "" if kind in HIDDEN else "fields" if kind == Kind.FIELD else "body"
-
-
 def text_of(body: Body, number: int) -> str:
     """The last passage stands in for any later one, as of a document that was rewritten a moment ago."""
-    return " ".join(part.text for _, part in excerpts(body, [min(number, len(body.passage_table) - 1)]))
+    table = body.passage_table
+    number = min(number, len(table) - 1)
+    (start, _, _, block, _), following = table.passages[number : number + 2].tolist()
+    lengths, codes = table.blocks[block : following[3]].T.tolist()
+    text, ends = body.utf8[start : following[0]].decode(), pairwise(accumulate(lengths, initial=0))
+    return "".join(
+        [
+            " " if kind in HIDDEN else text[first:end]
+            for (first, end), kind in zip(ends, kinds_of(codes), strict=True)
+        ]
+    )

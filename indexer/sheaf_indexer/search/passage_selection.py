@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -17,20 +18,25 @@ from sheaf_indexer.model.mentions import plain
 
 _NEIGHBOUR_SHARE = np.float32(MODEL["passage"]["neighbour"])
 # The assembler picks sentences, so it needs more text to choose from than it can show.
-_OVERFETCH = 2.5
+_OVERFETCH = 1.8
+_LEAST_FETCHED = 4000
+_GAP = np.zeros(1, np.float32)
 _LEAST_OF_FIRST = 1400
 _PASSAGES_WITH_PHRASES = 8
 _BLANK_LINE = re.compile(rb"\n\s*\n")
 _LONGEST_BLOCK = 4000
 
 
-def in_context(scores: Scores, whole: float) -> Scores:
+def in_context(documents: Sequence[tuple[Scores, float]]) -> list[Scores]:
     """Adds a share of the neighbours' and the document's. A passage far from any match stays at zero."""
-    spread = scores.copy()
-    spread[1:] += _NEIGHBOUR_SHARE * scores[:-1]
-    spread[:-1] += _NEIGHBOUR_SHARE * scores[1:]
-    spread[spread > 0] += whole
-    return spread
+    # All at once, with a zero after each document so that none is another's neighbour.
+    sizes = [len(scores) + 1 for scores, _ in documents]
+    spread = np.concatenate([part for scores, _ in documents for part in (scores, _GAP)])
+    shares = _NEIGHBOUR_SHARE * spread
+    spread[1:] += shares[:-1]
+    spread[:-1] += shares[1:]
+    spread += np.array([whole for _, whole in documents], np.float32).repeat(sizes) * (spread > 0)
+    return [spread[start : end - 1] for start, end in pairwise(accumulate(sizes, initial=0))]
 
 
 def favour_phrases(scores: Scores, body: Body, phrases: Sequence[str]) -> None:
@@ -56,7 +62,7 @@ def choose_by_score(
     firsts = np.cumsum([0, *sizes]).tolist()
     order = np.argsort(-joined, kind="stable")[: np.count_nonzero(joined)]
     chosen: list[list[int]] = [[] for _ in scores]
-    remaining, reach = max(_OVERFETCH * chars, 5000), 1
+    remaining, reach = max(_OVERFETCH * chars, _LEAST_FETCHED), 1
     for index, owner in zip(order.tolist(), owners[order].tolist(), strict=True):
         typical = lengths[owner] / sizes[owner]
         if len(chosen[owner]) * typical < _OVERFETCH * chars_per_doc + 700:

@@ -189,7 +189,7 @@ def selected(
 ) -> set[int]:
     sql, values = _selected(collection, facet_filter, State.DOCUMENT)
     rows = run_in(transaction, f"SELECT id, path {sql} AND id IN (...)", *values, among=ids)
-    return {id for id, path in rows if path_test(facet_filter.paths)(path)}
+    return {id for id, path in rows if not facet_filter.paths or path_test(facet_filter.paths)(path)}
 
 
 def ids_in_path_order(

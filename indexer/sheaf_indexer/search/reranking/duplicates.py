@@ -45,8 +45,13 @@ def thinned(best: Best, signatures_of: Callable[[Sequence[int]], dict[int, bytes
             break
         signatures = signatures_of(ids)
         rows, usable = _matrix([signatures.get(id, b"") for id in ids])
+        if (
+            not read
+            and GENERATED not in signatures.values()
+            and _alike(rows, rows).sum(axis=1).max() <= _ALIKE_KEPT
+        ):
+            return None
         alike = _alike(rows, leaders).sum(axis=1)
-        within = _alike(rows, rows) if not read else None
         for number, (id, score) in enumerate(zip(ids, scores, strict=True)):
             is_generated = signatures.get(id) == GENERATED
             if is_generated or (usable[number] and alike[number] >= _ALIKE_KEPT):
@@ -54,9 +59,7 @@ def thinned(best: Best, signatures_of: Callable[[Sequence[int]], dict[int, bytes
             elif len(kept) < WINDOW and score >= floor:
                 kept[id] = score
                 passed, moves = skipped, bool(floor)
-                alike += (
-                    within[number] if within is not None else _alike(rows, rows[number : number + 1])[:, 0]
-                )
+                alike += _alike(rows, rows[number : number + 1])[:, 0]
                 leaders = np.vstack([leaders, rows[number]])
         read += len(ids)
     return Thinned(kept, passed) if moves else None
