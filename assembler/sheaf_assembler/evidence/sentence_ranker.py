@@ -19,7 +19,8 @@ from sheaf.ranking.model import MODEL, Features, Floats
 from sheaf.text.sentences import Kind
 from sheaf_assembler.evidence.sentences import NONE, Sentences
 
-_LETTERS = re.compile(r"[^\W\d_]+")
+# In UTF-8, where a character outside ASCII then counts once, by its first byte.
+_NOT_LETTERS = bytes(byte for byte in range(0xC0) if byte > 0x7F or not chr(byte).isalpha())
 _LINK_TARGET = re.compile(r"\]\([^()\s]*\)|https?://\S+")
 _LINK = re.compile(r"\[\[[^\[\]]*\]\]|\[[^\[\]]*\]\([^()\s]*\)|https?://\S+")
 
@@ -92,5 +93,9 @@ def _link_share(text: str) -> float:
     """Of the letters that a reader sees."""
     if "](" not in text and "://" not in text and "[[" not in text:
         return 0.0
-    seen, outside = (len("".join(_LETTERS.findall(p.sub("", text)))) for p in (_LINK_TARGET, _LINK))
+    seen, outside = (_letters(pattern.sub("", text)) for pattern in (_LINK_TARGET, _LINK))
     return 1 - outside / seen if seen else 1.0
+
+
+def _letters(text: str) -> int:
+    return len(text.encode().translate(None, _NOT_LETTERS))

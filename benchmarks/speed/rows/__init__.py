@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from benchmarks.speed.results import Result
-from benchmarks.speed.rows import density, growth, prompting, reading, writing
+from benchmarks.speed.rows import density, growth, prompting, reading, spelling, writing
 from benchmarks.speed.workbench import Workbench
 
 ROWS: dict[str, Callable[[Workbench], Iterator[Result]]] = {
     "ranking": reading.ranking,
     "batch": reading.batch,
     "redis": reading.from_redis,
+    "typo": spelling.typo,
     "command": reading.command,
     "indexing": writing.indexing,
     "change": writing.change,

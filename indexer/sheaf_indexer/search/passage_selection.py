@@ -60,7 +60,8 @@ def choose_by_score(
     joined = np.concatenate(scores)
     owners = np.repeat(np.arange(len(sizes)), sizes)
     firsts = np.cumsum([0, *sizes]).tolist()
-    order = np.argsort(-joined, kind="stable")[: np.count_nonzero(joined)]
+    scored = np.flatnonzero(joined)
+    order = scored[np.argsort(-joined[scored], kind="stable")]
     chosen: list[list[int]] = [[] for _ in scores]
     remaining, reach = max(_OVERFETCH * chars, _LEAST_FETCHED), 1
     for index, owner in zip(order.tolist(), owners[order].tolist(), strict=True):
