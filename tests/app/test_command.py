@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 from contextlib import suppress
 
 import pytest
@@ -53,9 +54,10 @@ def test_a_mistake_has_its_exit_status_and_no_traceback(command, folder, argumen
     assert not result.stdout
 
 
-def test_index_shows_progress_on_a_terminal(command, folder):
+def on_a_terminal(command, stream, *arguments):
+    """What the terminal shows, and the ended process."""
     screen, terminal = pty.openpty()
-    process = command.spawn("index", folder, stderr=terminal, env={"TERM": "xterm"})
+    process = command.spawn(*arguments, env={"TERM": "xterm", "NO_COLOR": ""}, **{stream: terminal})
     os.close(terminal)
     shown = b""
     # Linux reports the end of a terminal as an error.
@@ -63,8 +65,56 @@ def test_index_shows_progress_on_a_terminal(command, folder):
         while data := os.read(screen, 4096):
             shown += data
     os.close(screen)
-    assert "5 created" in finished(process).stdout
-    assert b"Indexing" in shown
+    return shown.decode(), finished(process)
+
+
+def test_index_shows_progress_on_a_terminal(command, folder):
+    shown, result = on_a_terminal(command, "stderr", "index", folder)
+    assert "5 created" in result.stdout
+    assert "Indexing" in shown
+
+
+@pytest.mark.parametrize("form", ["structured", "prompt"])
+def test_matches_are_highlighted_on_a_terminal_alone(command, tmp_path, form):
+    folder = write_folder(
+        tmp_path / "kb", {"a.md": "Refunds need a receipt. 환불은 닷새 걸린다. 退款需要五天"}
+    )
+    asked = ("collect", "recipt refund 환불 退款", "--from", folder, "--format", form)
+    shown, result = on_a_terminal(command, "stdout", *asked)
+    assert re.findall(r"\x1b\[[\d;]+m([^\x1b]+)\x1b\[0m", shown)[-4:] == [
+        "Refunds",
+        "receipt",
+        "환불은",
+        "退款",
+    ]
+    assert "recipt -> receipt" in result.stderr
+    assert "\x1b" not in command.run(*asked).stdout
+
+
+def test_explain_shows_terms_corrections_factors_and_what_missed(command, folder):
+    asked = ("collect", "ottre survey zeppelin", "--from", folder, "--format", "prompt", "--max-tokens", 60)
+    plain, output = command.run(*asked).stdout, command.run(*asked, "--explain").stdout
+    assert output.startswith(plain)
+    assert all(
+        part in output for part in ("ottre -> otter", "zeppelin  (found nowhere)", "missed the budget")
+    )
+    _, explained = command.json(*asked, "--explain")
+    cited = re.findall(r"^\[(.+?):(\d+)", plain, re.MULTILINE)
+    assert [(passage["path"], str(passage["start_line"])) for passage in explained["passages"]] == cited
+    assert all(passage["factors"] for passage in (*explained["passages"], *explained["missed"]))
+
+
+def test_each_history_option_is_one_message(command, tmp_path):
+    pages = {"1.md": "On Android, install it.", "2.md": "On Android, export the list, then share it."}
+    asked = ("collect", "and on Android?", "--from", write_folder(tmp_path / "kb", pages))
+    assert listed(command.json(*asked))[0] == "1.md"
+    # Split at its commas, the subject would be too many messages back to count.
+    assert listed(command.json(*asked, "--history", "To export" + ", well" * 9))[0] == "2.md"
+
+
+def test_an_unsure_batch_says_why_it_is_empty(command, folder):
+    result = command.run("collect", "otter zeppelin hangar", "--from", folder, "--min-confidence", 0.9)
+    assert (result.stdout, "under 0.9" in result.stderr) == ("", True)
 
 
 def test_commands_share_a_new_data_directory_at_once(command, tmp_path):

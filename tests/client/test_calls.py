@@ -56,6 +56,14 @@ def test_writes_pass_the_limits_of_one_request_and_keep_their_order(client):
     assert client.find("otter").matched_total == 1098
 
 
+def test_metadata_goes_to_each_write_under_its_own(client):
+    own = v1.DocumentWrite(path="b.md", content=b"otter", metadata={"team": "blue"})
+    client.write([("a.md", "otter"), own], metadata={"team": "red", "year": "2026"})
+    wanted = [{"team": "red"}, {"team": "blue", "year": "2026"}]
+    found = [client.find("otter", filter={"fields": fields}).candidates for fields in wanted]
+    assert [[candidate.path for candidate in some] for some in found] == [["a.md"], ["b.md"]]
+
+
 def test_each_read_takes_plain_words_dates_and_its_own_cursor(client):
     client.write({"a.md": "---\ntags: [river]\n---\nAn otter. [[gone]]\n", "b.md": "Another otter.\n"})
     river = {"tags": ["river"], "modified_after": date(2020, 1, 1)}

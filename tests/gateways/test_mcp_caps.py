@@ -17,11 +17,10 @@ FILES = notes(6, paragraphs=6) | {
     "회의/수달 🧭.md": "# 수달\n\n" + 'The otter "수달은" 강에 산다 🧭 \\ <|endoftext|>. ' * 60,
     "code.py": 'otter = {"a": "\\n"}\n' * 100,
 }
-# Under a smaller cap a walk stores its request, and that would wait for the store that one test holds.
 CAPS = [{"maxOutputChars": 1500}, {"maxOutputChars": 4000}] + [
     {"maxTokens": tokens, "tokenizer": name}
     for name in TOKENIZERS
-    for tokens in (800 if name == "estimate" else 550, 1500)
+    for tokens in (800 if name == "estimate" else 500, 1500)
 ]
 # What JSON spells longest, and what a tokenizer counts lowest.
 HOSTILE = {"slashes": "\\", "quotes": '"', "controls": "\x1b", "emoji": "🧭", "tabs": "\t", "lines": "\n"}
@@ -52,6 +51,8 @@ def agent(request, tmp_path_factory):
 @pytest.mark.parametrize("form", ["structured", "prompt"])
 @pytest.mark.parametrize("cap", CAPS, ids=lambda cap: "-".join(map(str, cap.values())))
 def test_each_result_of_a_walk_fits_with_its_token_and_any_notice(agent, cap, form):
+    if agent.is_indexing and form == "structured" and cap.get("maxTokens") == 500:
+        pytest.skip("so small a batch has its request stored, which would wait for the store")
     # A note would wait for the store.
     memory = "response_only" if agent.is_indexing else "both"
     arguments, paths = {"topic": "otter", "format": form, "maxDocs": 5, "memoryMode": memory, **cap}, []

@@ -60,6 +60,15 @@ def test_a_note_never_replaces_a_file_and_a_prompt_says_so(agent):
     assert (agent.folder / "README.md").read_text() == FILES["README.md"]
 
 
+def test_a_prompt_says_what_was_corrected_and_how_sure_it_is(agent):
+    (text,) = agent.texts("collect_context", topic="kingfihser", format="prompt", history=["Birds, please."])
+    assert re.search(
+        r"A kingfisher.*corrected: kingfihser -> kingfisher\s+confidence: 0\.\d\d$", text, re.DOTALL
+    )
+    (text,) = agent.texts("collect_context", topic="kingfisher zeppelin", format="prompt", minConfidence=0.99)
+    assert text.startswith("Nothing is sure enough.")
+
+
 def test_documents_are_browsed_and_a_part_of_a_reply_is_a_call(agent):
     assert agent.json("status")["entrypoint"] == "README.md"
     assert agent.json("validate")["issues"][0]["path"] == "README.md"

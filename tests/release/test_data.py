@@ -49,7 +49,12 @@ def test_what_the_release_left_of_a_deleted_document_is_erased(data_dir):
         eventually(lambda: not holding(data_dir, SECRET))
 
 
-@pytest.mark.parametrize("name", REPLIES["walks"])
+def test_a_ranked_walk_whose_order_is_lost_must_start_again(upgraded):
+    token = REPLIES["walks"]["by relevance"]["token"]
+    assert error_of(next, upgraded.collect(continuation_token=token)).reason == "TOKEN_STALE"
+
+
+@pytest.mark.parametrize("name", ["by path", "long"])
 def test_a_walk_goes_on_from_its_token(upgraded, name):
     walk = REPLIES["walks"][name]
     paths = walk["seen"] + paths_of(upgraded.collect(continuation_token=walk["token"]))

@@ -39,8 +39,10 @@ _MODE_CAPS = {
 }
 # The most that a `WalkState` takes: its position, and the walk's start.
 _POSITION_BYTES, _START_BYTES = 26, 9
-# Of a token cap, the most that the length of a continuation token in base64 may be.
-_TOKEN_SHARE = 0.2
+# The longest token in base64 that holds its request: this many characters, or this share of a token cap.
+_INLINE_CHARS, _INLINE_SHARE = 200, 0.4
+# A structured batch of fewer tokens has little space for text, so only a very short request stays in its token.
+_TIGHT_CAP, _TIGHT_INLINE_CHARS = 800, 84
 _CHARS_A_TOKEN = 4
 # Beside a prompt: the token, the note's path and the counts.
 _PROMPT_ENVELOPE_BYTES = 8 << 10
@@ -152,6 +154,8 @@ class Plan:
         # Digits save tokens but take more characters, and the estimate counts each as a token.
         decimal = 0 < _CHARS_A_TOKEN * cap <= settings.max_output_chars and settings.tokenizer != "estimate"
         state_bytes = _POSITION_BYTES + _START_BYTES * self.writes_note
-        inline = not cap or len(cursor.longest(self.given, state_bytes)) <= _TOKEN_SHARE * cap
+        is_tight = cap < _TIGHT_CAP and not (self.shows_prompt or settings.quiet)
+        most = _TIGHT_INLINE_CHARS if is_tight else max(_INLINE_CHARS, _INLINE_SHARE * cap)
+        inline = not cap or len(cursor.longest(self.given, state_bytes)) <= most
         longest = cursor.longest(self.given, state_bytes, inline=inline, decimal=decimal)
         return TokenForm(inline, decimal, *((longest, 0) if decimal else ("a", len(longest))))

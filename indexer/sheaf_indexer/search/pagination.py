@@ -103,7 +103,7 @@ def _frozen_ranking(
     if wanted and ranking_hash != wanted:
         raise SheafError(
             Reason.TOKEN_STALE,
-            "the walk's ranking has left the cache, and the documents have changed since; "
+            "the walk's ranking has left the cache, and the documents or Sheaf have changed since; "
             "start again, or walk in path order, which needs no ranking",
         )
     cache.put(prefix + ranking_hash.hex(), frozen, _RANKING_SECONDS)

@@ -135,6 +135,15 @@ def test_matches_page_in_key_order_and_ties_follow_it(sheaf):
     assert indexed.paths(matches.best(4)[0]) == ordered[:4]
 
 
+def test_the_vocabulary_has_the_words_near_one_and_around_its_ends(sheaf):
+    words = "refund refunds refunded defund rebound Rechnung Stromrechnung refnud7"
+    vocabulary = Indexed(sheaf, {"a.txt": words}).searcher().vocabulary
+    assert vocabulary.near("refnud", 1) == {"refund"}
+    assert vocabulary.near("refnud", 2) == {"refund", "refunds"}
+    assert vocabulary.around(["refunde"], ["rechnung"]) == {"refunded", "rechnung", "stromrechnung"}
+    assert vocabulary.around([], []) == set()
+
+
 def test_among_keeps_the_ids_that_match(indexed):
     match, other = indexed.ids("x/1.txt", "y/4.txt")
     assert indexed.search(terms("otter")).among([match, other, 10**9]) == {match}
