@@ -78,7 +78,7 @@ def _from_2(transaction: Transaction) -> None:
         transaction.run(statement)
 
 
-# Each takes a store from that format to the next. Once released, a step never changes.
+# Each takes a store from that format to the next. Once on main, a step never changes.
 _STEPS: dict[int, Callable[[Transaction], None]] = {1: _from_1, 2: _from_2}
 
 
