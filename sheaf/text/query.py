@@ -78,7 +78,9 @@ def parse_query(text: str) -> Query:
         for piece in (without_question_words(token) if script in (Script.HAN_KANA, Script.THAI) else [token])
     ]
     terms = [term for script, token in content_words or tokens for term in word_terms(script, token)]
-    terms += _telling_stop_words(folded, stopped)
+    terms += _telling_stop_words(
+        folded, stopped, is_keywords=len(folded) <= _FEW_KEYWORDS and "?" not in text
+    )
     return Query(distinct(_with_plain_numbers(text, terms)), phrases, language)
 
 
@@ -95,9 +97,9 @@ def word_terms(script: Script, token: str) -> tuple[QueryTerm, ...]:
     return (_short_token_terms if len(token) <= _SHORT_TOKEN else _token_terms)(script, token)
 
 
-def _telling_stop_words(words: list[str], stopped: set[str]) -> Iterator[QueryTerm]:
+def _telling_stop_words(words: list[str], stopped: set[str], *, is_keywords: bool) -> Iterator[QueryTerm]:
     for before, word in pairwise(["", *words]):
-        is_name = len(words) <= _FEW_KEYWORDS or before in ("a", "an", "the")
+        is_name = is_keywords or before in ("a", "an", "the")
         if word in stopped and (word in TELLING or (is_name and word in TELLING_AS_NAMES)):
             yield QueryTerm(analyzer.stem(word), _SCORING_ONLY_WEIGHT, word, False)
 

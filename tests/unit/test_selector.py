@@ -72,7 +72,7 @@ def test_the_only_pick_is_shortened_until_it_is_a_few_words():
     sentences, selector = selector_of(["word " * 40], [1], 10)
     selector.best_first()
     lengths = []
-    while selector.take_back():
+    while selector.take_back(0):
         ((row,),) = selector.picks()
         lengths.append(len(sentences.text[row]))
     assert lengths == sorted(set(lengths), reverse=True)
@@ -97,5 +97,5 @@ def test_picks_fit_and_always_cover_a_leading_run_of_the_documents(words, random
     while True:
         assert selector.picks() and all(selector.picks())
         assert all(sentences.document[row] == n for n, rows in enumerate(selector.picks()) for row in rows)
-        if not selector.take_back():
+        if not selector.take_back(0):
             break

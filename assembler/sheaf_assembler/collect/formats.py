@@ -20,9 +20,9 @@ def _trail(*headings: str) -> str:
     return " > ".join(filter(None, headings))
 
 
-def _unseen_trail(span: Span) -> str:
+def _unseen_trail(span: Span, first_kind: int) -> str:
     """The headings over a passage, but for those that it starts with."""
-    opening = span.text[:200] if span.text[0] == "#" else ""
+    opening = span.text[:200] if first_kind == Kind.HEADING else ""
     return _trail(*(heading for heading in (span.section, span.heading) if heading not in opening))
 
 
@@ -57,7 +57,11 @@ class PromptFormat:
             before, marks = "", self._context.left_out(rows)
             for span in self._sentences.spans(rows, across_sections=True):
                 place = _trail(span.section, span.heading)
-                shown = _unseen_trail(span) if headings and place != before else ""
+                shown = (
+                    _unseen_trail(span, self._sentences.kind[span.rows[0]])
+                    if headings and place != before
+                    else ""
+                )
                 more = "".join(dict.fromkeys(f" (… more {marks[row]})" for row in span.rows if row in marks))
                 label = citations.label(document.path, span.start_line, span.end_line, (shown + more).strip())
                 parts.append(f"{label}\n{citations.escaped(span.text)}")

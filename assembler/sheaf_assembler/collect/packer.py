@@ -78,7 +78,7 @@ def _attempt(plan: Plan, gathered: GatherResponse) -> Packing | Size:
             break
         if headings and selector.is_down_to_one:
             headings = False
-        elif not selector.take_back():
+        elif not selector.take_back(size.share - 1):
             return size
     confidence = packed.response.batch.confidence
     is_withheld = confidence < plan.settings.min_confidence and not gathered.position.cursor

@@ -17,7 +17,7 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cache
 from itertools import count
 from typing import Protocol
@@ -25,11 +25,10 @@ from typing import Protocol
 from sheaf.cancellation import checkpoint
 from sheaf.ranking.model import MODEL
 from sheaf.text.strings import char_count
+from sheaf_assembler.collect.shown_text import DUPLICATE_CHARS, ShownText
 from sheaf_assembler.evidence.context import Context
 from sheaf_assembler.evidence.sentences import NONE
 
-# Shorter text, such as a closing brace, is too common to call a duplicate.
-_DUPLICATE_CHARS = 40
 _MISSES_BEFORE_FULL = 12
 _NEARLY_FULL = 0.05
 _MIN_FRAGMENT_CHARS = 24
@@ -80,9 +79,7 @@ class Selector:
         self._document_cost, self._text_cost = cache(costs.document), cache(costs.text)
         # By the identity of an excerpt, since a message has no hash.
         self._label_costs: dict[int, float] = {}
-        self._key = cache(lambda row: _duplicate_key(context.sentences.text[row]))
-        # By a picked text's key, the first document that showed it.
-        self._shown_by: dict[str, int] = {}
+        self._shown = ShownText(context.sentences)
 
     def picks(self) -> list[list[int]]:
         """The rows of each document of the leading run, in the order of picking."""
@@ -125,10 +122,14 @@ class Selector:
                     self._undo()
                 return
 
-    def take_back(self) -> bool:
-        """Undoes the newest pick, or else strips or shortens the only one. False when none of that is possible."""
+    def take_back(self, excess: float) -> bool:
+        """Undoes the newest picks, or else strips or shortens the only one. False when none of that is possible."""
         if len(self._steps) > 1:
+            # Costs are estimates, so only half of the excess goes before the reply is measured again.
+            enough = self._remaining + excess / 2
             self._undo()
+            while len(self._steps) > 1 and self._remaining < enough:
+                self._undo()
             return True
         if not self._steps or not (rows := self._steps[0][1]):
             return False
@@ -165,10 +166,10 @@ class Selector:
         if not (rows := self._context.offered(document)):
             return NONE, [[]]
         best, limit = max(rows, key=self._scores.__getitem__), self._chars_left[document]
-        if self._is_duplicate(best):
-            new = [row for row in rows if not self._is_duplicate(row)]
+        if self._shown.by_another(best):
+            new = [row for row in rows if not self._shown.by_another(row)]
             best = max(new, key=self._scores.__getitem__, default=best)
-            limit = limit if new else min(limit, _DUPLICATE_CHARS)
+            limit = limit if new else min(limit, DUPLICATE_CHARS)
         bundles = self._context.bundles(best)
         if self._chars(bundles[0]) <= limit:
             return best, bundles
@@ -180,7 +181,7 @@ class Selector:
     def _read_on(self, rows: Sequence[int]) -> bool:
         """Takes the sentences in order, as far as the document's share goes. False if the budget ended that."""
         for row in rows:
-            if row not in self._picked and not self._is_duplicate(row):
+            if row not in self._picked and not self._shown.by_another(row):
                 needed, *fuller = self._context.bundles(row)
                 if not self._within_share(needed := self._new(needed)):
                     break
@@ -211,9 +212,9 @@ class Selector:
                 opened += 1
             if opened <= document:
                 misses += 1
-            elif row in picked or self._is_duplicate(row):
+            elif row in picked or self._shown.by_another(row):
                 pass
-            elif self._key(row) in self._shown_by and row not in postponed:
+            elif row in self._shown and row not in postponed:
                 # A document that repeats itself is still shown whole, if nothing else needs the budget.
                 postponed.add(row)
                 heapq.heappush(queue, (0.0, next(order), row))
@@ -273,12 +274,11 @@ class Selector:
 
     def _labels_cost(self, rows: list[int]) -> float:
         """Of the labels that new rows add, less those that they save by joining passages."""
-        cost = 0.0
+        cost, earlier = 0.0, set[int]()
         for row in rows:
-            if labels := self._labels_added(row):
+            if labels := self._labels_added(row, earlier):
                 cost += labels * self._label_cost(row)
-            self._picked.add(row)
-        self._picked.difference_update(rows)
+            earlier.add(row)
         return cost
 
     def _overhead_of(self, row: int, opened: int) -> float:
@@ -294,11 +294,11 @@ class Selector:
             self._label_costs[key] = self._costs.label(row)
         return self._label_costs[key]
 
-    def _labels_added(self, row: int) -> int:
+    def _labels_added(self, row: int, also_picked: Container[int] = ()) -> int:
         """1 if the sentence starts a passage, 0 if it lengthens one, -1 if it joins two."""
-        joins, following = self._costs.joins, self._sentences.next[row]
-        continues = self._sentences.previous[row] in self._picked and joins(row)
-        return 1 - continues - (following in self._picked and joins(following))
+        joins, before, after = self._costs.joins, self._sentences.previous[row], self._sentences.next[row]
+        continues = (before in self._picked or before in also_picked) and joins(row)
+        return 1 - continues - ((after in self._picked or after in also_picked) and joins(after))
 
     def _within_share(self, rows: list[int]) -> bool:
         left = self._chars_left[self._sentences.document[rows[0]]]
@@ -310,11 +310,6 @@ class Selector:
         shown = "".join([texts[row] for row in rows if row != last]) if len(rows) > 1 else ""
         return char_count(shown + (texts[last] if following in self._picked else texts[last].rstrip()))
 
-    def _is_duplicate(self, row: int) -> bool:
-        """Whether another document has already shown this text."""
-        document = self._sentences.document[row]
-        return self._shown_by.get(self._key(row), document) != document
-
     def _take(self, document: int, rows: list[int], cost: float) -> None:
         checkpoint()
         self._steps.append((document, rows, cost))
@@ -325,15 +320,10 @@ class Selector:
             if self._sentences.is_fragment(row):
                 self._cut.add(self._sentences.origin[row])
             self._chars_left[document] -= char_count(self._sentences.text[row])
-            if key := self._key(row):
-                self._shown_by.setdefault(key, document)
+            self._shown.add(row)
 
     def _undo(self) -> None:
         document, rows, cost = self._steps.pop()
         self._remaining += cost
         self._picked.difference_update(rows)
         self._chars_left[document] += sum(char_count(self._sentences.text[row]) for row in rows)
-
-
-def _duplicate_key(text: str) -> str:
-    return " ".join(text.split()) if len(text) > _DUPLICATE_CHARS else ""

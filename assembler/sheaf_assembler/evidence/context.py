@@ -1,16 +1,17 @@
 """What must stand beside a sentence for it to be understood, and what had better.
 
 Each sentence has up to three bundles, each within the next. The first is what it needs: a row its header, a step its
-lead-in, code the line that introduces it, a lead-in what it announces, "It…" the sentence before. The second adds
+lead-in, code the line that introduces it, a lead-in what it announces, "It…" the sentence before, a heading
+its first sentence. The second adds
 all of its code with both fences, and the third all of its list. A fence is in no other bundle, so one that is opened
 is always closed.
 """
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from functools import cache
-from itertools import islice
 
 from sheaf.text.leaning import leans
 from sheaf.text.sentences import LIST_KINDS, Kind, announces
@@ -22,13 +23,15 @@ _ONLY_IN_BUNDLES = (Kind.TABLE_HEADER, Kind.FENCE)
 _LEANING_STEPS = 2
 # Of a longer table, only the rows that match are offered.
 _SHORT_TABLE = 20
+# A list or code of more rows never comes whole, and no parent item is looked for further back.
+_MOST_ROWS = 150
 
 
 class Context:
     def __init__(self, sentences: Sentences) -> None:
         self.sentences = sentences
         self._groups: dict[int, range] = {}
-        self.offered = cache(self._offered)
+        self.offered, self._kinds_in = cache(self._offered), cache(self._rows_by_kind)
 
     def _offered(self, document: int) -> list[int]:
         """The document's rows that may be picked for their own sake."""
@@ -46,6 +49,8 @@ class Context:
     def bundles(self, row: int) -> list[list[int]]:
         """The least first. Each starts with the row that says most alone: for a lead-in, what it announces."""
         sentences = self.sentences
+        if sentences.kind[row] == Kind.HEADING and (after := self._under(row)) != NONE:
+            return [[*bundle, row] for bundle in self.bundles(after)]
         needed = [*self._announced(row), row]
         if not sentences.structure[row]:
             return [needed + self._leant_on(row)]
@@ -58,7 +63,7 @@ class Context:
         return bundles
 
     def is_steps(self, row: int) -> bool:
-        return any(self.sentences.kind[other] == Kind.STEP for other in self._group(row))
+        return Kind.STEP in self._kinds_in(self._group(row))
 
     def left_out(self, rows: Collection[int]) -> dict[int, str]:
         """For each list and code that `rows` hold only part of: the last of them in it, and what there is more of."""
@@ -68,14 +73,20 @@ class Context:
         for group, last in {
             self._group(row): row for row in sorted(in_groups, key=sentences.origin.__getitem__)
         }.items():
-            kinds = {sentences.kind[row] for row in group}
             if self._is_cut(group) or any(
                 row not in whole and sentences.kind[row] != Kind.FENCE for row in group
             ):
                 names = {Kind.STEP: "steps", Kind.ITEM: "items", Kind.CODE: "code"}
-                if name := next((name for kind, name in names.items() if kind in kinds), ""):
+                if name := next((name for kind, name in names.items() if kind in self._kinds_in(group)), ""):
                     marks[last] = name
         return marks
+
+    def _under(self, heading: int) -> int:
+        """The first text after a heading, which says nothing without it."""
+        sentences, row = self.sentences, heading
+        while row != NONE and sentences.kind[row] in (Kind.HEADING, *_ONLY_IN_BUNDLES):
+            row = sentences.next[row]
+        return row
 
     def _leant_on(self, row: int) -> list[int]:
         sentences, found = self.sentences, list[int]()
@@ -117,12 +128,14 @@ class Context:
         if kind == Kind.PROSE:
             return
         group = self._group(row)
-        earlier = range(row - 1, group.start - 1, -1)
         if kind == Kind.ROWS:
-            yield from islice((other for other in earlier if kinds[other] == Kind.TABLE_HEADER), 1)
+            headers = self._kinds_in(group).get(Kind.TABLE_HEADER, [])
+            yield from headers[: bisect_left(headers, row)][-1:]
             return
         is_code, depth = kind not in LIST_KINDS, _indent(sentences.text[row])
-        for other in earlier:
+        for other in range(row - 1, group.start - 1, -1)[:_MOST_ROWS]:
+            if not (is_code or depth):
+                break
             if kinds[other] in LIST_KINDS and (is_code or _indent(sentences.text[other]) < depth):
                 yield other
                 is_code, depth = False, _indent(sentences.text[other])
@@ -136,7 +149,7 @@ class Context:
         sentences, ends = self.sentences, []
         for neighbours in (sentences.previous, sentences.next):
             end = row
-            while end != NONE and sentences.kind[end] == Kind.CODE:
+            while end != NONE and sentences.kind[end] == Kind.CODE and abs(end - row) < _MOST_ROWS:
                 end = neighbours[end]
             if end == NONE or sentences.kind[end] != Kind.FENCE:
                 return range(0)
@@ -156,7 +169,11 @@ class Context:
                 return []
             row = after
         group = self._group(row)
-        if self._is_cut(group) or not any(sentences.kind[other] in LIST_KINDS for other in group):
+        if (
+            len(group) > _MOST_ROWS
+            or self._is_cut(group)
+            or self._kinds_in(group).keys().isdisjoint(LIST_KINDS)
+        ):
             return []
         fences = {
             other for each in group if sentences.kind[each] == Kind.CODE for other in self._fenced(each)
@@ -189,6 +206,12 @@ class Context:
                 last += 1
             self._groups |= dict.fromkeys(group := range(first, last + 1), group)
         return self._groups[row]
+
+    def _rows_by_kind(self, group: range) -> dict[int, list[int]]:
+        found: dict[int, list[int]] = {}
+        for row in group:
+            found.setdefault(self.sentences.kind[row], []).append(row)
+        return found
 
     def _is_cut(self, group: range) -> bool:
         document = self.sentences.documents[self.sentences.document[group.start]]

@@ -58,10 +58,11 @@ def chunk(header: str, blocks: list[Block]) -> PassageTable:
 def _structures(blocks: list[Block]) -> list[int]:
     """For each block, the number of its structure's first block plus one, or 0 if it is in none."""
     numbers = [0] * len(blocks)
-    for number, (before, block) in enumerate(pairwise(blocks), 1):
+    for last, number in pairwise(number for number, block in enumerate(blocks) if block.kind != Kind.NOISE):
+        before, block = blocks[last], blocks[number]
         announced = before.kind == Kind.PROSE and sentences.announces(before.text)
         if (block.attached or announced) and block.kind != Kind.HEADING:
-            numbers[number] = numbers[number - 1] = numbers[number - 1] or number
+            numbers[last : number + 1] = [numbers[last] or last + 1] * (number + 1 - last)
     return numbers
 
 

@@ -84,6 +84,8 @@ class _MarkdownReader:
         self._cuts: list[tuple[int, Block]] = []
         self._lists: list[Kind] = []
         self._attaches = False
+        # The kind of the last block that a reader sees.
+        self._shown: Kind | None = None
         self._last_start = 0
         self._counted = (0, first_line)
         self._id_offsets: set[int] = set()
@@ -121,7 +123,7 @@ class _MarkdownReader:
                 elif value == "Item":
                     self._cut(span["start"], self._lists[-1])
                 elif value == "HtmlBlock":
-                    self._cut(span["start"], Kind.ITEM)
+                    self._cut_html(span["start"], span["end"])
                     targets.read_opening(self._data, span["start"])
                     targets.read_html(self._data[span["start"] : span["end"]].decode())
                 elif type(value) is dict:
@@ -172,15 +174,22 @@ class _MarkdownReader:
         if is_new := line_end >= 0 or not self._cuts:
             block = Block("", kind, level, heading, self._attaches)
             self._cuts.append((line_end + 1 if self._cuts else 0, block))
+            self._shown = kind
         self._attaches = bool(self._lists)
         return is_new
 
+    def _cut_html(self, start: int, end: int) -> None:
+        shown = self._shown
+        self._cut(start, Kind.ITEM)
+        if self._data[start:end].lstrip().startswith(b"<!--"):
+            self._shown = shown
+
     def _follows(self, *kinds: Kind) -> bool:
-        return bool(self._cuts) and self._cuts[-1][1].kind in kinds
+        return self._shown in kinds
 
     def _open_list(self, first_number: int | None) -> None:
-        # Code between two steps ends a list, unless it is indented.
-        goes_on = (first_number or 0) > 1 and self._follows(Kind.FENCE)
+        # Code or a comment between two steps ends a list, unless it is indented.
+        goes_on = (first_number or 0) > 1 and self._follows(Kind.FENCE, *LIST_KINDS)
         self._attaches = bool(self._lists) or goes_on or self._follows(Kind.PROSE)
         self._lists.append(Kind.ITEM if first_number is None else Kind.STEP)
 

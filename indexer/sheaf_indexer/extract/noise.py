@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
-from sheaf.text.sentences import Kind
+from sheaf.text.sentences import LIST_KINDS, Kind
 from sheaf_indexer.extract.protocol import Block
 
 Span = tuple[int, int]
@@ -15,6 +15,7 @@ Span = tuple[int, int]
 _CLOSERS = {"<!--": "-->", "%%": "%%", "<script": "</script>", "<style": "</style>"}
 # Inline code comes first, so that a mark in it opens nothing.
 _OPENER = re.compile(r"`[^`\n]{1,500}`|<!--|<s(?:cript|tyle)(?=[\s>])|%%(?<![\w%]..)")
+_LINE_START, _LINE_END = re.compile(r"(?:\A|[\r\n])[ \t>]*\Z"), re.compile(r"[ \t]*(?:[\r\n]|\Z)")
 _VERBATIM = (Kind.LINES, Kind.FENCE, Kind.CODE)
 _BASE64 = re.compile(
     rb"[A-Za-z0-9+/]++(?:(?:\r?\n[ \t]*|\\n)[A-Za-z0-9+/]{60,}+)*+(?:\r?\n[A-Za-z0-9+/]*+(?==))?=*"
@@ -56,19 +57,24 @@ def mark_encoded(blocks: list[Block]) -> list[Block]:
 
 
 def _comments(blocks: list[Block], text: str) -> Iterator[Span]:
-    ends, position, unclosed = list(accumulate(len(block.text) for block in blocks)), 0, set[str]()
+    ends, position = list(accumulate(len(block.text) for block in blocks)), 0
+    # Where each mark's next closer stands, so that no text is searched twice. -1 if none follows.
+    closers: dict[str, int] = {}
     while opener := _OPENER.search(text, position):
-        mark, position = opener[0], opener.end()
-        if (
-            mark[0] != "`"
-            and mark not in unclosed
-            and blocks[bisect_right(ends, opener.start())].kind not in _VERBATIM
-        ):
-            if (end := text.find(_CLOSERS[mark], position)) < 0:
-                unclosed.add(mark)
-            else:
-                position = _SPACE.match(text, end + len(_CLOSERS[mark])).end()  # type: ignore[union-attr]
-                yield opener.start(), position
+        mark, position, number = opener[0], opener.end(), bisect_right(ends, opener.start())
+        if mark[0] == "`" or blocks[number].kind in _VERBATIM:
+            continue
+        if 0 <= closers.get(mark, 0) < position:
+            closers[mark] = text.find(_CLOSERS[mark], position)
+        end = closers[mark] + len(_CLOSERS[mark])
+        # A stray mark in a sentence must not hide all the text up to the next.
+        if closers[mark] >= 0 and (end <= ends[number] or _takes_whole_lines(text, opener.start(), end)):
+            position = _SPACE.match(text, end).end()  # type: ignore[union-attr]
+            yield opener.start(), position
+
+
+def _takes_whole_lines(text: str, start: int, end: int) -> bool:
+    return bool(_LINE_START.search(text[max(start - 20, 0) : start]) and _LINE_END.match(text, end))
 
 
 def _encoded(text: str) -> Iterator[Span]:
@@ -105,6 +111,6 @@ def _marked(blocks: list[Block], spans: Iterable[Span]) -> list[Block]:
                 marked.append(Block(piece, Kind.NOISE, attached=rest.attached))
             else:
                 marked.append(rest._replace(text=piece))
-                rest = Block("", block.kind, attached=block.attached)
+                rest = Block("", block.kind, attached=block.attached or block.kind in LIST_KINDS)
         start = end
     return marked if any(block.kind != Kind.NOISE and block.text.strip() for block in marked) else blocks

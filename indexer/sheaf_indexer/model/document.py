@@ -12,7 +12,7 @@ from sheaf.text.strings import to_json
 from sheaf_indexer.model.passage_table import PassageTable
 
 # Raised whenever any file's parse changes, so that stored parses are redone.
-PARSER_VERSION = 3
+PARSER_VERSION = 4
 MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx", ".mdown", ".mkd")
 SIGNATURE_BYTES = 32
 GENERATED = b"generated"

@@ -11,6 +11,7 @@ from unicodedata import normalize
 
 from sheaf.contract.arguments import checked_path, microseconds
 from sheaf.contract.path_patterns import OR_INSIDE, Rules, translate_given
+from sheaf.errors import Reason, SheafError
 from sheaf.text.strings import fold
 from sheaf.v1 import Filter
 
@@ -33,7 +34,7 @@ class FacetFilter:
 @lru_cache(maxsize=64)
 def path_test(given: tuple[str, ...]) -> Callable[[bytes], bool]:
     """Whether a path in UTF-8 passes the patterns. If all of them exclude, the rest passes."""
-    patterns = [pattern for pattern in map(translate_given, given) if pattern]
+    patterns = [pattern for pattern in map(translate_given, map(_as_pattern, given)) if pattern]
     verdict, otherwise = Rules(patterns, OR_INSIDE).verdict, all(pattern.negated for pattern in patterns)
 
     def passes(path: bytes) -> bool:
@@ -41,6 +42,13 @@ def path_test(given: tuple[str, ...]) -> Callable[[bytes], bool]:
         return otherwise if found is None else found
 
     return passes
+
+
+def _as_pattern(text: str) -> str:
+    """A filter has no comments or blank lines, which would quietly let everything pass."""
+    if not text.strip():
+        raise SheafError(Reason.INVALID_ARGUMENT, "filter.paths has an empty pattern; leave it out")
+    return "*" if text in (".", "./") else "\\" * text.startswith("#") + text
 
 
 def facet(kind: str, *values: str) -> str:

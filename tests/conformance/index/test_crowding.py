@@ -59,6 +59,24 @@ def test_noise_costs_no_budget_and_can_still_be_searched_and_read(sheaf, kind, g
     assert text_of(sheaf, "a.md", max_chars=20_000) == text
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("Write %% to print a percent sign.", "In batch files use %%i as the counter."),
+        ("A comment opens with <!-- in a page.", "```mermaid\nA --> B\n```"),
+    ],
+)
+def test_a_stray_comment_mark_hides_nothing(sheaf, before, after):
+    sheaf.write({"a.md": f"{before}\n\n## Limits\n\nThe quota is forty gigabytes.\n\n{after}\n"})
+    assert sheaf.find("quota") == ["a.md"]
+
+
+@pytest.mark.parametrize(("opener", "closer"), [("<!--", "-->"), ("%%", "%%")])
+def test_a_comment_may_take_several_paragraphs(sheaf, opener, closer):
+    sheaf.write({"a.md": f"An otter.\n\n{opener}\nA zeppelin.\n\nAnother zeppelin.\n{closer}\n\nA heron.\n"})
+    assert (sheaf.find("zeppelin"), sheaf.find("heron")) == ([], ["a.md"])
+
+
 def test_source_comes_before_what_was_generated_from_it(sheaf):
     source = "// Renews the session.\nfunction refreshToken(session) {\n  return post('/auth', session);\n}\n"
     lock = {"packages": {f"refresh-token-{n}": {"name": "refresh token"} for n in range(200)}}

@@ -49,6 +49,8 @@ def write(sheaf, text, **metadata):
         ({"paths": ["!docs/"]}, ["a.md", "회의/e.md"]),
         ({"paths": ["docs/**/*.md", "회의"]}, ["docs/b.md", "docs/drafts/d.md", "회의/e.md"]),
         ({"paths": ["*.pdf"]}, []),
+        ({"paths": ["#docs/"]}, []),
+        ({"paths": ["."]}, list(FILES)),
         ({"any_tags": ["SEA", "draft"]}, ["docs/b.md", "docs/drafts/d.md"]),
         ({"any_tags": ["sea", "draft"], "tags": ["river"]}, ["docs/drafts/d.md"]),
         ({"any_tags": ["river"], "paths": ["*.md"], "path_prefix": "docs/"}, ["docs/drafts/d.md"]),
@@ -61,6 +63,10 @@ def test_a_filter_selects(folder, fields, wanted):
 @pytest.mark.parametrize("field", ["paths", "any_tags"])
 def test_over_a_hundred_are_refused(folder, field):
     assert field in error_of(folder.find, "otter", filter=v1.Filter(**{field: ["a"] * 101})).message
+
+
+def test_an_empty_pattern_is_refused(folder):
+    assert "empty pattern" in error_of(folder.find, "otter", filter=v1.Filter(paths=[""])).message
 
 
 def test_metadata_is_filtered_like_front_matter_and_wins_over_it(sheaf):

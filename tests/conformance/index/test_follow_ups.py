@@ -55,6 +55,30 @@ def test_history_never_outweighs_a_question_that_stands_alone(site):
     assert sorted(steered) == sorted(paths_of(site.walk(question)))
 
 
+@pytest.mark.parametrize(
+    ("question", "first"),
+    [
+        ("and on Android?", "android.md"),
+        ("Is the office closed this Friday?", "office.md"),
+        ("So, how much do parking permits cost?", "parking.md"),
+        ("환불 정책은?", "refunds.md"),
+    ],
+)
+def test_the_last_answer_does_not_come_first_again(sheaf, question, first):
+    answer = "open Settings, tap Storage and switch on Keep files."
+    sheaf.write(
+        {
+            "ios.md": f"To enable offline mode on iOS, {answer}",
+            "android.md": "To enable offline mode on Android, open the drawer and tick Download all.",
+            "office.md": "Our office is closed this Friday.",
+            "parking.md": "Parking permits cost 30 euro.",
+            "refunds.md": "환불 정책: 구매 후 14일 안에 환불됩니다.",
+        }
+    )
+    history = ["How do I enable offline mode on iOS?", answer]
+    assert sheaf.batch(question, history=history).documents[0].path == first
+
+
 def test_a_prompt_uses_its_own_sessions_history(site):
     said = zip(("user", "assistant", "user"), [*EXPORTING, "and on Android?"], strict=True)
     site.call(

@@ -54,6 +54,18 @@ def test_a_header_never_comes_alone(sheaf, path, max_tokens):
     assert re.search("ville|Busan", prompt_of(sheaf, "staff desks", max_tokens=max_tokens))
 
 
+@pytest.mark.parametrize("preamble", ["sep=,\r\n", "# exported 2026\n", "Offices,,\n,,\n", "\n"])
+def test_a_line_before_the_header_is_not_taken_for_it(sheaf, preamble):
+    sheaf.write({"offices.csv": preamble + table("offices.csv")})
+    assert "City,Staff,Desks" in prompt_of(sheaf, "Busan", max_tokens=60)
+
+
+@pytest.mark.parametrize("max_tokens", range(30, 90, 7))
+def test_no_passage_ends_in_a_heading(sheaf, max_tokens):
+    sheaf.write({"a.md": f"## Otters\n\nThey swim.\n\n## More otters\n\n{FILLER}"})
+    assert not re.search(r"^#.*(\n\n\[|\Z)", prompt_of(sheaf, "otters", max_tokens=max_tokens), re.MULTILINE)
+
+
 def test_a_header_is_a_passage_of_its_own_at_its_lines(sheaf):
     sheaf.write({"offices.md": (text := table("offices.md"))})
     header, *rows = passages_of(sheaf.batch("Busan", max_chars_per_doc=120))
@@ -68,6 +80,13 @@ def test_a_step_comes_with_its_lead_in_and_the_other_steps(sheaf):
     prompt = prompt_of(sheaf, "flange spanner", max_tokens=150)
     assert f"{LEAD_IN}\n\n" + "\n".join(STEPS) in prompt
     assert "more steps" not in prompt
+
+
+@pytest.mark.parametrize("before", [STEPS[0], STEPS[2]])
+def test_a_comment_does_not_end_a_procedure(sheaf, before):
+    sheaf.write({"pump.md": PROCEDURE.replace(before, f"<!-- keep in order -->\n\n{before}")})
+    prompt = prompt_of(sheaf, "flange spanner", max_tokens=160)
+    assert [line for line in (LEAD_IN, *STEPS) if line not in prompt] == []
 
 
 def test_steps_that_do_not_fit_are_marked_outside_the_text(sheaf):

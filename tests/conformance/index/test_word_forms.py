@@ -14,6 +14,7 @@ SPELLINGS = {
     "umlaut": ("Die Verträge sind nicht gültig.", ["Vertrag"]),
     "french": ("Les chevaux sont dans le pré.", ["cheval"]),
     "spanish": ("Las canciones están en la caja.", ["canción"]),
+    "portuguese": ("Mais informações em breve.", ["informação"]),
     "russian": ("Мы подписали договоры.", ["договор"]),
     "compound": ("Reisekostenabrechnung", ["Abrechnung"]),
     "hebrew": ("והתקציב", ["תקציב"]),
@@ -92,6 +93,10 @@ def test_a_correction_follows_the_collection(sheaf):
     assert corrections_of(sheaf.batch("refnud")) == []
     sheaf.write({"a.md": "A refund takes five days.", "c.md": "The Refnud is a river."})
     assert (corrections_of(sheaf.batch("refnud")), sheaf.find("refnud")) == ([], ["c.md"])
+
+
+def test_a_correction_never_comes_from_what_the_filter_hides(mixed):
+    assert corrections_of(mixed.batch("refnud", filter=v1.Filter(paths=["!refunds.md"]))) == []
 
 
 def test_a_correction_never_comes_from_another_collection(mixed, sheaf):

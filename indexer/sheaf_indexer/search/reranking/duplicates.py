@@ -22,7 +22,7 @@ _ALIKE_KEPT = 2
 
 
 class Thinned(NamedTuple):
-    # Their scores, best first.
+    # The score of each document that keeps its place, best first.
     kept: dict[int, float]
     # How many near-duplicates stood before the last that was kept.
     passed: int

@@ -1,15 +1,16 @@
 """Adds the terms of the messages before a question, so that "and on Android?" finds its subject.
 
 Newer and shorter messages count more. The terms are then scaled together, so that the best that history alone can
-score is a set share of the best that the question scores. If the question stands alone, history
-selects no document, and the first one must still score most of what the best does by the question alone. So history
-reorders good matches, but cannot put another subject first.
+score is a set share of the best that the question scores. The first document must still reach a share of that best
+by the question alone, or history is scaled down until it does. So history cannot put another subject first. Only for
+a question that seems to lean on it does history select documents, and weigh more.
 """
 
 from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from sheaf.ranking.model import MODEL
@@ -26,12 +27,13 @@ _TERMS_KEPT = 24
 # How a question opens when it carries on from the last, and words that point back.
 _CARRIES_ON = re.compile(
     r"^\W*(?:(?:ok(?:ay)?|great|thanks|yes|no)\W+)?"
-    r"(?:and|but|also|so|then|(?:what|how) about|what if|same|und|et|y|e)\b"
+    r"(?:and|but|also|so|then|(?:what|how) about|what if|same|und|et|y|e)[\s,]"
     r"|^\W*(?:그럼|그러면|그리고|근데|그런데|那|还有|では|じゃあ)",
     re.IGNORECASE,
 )
 _POINTS_BACK = re.compile(
-    r"\b(?:it(?! (?:possible|take|ok))|its|that|this|these|those|they|them|their|he|she|him|his|her|else|instead|too)\b"
+    r"\b(?:(?-i:[Ii]t)(?! (?:possible|take|ok))"
+    r"|its|that|this|these|those|they|them|their|he|she|him|his|her|else|instead|too)\b"
     r"|그[거건게걸것]|이[거건게걸것]|거기|에서[는도]|[는은도](?:요|\s*어때요?)?\W*$|[它呢]|それ|その",
     re.IGNORECASE,
 )
@@ -56,18 +58,15 @@ def history_terms(
             for term in terms
         ]
 
-    if leans_on_history(text, query):
-        return scaled(_WEIGHTS["leaning"], selects=True)
+    leans = leans_on_history(text, query)
     if not own:
-        return []
-    steering = scaled(_WEIGHTS["standing_alone"], selects=False)
+        return scaled(1.0, selects=True) if leans else []
+    kind = "leaning" if leans else "standing_alone"
+    steering, keeps = scaled(_WEIGHTS[kind], selects=leans), _WEIGHTS[f"{kind}_keeps"]
     first = searcher.search([*query.terms, *steering], facet_filter).best(1)[0].tolist()
-    if all(
-        scores.max() + whole >= _WEIGHTS["first_keeps"] * own
-        for scores, whole in alone.passage_scores(first).values()
-    ):
+    if all(scores.max() + whole >= keeps * own for scores, whole in alone.passage_scores(first).values()):
         return steering
-    return scaled(1 - _WEIGHTS["first_keeps"], selects=False)
+    return scaled(1 - keeps, selects=leans)
 
 
 def leans_on_history(text: str, query: Query) -> bool:
@@ -89,8 +88,15 @@ def _weighed(history: Sequence[str]) -> list[QueryTerm]:
             else f"{message[: _MESSAGE_CHARS - 500]} {message[-500:]}"
         )
         terms = [term for term in parse_query(ends).terms if term.selects]
+        # A word such as "iOS" has a term for each of its parts, and counts once all the same.
+        parts = Counter(term.word for term in terms if term.word.isascii())
         for term in terms:
-            weight = term.weight * _WEIGHTS["older"] ** (age // 2) / math.pow(len(terms), _WEIGHTS["longer"])
+            weight = (
+                term.weight
+                / max(parts[term.word], 1)
+                * _WEIGHTS["older"] ** (age // 2)
+                / math.pow(len(terms), _WEIGHTS["longer"])
+            )
             weights[term.text] = weights.get(term.text, 0.0) + weight
             words.setdefault(term.text, term.word)
     heaviest = sorted(weights, key=lambda text: -weights[text])[:_TERMS_WEIGHED]

@@ -25,7 +25,7 @@ _LATIN_END = "\u0250"
 
 
 def rewritten(searcher: Searcher, text: str, history: Sequence[str], facet_filter: FacetFilter) -> Query:
-    query = _in_the_collections_words(searcher, parse_query(text))
+    query = _in_the_collections_words(searcher, parse_query(text), facet_filter)
     if history:
         query = query._replace(
             terms=(*query.terms, *history_terms(searcher, text, query, history, facet_filter))
@@ -33,7 +33,7 @@ def rewritten(searcher: Searcher, text: str, history: Sequence[str], facet_filte
     return query
 
 
-def _in_the_collections_words(searcher: Searcher, query: Query) -> Query:
+def _in_the_collections_words(searcher: Searcher, query: Query, facet_filter: FacetFilter) -> Query:
     selecting = [term for term in query.terms if term.selects]
     # Of each typed word, the IDF of its commonest term.
     typed: dict[str, float] = {}
@@ -50,25 +50,26 @@ def _in_the_collections_words(searcher: Searcher, query: Query) -> Query:
     added = [*_forms(searcher, words, known, held)] if known else []
     corrections = []
     explained = held | {term.word for term in added}
-    for word in [word for word in words if word not in explained and word.lower() not in EVERYDAY][
-        :_MOST_ABSENT
-    ]:
-        terms, meant = _read_absent(searcher, word, any_language=not languages)
+    absent = [word for word in words if word not in explained and word.lower() not in EVERYDAY]
+    for word in absent[:_MOST_ABSENT]:
+        terms, meant = _read_absent(searcher, word, facet_filter, any_language=not query.language)
         added += terms
         corrections += [(word, meant)] * bool(meant)
     added += _joined(searcher, typed)
     return query._replace(terms=distinct([*query.terms, *added]), corrections=tuple(corrections))
 
 
-def _read_absent(searcher: Searcher, word: str, *, any_language: bool) -> tuple[list[QueryTerm], str]:
+def _read_absent(
+    searcher: Searcher, word: str, facet_filter: FacetFilter, *, any_language: bool
+) -> tuple[list[QueryTerm], str]:
     """Terms for a word that no document has, by the likeliest reading that has any, and its correction if it is one."""
     lower, is_acronym = caseless(word), word.isupper() and len(word) <= _ACRONYM_LETTERS
-    meant = "" if is_acronym else spelling.corrected(searcher, lower, 1)
+    meant = "" if is_acronym else spelling.corrected(searcher, lower, 1, facet_filter)
     if not meant and any_language and (forms := list(_forms(searcher, [word], [], set()))):
         return forms, ""
     if not meant and (parts := word_forms.split_compound(searcher, lower)):
         return [_stem_term(part, _WEIGHTS["compound"], word, Origin.CORRECTION) for part in parts], ""
-    if not (meant := meant or ("" if is_acronym else spelling.corrected(searcher, lower, 2))):
+    if not (meant := meant or ("" if is_acronym else spelling.corrected(searcher, lower, 2, facet_filter))):
         return [], ""
     weight = _WEIGHTS["correction"]
     terms = word_terms(Script.SPACED, meant)

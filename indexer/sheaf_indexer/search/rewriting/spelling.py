@@ -13,6 +13,7 @@ from sheaf.ranking.model import MODEL
 from sheaf.text import analyzer
 from sheaf.text.query import QueryTerm
 from sheaf_indexer.index.protocol import Searcher
+from sheaf_indexer.model.filter import FacetFilter
 
 _COSTS = MODEL["spelling"]
 _VOWELS = "aeiouyаеиоуыэюяё"
@@ -23,16 +24,20 @@ _ALIKE = set(map(frozenset, _SOUND_ALIKE))
 _CANDIDATES = 8
 
 
-def corrected(searcher: Searcher, word: str, edits: int) -> str:
+def corrected(searcher: Searcher, word: str, edits: int, facet_filter: FacetFilter) -> str:
     """The cheapest word within so many edits, and of those the commonest. Empty if none is likely enough."""
     allowed = min(_COSTS["allowed_a_letter"] * len(word), _COSTS["most_allowed"])
     if allowed < edits * _COSTS["slip"]:
         return ""
     costs = sorted((edit_cost(word, other), other) for other in searcher.vocabulary.near(word, edits))
     likely = [(cost, other) for cost, other in costs if cost <= allowed][:_CANDIDATES]
-    idfs = searcher.idfs([QueryTerm(analyzer.stem(other), 1.0, other, True) for _, other in likely])
-    held = [(cost, idf, other) for (cost, other), (idf, found) in zip(likely, idfs, strict=True) if found]
-    return min(held)[2] if held else ""
+    terms = [QueryTerm(analyzer.stem(other), 1.0, other, True) for _, other in likely]
+    rated = zip(likely, searcher.idfs(terms), terms, strict=True)
+    for *_, term in sorted((cost, idf, term.word, term) for (cost, _), (idf, found), term in rated if found):
+        # A correction must not tell of a document that the filter hides.
+        if not facet_filter or searcher.search([term], facet_filter).total:
+            return term.word
+    return ""
 
 
 def edit_cost(typed: str, meant: str) -> float:
