@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from cachetools import FIFOCache, LRUCache
@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 _BODY_CACHE_BYTES = 48 << 20
 _TRACKED_NAMESPACES = 128
 _ATTEMPTS_IN_STEP = 2
+_REMEMBERED_DOCUMENTS = 256
 
 
 class Engine:
@@ -124,6 +125,8 @@ class Snapshot:
     transaction: Transaction
     collection: Collection
     searchers: dict[EntryKind, Searcher]
+    # Ranking and gathering read the same few rows.
+    _documents: dict[int, File] = field(default_factory=dict)
 
     @property
     def revision(self) -> str:
@@ -142,7 +145,14 @@ class Snapshot:
         return files.count(*self.scope, facet_filter) if facet_filter else self.collection.document_count
 
     def documents(self, ids: list[int]) -> list[File]:
-        return files.documents(*self.scope, ids)
+        """Those of `ids` that are documents now, in that order."""
+        known = self._documents
+        if len(known) > _REMEMBERED_DOCUMENTS:
+            known.clear()
+        known |= {
+            file.id: file for file in files.documents(*self.scope, [id for id in ids if id not in known])
+        }
+        return [known[id] for id in ids if id in known]
 
     def bodies(self, wanted: Sequence[File]) -> dict[int, Body]:
         return self.engine.bodies(*self.scope, wanted)

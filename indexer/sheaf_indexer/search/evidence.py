@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -89,17 +90,18 @@ def _evidence(
 ) -> Iterator[EvidenceDocument]:
     """For as many of the leading documents as the batch is likely to have space for."""
     files = [file for _, file in ranked]
-    all_metadata = [file.metadata for file in files]
+    metadata_of = cache(lambda number: files[number].metadata)
     scores = _passage_scores(snapshot, files, ranking, query.phrases)
     lifts = _rerank(snapshot, files, ranking, scores) if ranking and not request.by_path else {}
     per_doc = min(request.chars_per_doc, request.chars)
     by_score = not request.by_path and scores[0].any()
     choose = passage_selection.choose_by_score if by_score else passage_selection.choose_in_order
-    chosen = choose(scores, [each.chars - each.noise_chars for each in all_metadata], per_doc, request.chars)
+    chosen = choose(
+        scores, lambda n: metadata_of(n).chars - metadata_of(n).noise_chars, per_doc, request.chars
+    )
     backlink_counts = links.backlink_counts(*snapshot.scope, [file.id for file in files[: len(chosen)]])
-    for (cursor, file), metadata, numbers, some in zip(
-        with_checkpoints(ranked), all_metadata, chosen, scores, strict=False
-    ):
+    for number, numbers in enumerate(with_checkpoints(chosen)):
+        (cursor, file), metadata, some = ranked[number], metadata_of(number), scores[number]
         linked = backlink_counts.get(file.id, 0)
         document = EvidenceDocument(
             id=file.id,

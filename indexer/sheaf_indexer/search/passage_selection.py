@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -53,9 +53,9 @@ def favour_phrases(scores: Scores, body: Body, phrases: Sequence[str]) -> None:
 
 
 def choose_by_score(
-    scores: Sequence[Scores], lengths: Sequence[int], chars_per_doc: int, chars: int
+    scores: Sequence[Scores], length_of: Callable[[int], int], chars_per_doc: int, chars: int
 ) -> list[list[int]]:
-    """Passage numbers for a leading run of the documents, whose whole `lengths` are given."""
+    """Passage numbers for a leading run of the documents, of which `length_of` gives the whole lengths."""
     sizes = [len(some) for some in scores]
     joined = np.concatenate(scores)
     owners = np.repeat(np.arange(len(sizes)), sizes)
@@ -65,7 +65,7 @@ def choose_by_score(
     chosen: list[list[int]] = [[] for _ in scores]
     remaining, reach = max(_OVERFETCH * chars, _LEAST_FETCHED), 1
     for index, owner in zip(order.tolist(), owners[order].tolist(), strict=True):
-        typical = lengths[owner] / sizes[owner]
+        typical = length_of(owner) / sizes[owner]
         if len(chosen[owner]) * typical < _OVERFETCH * chars_per_doc + 700:
             chosen[owner].append(index - firsts[owner])
             remaining -= typical
@@ -75,12 +75,12 @@ def choose_by_score(
     else:
         reach = len(scores)
     for number in range(reach):
-        if lengths[number] <= chars_per_doc and (remaining > 0 or sizes[number] <= 3):
+        if length_of(number) <= chars_per_doc and (remaining > 0 or sizes[number] <= 3):
             chosen[number] = list(range(sizes[number]))
         elif not chosen[number] and scores[number].any():
             chosen[number] = [int(scores[number].argmax())]
     # A small budget may have space for one document only, which then has to fill it.
-    enough = math.ceil(min(chars_per_doc, _LEAST_OF_FIRST) * sizes[0] / max(lengths[0], 1))
+    enough = math.ceil(min(chars_per_doc, _LEAST_OF_FIRST) * sizes[0] / max(length_of(0), 1))
     if len(chosen[0]) < enough:
         best = np.argsort(-scores[0], kind="stable")[: min(enough, np.count_nonzero(scores[0]))]
         chosen[0] = list({*chosen[0], *best.tolist()})
@@ -88,13 +88,14 @@ def choose_by_score(
 
 
 def choose_in_order(
-    scores: Sequence[Scores], lengths: Sequence[int], chars_per_doc: int, chars: int
+    scores: Sequence[Scores], length_of: Callable[[int], int], chars_per_doc: int, chars: int
 ) -> list[list[int]]:
     """The same, when each document gets its full share whatever the others score."""
+    lengths = list(map(length_of, range(len(scores))))
     shown = np.cumsum(np.minimum(lengths, chars_per_doc) + 40)
     reach = int(np.searchsorted(shown, 1.5 * chars)) + 1
     return [
-        choose_by_score([some], [length], chars_per_doc, chars_per_doc)[0]
+        choose_by_score([some], [length].__getitem__, chars_per_doc, chars_per_doc)[0]
         for some, length in zip(scores[:reach], lengths, strict=False)
     ]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -95,7 +95,7 @@ class Ranking:
 
     @cached_property
     def _thinned(self) -> duplicates.Thinned | None:
-        return duplicates.thinned(self._best_lists, partial(files.signatures, *self._snapshot.scope))
+        return duplicates.thinned(self._best_lists, self._signatures)
 
     @cached_property
     def _sources(self) -> list[Source]:
@@ -111,6 +111,12 @@ class Ranking:
             for id, score in leading.items()
             if id in bodies
         ]
+
+    def _signatures(self, ids: Sequence[int]) -> dict[int, bytes]:
+        if len(ids) > duplicates.WINDOW:
+            return files.signatures(*self._snapshot.scope, ids)
+        # The whole rows of the first few are about to be read anyway.
+        return {file.id: file.signature for file in self._snapshot.documents(list(ids))}
 
     def _own_score(self, id: int) -> float:
         scores, whole = self.passage_scores([id]).get(id, (np.zeros(1, np.float32), 0.0))

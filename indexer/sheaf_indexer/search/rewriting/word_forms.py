@@ -10,6 +10,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
 import Stemmer
 
@@ -43,14 +44,16 @@ _UMLAUT = dict(zip("aouäöü", "äöüaou", strict=True))
 _SHORTEST_PART = 4
 _MOST_FORMS = 6
 
+_languages: WeakKeyDictionary[Searcher, list[str]] = WeakKeyDictionary()
+
 
 def languages_of(searcher: Searcher) -> list[str]:
     """Those of `LANGUAGES` that a fair part of the collection is in."""
-    idfs = searcher.idfs(_MARKERS)
-    counts = Counter(
-        m.word for m, (idf, found) in zip(_MARKERS, idfs, strict=True) if found and idf < _MARKER_IDF
-    )
-    return [code for code, count in counts.items() if count > 1]
+    if (languages := _languages.get(searcher)) is None:
+        rated = zip(_MARKERS, searcher.idfs(_MARKERS), strict=True)
+        counts = Counter(marker.word for marker, (idf, found) in rated if found and idf < _MARKER_IDF)
+        languages = _languages[searcher] = [code for code, count in counts.items() if count > 1]
+    return languages
 
 
 def other_forms(
