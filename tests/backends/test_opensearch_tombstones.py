@@ -43,8 +43,9 @@ def test_only_the_namespaces_tombstones_of_over_a_day_go(tombstones, direct, mon
     direct.write({"kept.md": "otter", "now.md": "otter"})
     direct.write({"now.md": None})
     bury(direct, monkeypatch, ["young.md"], DAY - 3600)
-    bury(Harness(direct.services, "other"), monkeypatch, ["old.md"], DAY + 3600)
     bury(direct, monkeypatch, [f"{number}.md" for number in range(5)], DAY + 3600)
+    # Last, since the erasure that a deletion starts will prune this one within seconds.
+    bury(Harness(direct.services, "other"), monkeypatch, ["old.md"], DAY + 3600)
     expunge(direct)
     assert tombstones() == 3
     direct.write({"0.md": "otter"})
