@@ -103,6 +103,10 @@ def _marked(blocks: list[Block], spans: Iterable[Span]) -> list[Block]:
         end = start + len(block.text)
         first = bisect_right(cuts, start)
         edges = [start, *cuts[first : bisect_right(cuts, end - 1)], end]
+        if len(edges) == 2 and not first % 2 and block.text:
+            marked.append(block)
+            start = end
+            continue
         rest = block
         for number in range(len(edges) - 1):
             if not (piece := block.text[edges[number] - start : edges[number + 1] - start]):
