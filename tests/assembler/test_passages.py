@@ -4,9 +4,7 @@ import pytest
 
 from sheaf import v1
 from tests.support.measures import chars, json_of, lines_of, passages_of
-from tests.support.texts import notes, prose
-
-FILLER = "".join(f"Shelf {n} holds nothing of interest this week. " for n in range(60))
+from tests.support.texts import FILLER, notes, prose
 
 
 @pytest.mark.parametrize("limit", [200, 450, 900])

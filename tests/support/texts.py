@@ -93,3 +93,6 @@ HOSTILE = {
     "nesting": "---\na: " + "[" * 50_000 + "]" * 50_000 + "\n---\n",
     "toml nesting": "+++\na = " + "[" * 50_000 + "]" * 50_000 + "\n+++\n",
 }
+
+
+FILLER = "".join(f"Shelf {n} holds nothing of interest this week. " for n in range(60))

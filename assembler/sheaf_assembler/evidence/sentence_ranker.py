@@ -55,9 +55,7 @@ def sentence_features(sentences: Sentences, rows: range) -> Features:
         "local_idf": _of_best(query.local_idf_weights(terms)),
         "idf_with_previous": _column(map(query.weight, map(or_, terms, before))) / best,
         "idf_with_headings": _of_best(list(map(query.weight, map(or_, terms, sentences.above[among])))),
-        "history_idf": _of_best(
-            [query.weight(rest) if (rest := each & ~query.asked) else 0 for each in terms]
-        ),
+        "history_idf": _of_best([query.weight(each & ~query.asked) for each in terms]),
         "hop_score": hops,
         # A link leads to its block, or else to the first sentence, which says what the thing that was named is.
         "hop_to_opening": _column(

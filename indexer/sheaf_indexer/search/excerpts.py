@@ -39,9 +39,9 @@ def excerpts(body: Body, numbers: Iterable[int], title: str = "") -> Iterator[tu
     """Each with the number of its passage. `numbers` rise."""
     table, ordinal, next_block = body.passage_table, -2, -1
     for number in numbers:
-        (start, offset, line, block, heading), following = table.passages[number : number + 2].tolist()
-        lengths, codes = table.blocks[block : following[3]].T.tolist()
-        text, kinds = body.utf8[start : following[0]].decode(), kinds_of(codes)
+        _, offset, line, block, heading = table.passages[number].tolist()
+        text, lengths, codes = _blocks_of(body, number)
+        kinds = kinds_of(codes)
         own, *above = [*table.trail(heading)] or [""]
         section = (
             shortened(" > ".join(h for h in reversed(above) if h and h != title), _SECTION_CHARS)
@@ -73,14 +73,18 @@ def excerpts(body: Body, numbers: Iterable[int], title: str = "") -> Iterator[tu
 
 def text_of(body: Body, number: int) -> str:
     """The last passage stands in for any later one, as of a document that was rewritten a moment ago."""
-    table = body.passage_table
-    number = min(number, len(table) - 1)
-    (start, _, _, block, _), following = table.passages[number : number + 2].tolist()
-    lengths, codes = table.blocks[block : following[3]].T.tolist()
-    text, ends = body.utf8[start : following[0]].decode(), pairwise(accumulate(lengths, initial=0))
+    text, lengths, codes = _blocks_of(body, min(number, len(body.passage_table) - 1))
+    ends = pairwise(accumulate(lengths, initial=0))
     return "".join(
         [
             " " if kind in HIDDEN else text[first:end]
             for (first, end), kind in zip(ends, kinds_of(codes), strict=True)
         ]
     )
+
+
+def _blocks_of(body: Body, number: int) -> tuple[str, list[int], list[int]]:
+    """A passage's text, and the length and the code of each of its blocks."""
+    row, following = body.passage_table.passages[number : number + 2].tolist()
+    lengths, codes = body.passage_table.blocks[row[3] : following[3]].T.tolist()
+    return body.utf8[row[0] : following[0]].decode(), lengths, codes

@@ -3,9 +3,7 @@
 import pytest
 
 from sheaf import v1
-from tests.support.texts import notes
-
-FILLER = "".join(f"Shelf {n} holds nothing of interest this week. " for n in range(60))
+from tests.support.texts import FILLER, notes
 
 
 @pytest.mark.parametrize(

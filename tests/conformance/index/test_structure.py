@@ -7,7 +7,7 @@ import pytest
 from sheaf import v1
 from sheaf_assembler.budget.tokenizers import counter
 from tests.support.measures import lines_of, passages_of
-from tests.support.texts import notes
+from tests.support.texts import FILLER, notes
 
 CITIES = [f"Town{chr(97 + n // 10)}{chr(97 + n % 10)}ville" for n in range(100)]
 CITIES[63] = "Busan"
@@ -25,7 +25,6 @@ STEPS = [
     "5. Lift the old unit out and set the new one in its place.",
     "6. Open both valves again and look for drips along the seam.",
 ]
-FILLER = "".join(f"Shelf {n} holds nothing of interest this week. " for n in range(60))
 PROCEDURE = f"{FILLER}\n\n{LEAD_IN}\n\n" + "\n".join(STEPS) + f"\n\n{FILLER}\n"
 
 
