@@ -77,6 +77,7 @@ class Served:
     indexer: Channel
     assembler: Channel
     assembler_address: str
+    data_dir: Path
 
 
 @contextmanager
@@ -88,7 +89,16 @@ def serve(data_dir: Path, *options: str, program: Sequence[Argument] = (SHEAF,))
             closing(Channel(addresses["indexer"], "indexer")) as indexer,
             closing(Channel(addresses["assembler"], "assembler")) as assembler,
         ):
-            yield Served(indexer, assembler, addresses["assembler"])
+            yield Served(indexer, assembler, addresses["assembler"], data_dir)
+
+
+def await_vectors(served: Served, collection: str) -> None:
+    """Returns at once if there is no model."""
+    request = v1.GetStatusRequest(collection=collection)
+    while (embedding := served.assembler.call(request, v1.GetStatusResponse).embedding).pending:
+        if embedding.problem:
+            raise BenchmarkError(embedding.problem)
+        time.sleep(0.1)
 
 
 def one_batch(assembler: Channel, request: v1.CollectContextRequest) -> v1.CollectContextResponse:

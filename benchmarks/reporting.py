@@ -32,3 +32,8 @@ def some_of(known: Collection[str]) -> Callable[[str], list[str]]:
         return chosen
 
     return names
+
+
+def against(recall: float, target: float | None) -> str:
+    verdict = "" if target is None else f" ({'meets' if recall >= target else 'misses'} {target})"
+    return f"{recall:.3f}{verdict}"

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Makes each named program available, on the PATH or in .tools/bin, with the package manager it finds.
-# `postgresql`, `pgbouncer` and `opensearch` are several files each, and always go in .tools/<package>.
+# `postgresql`, `pgbouncer`, `opensearch` and `llama.cpp` are several files each, and always go in .tools/<package>.
 set -eu
 tools="$(cd "$(dirname "$0")/.." && pwd)/.tools"
 PATH="$tools/bin:$PATH"
@@ -8,10 +8,11 @@ sudo=; [ "$(id -u)" = 0 ] || sudo=sudo
 has() { command -v "$1" >/dev/null 2>&1; }
 
 # Installs the package $1 in .tools/$1, and links its program $2, if one is named, into .tools/bin.
+# $specs, if set, says more exactly what to install there.
 from_conda_forge() {
   for manager in micromamba mamba conda; do
     if has $manager; then
-      $manager create --quiet --yes --prefix "$tools/$1" --override-channels -c conda-forge "$1" >/dev/null ||
+      $manager create --quiet --yes --prefix "$tools/$1" --override-channels -c conda-forge ${specs:-"$1"} >/dev/null ||
         { rm -rf "${tools:?}/$1"; return 1; }
       mkdir -p "$tools/bin"
       [ $# = 1 ] || ln -sf "$tools/$1/bin/$2" "$tools/bin/$2"
@@ -63,7 +64,8 @@ END
 
 is_installed() {
   case $1 in
-    postgresql) [ -x "$tools/postgresql/bin/initdb" ] ;;
+    postgresql) [ -n "$(find "$tools/postgresql" -name vector.control 2>/dev/null)" ] ;;
+    llama.cpp) [ -x "$tools/llama.cpp/bin/llama-server" ] ;;
     pgbouncer) "$tools/pgbouncer/bin/pgbouncer" --version >/dev/null 2>&1 ;;
     opensearch) [ -d "$tools/opensearch/libexec/opensearch" ] ;;
     *) has "$1" ;;
@@ -80,7 +82,8 @@ for program in "$@"; do
     kube-apiserver) from_conda_forge kubernetes-server kube-apiserver ;;
     promtool) promtool_from_system ;;
     pgbouncer) pgbouncer_from_system ;;
-    postgresql) from_conda_forge postgresql ;;
+    postgresql) (specs="postgresql pgvector" && from_conda_forge postgresql) ;;
+    llama.cpp) (set -f && specs="llama.cpp=*=cpu*" && from_conda_forge llama.cpp) ;;
     # OpenSearch does not start without this folder, which its package leaves out.
     opensearch) from_conda_forge opensearch && mkdir -p "$tools/opensearch/libexec/opensearch/plugins" ;;
     *) from_conda_forge "$program" "$program" ;;

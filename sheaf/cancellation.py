@@ -19,6 +19,9 @@ class Task(Protocol):
     @property
     def is_contended(self) -> bool: ...
 
+    @property
+    def seconds_left(self) -> float | None: ...
+
     def raise_if_cancelled(self) -> None: ...
 
     def checkpoint(self) -> None: ...
@@ -50,6 +53,12 @@ def with_checkpoints(items: Iterable[Item]) -> Iterator[Item]:
 def blocked() -> AbstractContextManager[None]:
     """Lets another call work while this one waits for a lock or another process."""
     return task.blocked() if (task := current_task.get()) else nullcontext()
+
+
+def spare_seconds(most: float) -> float:
+    """How long an optional step may take: at most half of what the caller's deadline leaves."""
+    left = task.seconds_left if (task := current_task.get()) else None
+    return most if left is None else min(most, left / 2)
 
 
 def is_contended() -> bool:

@@ -32,6 +32,8 @@ class Reason(StrEnum):
     EVENT_CONFLICT = auto()
     FOLDER_MISMATCH = auto()
     NOT_A_MEMORY_NOTE = auto()
+    MODEL_REQUIRED = auto()
+    MODEL_UNAVAILABLE = auto()
     STORE_UNUSABLE = auto()
     DISK_FULL = auto()
     UNAUTHENTICATED = auto()
@@ -51,6 +53,8 @@ _CODES: dict[str, grpc.StatusCode] = {
     Reason.EVENT_CONFLICT: grpc.StatusCode.ALREADY_EXISTS,
     Reason.FOLDER_MISMATCH: grpc.StatusCode.FAILED_PRECONDITION,
     Reason.NOT_A_MEMORY_NOTE: grpc.StatusCode.FAILED_PRECONDITION,
+    Reason.MODEL_REQUIRED: grpc.StatusCode.FAILED_PRECONDITION,
+    Reason.MODEL_UNAVAILABLE: grpc.StatusCode.FAILED_PRECONDITION,
     Reason.STORE_UNUSABLE: grpc.StatusCode.FAILED_PRECONDITION,
     Reason.DISK_FULL: grpc.StatusCode.RESOURCE_EXHAUSTED,
     Reason.UNAUTHENTICATED: grpc.StatusCode.UNAUTHENTICATED,

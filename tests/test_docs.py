@@ -49,7 +49,7 @@ def test_every_link_and_named_test_exists():
     assert [path for path in linked + named if not path.exists()] == []
 
 
-@pytest.mark.parametrize("page", ["collecting", "questions", "folders", "sessions", "data"])
+@pytest.mark.parametrize("page", ["collecting", "questions", "models", "folders", "sessions", "data"])
 def test_the_commands_of_a_page_run_in_order(in_a_clone, page):
     lines = [
         line

@@ -20,17 +20,23 @@ def open(
     include: Sequence[str] = (),
     exclude: Sequence[str] = (),
     watch: bool = False,
+    embedding_model: str | None = None,
+    rerank_model: str | None = None,
 ) -> Client:
     """A client over Sheaf inside this process, with `folder` synced into a collection of its own.
 
-    With `watch`, it keeps syncing the folder until it is closed. Other settings come from `SHEAF_…` variables.
+    With `watch`, it keeps syncing the folder until it is closed. Vectors follow in the background, and `status`
+    tells how far they are. Other settings come from `SHEAF_…` variables.
     """
     # Imported late, because the command starts through this package and must start quickly.
     from sheaf_app.embedded_client import EmbeddedClient
     from sheaf_app.settings import Settings
 
     settings = Settings.load(
-        data_dir=None if data_dir is None else os.fspath(data_dir), collection=collection
+        data_dir=None if data_dir is None else os.fspath(data_dir),
+        collection=collection,
+        embedding_model=embedding_model,
+        rerank_model=rerank_model,
     )
     client = EmbeddedClient(settings, folder, include, exclude)
     try:

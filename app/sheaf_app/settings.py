@@ -68,6 +68,19 @@ class Settings:
     opensearch_replicas: int | None = _setting(
         None, "replicas of a new OpenSearch index (default: as the last, or 1)", _within(int, 0, 32)
     )
+    embedding_model: str = _setting(
+        "",
+        "find by meaning too: english, multilingual, a Hugging Face name, a folder or none; the store remembers it",
+    )
+    embedding_url: str = _setting(
+        "", "get that model's vectors from this server with OpenAI's embeddings route"
+    )
+    rerank_model: str = _setting(
+        "",
+        "reorder the best passages: english, multilingual, a Hugging Face name, a folder or none (default)",
+    )
+    rerank_url: str = _setting("", "get that model's scores from this server with a rerank route")
+    model_key: str = _setting("", "the key to send to those two servers")
     signing_keys: str = _setting("", "secrets for tokens, with commas between: the first signs, any verifies")
     tls: bool = _setting(False, "connect with TLS; implied by --tls-ca and --tls-cert", switch)
     tls_ca: str = _setting("", "the PEM file of the authority that signed the server's certificate")
@@ -119,6 +132,10 @@ class Settings:
         import platformdirs
 
         return platformdirs.user_data_path("sheaf")
+
+    @property
+    def names_a_model(self) -> bool:
+        return bool(self.embedding_model or self.embedding_url or self.rerank_model or self.rerank_url)
 
     @property
     def tls_files(self) -> Tls | None:

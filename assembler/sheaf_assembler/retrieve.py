@@ -10,7 +10,7 @@ from sheaf.internal import v1 as internal
 from sheaf.rpc.channel import Channel
 
 _ALL_SOURCES = {v1.SOURCE_DOCUMENTS, v1.SOURCE_SESSIONS, v1.SOURCE_MEMORY}
-# The rest of a reply is its revision.
+# The rest of a reply is its revision and its mode.
 _CANDIDATES_BYTES = MAX_REPLY_BYTES - 100
 
 
@@ -21,6 +21,7 @@ def retrieve(indexer: Channel, request: v1.RetrieveRequest) -> v1.RetrieveRespon
         history=newest_history(request.history),
         sources=sorted(_ALL_SOURCES & set(request.sources) or _ALL_SOURCES),
         limit=size("limit", request.limit, 8, 100),
+        retrieval=request.retrieval,
     )
     reply = indexer.call(ask, internal.FederatedSearchResponse).reply
     # JSON may spell a byte with six, and has its names to add. Most replies are too small for that to matter.

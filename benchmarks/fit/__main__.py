@@ -4,39 +4,47 @@ from __future__ import annotations
 
 import argparse
 import sys
-import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 from benchmarks.fit.examples import (
-    CONFIDENCE_STAGES,
-    CONVERSATION_STAGES,
-    SENTENCE_STAGES,
     Gathered,
-    confidence_examples,
-    conversation_examples,
+    Labelled,
     gathered_for,
-    sentence_examples,
+    labelled_batches,
+    labelled_messages,
+    labelled_sentences,
 )
-from benchmarks.fit.logit import Example, fit
+from benchmarks.fit.logit import fit
 from benchmarks.fit.weights_file import with_fitted
-from benchmarks.processes import BenchmarkError, Served, serve
+from benchmarks.processes import BenchmarkError
 from benchmarks.recall import confidence, report
 from benchmarks.recall.conversation_sets import CONVERSATION_SETS
 from benchmarks.recall.document_sets import DOCUMENT_SETS, family
+from benchmarks.recall.servers import serve_for
 from benchmarks.reporting import print_table, progress
-from sheaf import SheafError
-from sheaf.cache.local import LocalCache
-from sheaf.ranking.model import MODEL, WEIGHTS_FILE, Weights
-from sheaf_indexer.bootstrap import open_engine
-
-# By the stages that they fit, and then by family.
-Examples = dict[tuple[str, ...], dict[str, list[Example]]]
+from sheaf import SheafError, v1
+from sheaf.ranking.model import MODEL, WEIGHTS_FILE, RankingModel, Weights
 
 _DECIMALS = 1
 _JUDGED_QUESTIONS = 120
+# For each mode, the stages that its sentences, its messages and its batches fit. The words' weights come first, and
+# are then held, so a model changes nothing for those who have none.
+_STAGES = {
+    v1.RETRIEVAL_WORDS: (("sentence",), ("event", "recall"), ("confidence",)),
+    v1.RETRIEVAL_HYBRID: (("sentence_meaning",), ("event_meaning",), ("confidence_meaning",)),
+}
+
+
+@dataclass
+class _Training:
+    """One mode's, each by family."""
+
+    sentences: dict[str, list[Labelled]] = field(default_factory=lambda: defaultdict(list))
+    messages: dict[str, list[Labelled]] = field(default_factory=lambda: defaultdict(list))
+    # The questions for confidence. Its examples depend on the sentence weights.
+    judged: dict[str, list[Gathered]] = field(default_factory=lambda: defaultdict(list))
 
 
 def _arguments() -> argparse.Namespace:
@@ -47,45 +55,52 @@ def _arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _examples(data: Path) -> tuple[Examples, dict[str, list[Gathered]]]:
-    """Also, by family, the questions for confidence. Its examples depend on the sentence weights."""
-    examples: Examples = {SENTENCE_STAGES: defaultdict(list), CONVERSATION_STAGES: defaultdict(list)}
-    judged: dict[str, list[Gathered]] = defaultdict(list)
-    with (
-        tempfile.TemporaryDirectory(prefix="sheaf-fit-") as data_dir,
-        serve(Path(data_dir)) as served,
-        closing(open_engine(Path(data_dir), LocalCache())) as engine,
-    ):
-        for name, source in DOCUMENT_SETS.items():
-            progress(f"Computing the features of {name}")
-            documents = source.load(data)
-            whole = list(gathered_for(served, documents, source.max_tokens))
-            examples[SENTENCE_STAGES][family(name)] += sentence_examples(whole)
-            judged[family(name)] += whole[:: -(-len(whole) // _JUDGED_QUESTIONS)]
-            for part in (confidence.halved(documents), *confidence.small_collections(documents)):
-                judged[family(name)] += gathered_for(served, part, source.max_tokens)
-        for name, conversations in CONVERSATION_SETS.items():
-            progress(f"Computing the features of {name}")
-            examples[CONVERSATION_STAGES][family(name)] += conversation_examples(
-                served, engine, conversations.load(data)
-            )
-    return examples, judged
+def _training(arguments: argparse.Namespace) -> list[_Training]:
+    modes = list(_STAGES)[: 1 if arguments.no_models else 2]
+    trainings = [_Training() for _ in modes]
+    for name, source in DOCUMENT_SETS.items():
+        progress(f"Computing the features of {name}")
+        documents = source.load(arguments.data)
+        with serve_for(name, arguments) as served:
+            parts = (documents, confidence.halved(documents), *confidence.small_collections(documents))
+            gathered = [gathered_for(served, part, source.max_tokens, modes) for part in parts]
+        for training, whole, *smaller in zip(trainings, *gathered, strict=True):
+            training.sentences[family(name)] += labelled_sentences(whole)
+            for part in (whole[:: -(-len(whole) // _JUDGED_QUESTIONS)], *smaller):
+                training.judged[family(name)] += part
+    for name, conversations in CONVERSATION_SETS.items():
+        progress(f"Computing the features of {name}")
+        skipped = 0 if conversations.fits_words else 1
+        with serve_for(name, arguments) as served:
+            found = labelled_messages(served, conversations.load(arguments.data), modes[skipped:])
+        for training, labelled in zip(trainings[skipped:], found, strict=True):
+            training.messages[family(name)] += labelled
+    return trainings
 
 
-def _fitted(examples: Examples, judged: dict[str, list[Gathered]], left_out: str = "") -> Weights:
+def _fitted(trainings: list[_Training], left_out: str = "") -> Weights:
     progress(f"Fitting without {left_out}" if left_out else "Fitting")
-    fitted: dict[str, dict[str, float]] = {}
+    fitted = dict(MODEL.fitted)
 
-    def fit_together(stages: tuple[str, ...], groups: list[list[Example]]) -> None:
-        values = iter(fit(groups).tolist())
+    def fit_together(stages: tuple[str, ...], families: Mapping[str, Iterable[Labelled]]) -> None:
+        model = RankingModel(fitted, MODEL.fixed)
+        groups = [
+            [each.example(stages, model) for each in group if stages[0] in each.stages]
+            for name, group in families.items()
+            if name != left_out
+        ]
+        values = iter(fit(list(filter(None, groups))).tolist())
         for stage in stages:
             # Adding zero turns -0.0 into 0.0.
             fitted[stage] = {name: round(next(values), _DECIMALS) + 0.0 for name in MODEL.fitted[stage]}
 
-    for stages, families in examples.items():
-        fit_together(stages, [group for name, group in families.items() if name != left_out])
-    groups = [list(confidence_examples(group, fitted)) for name, group in judged.items() if name != left_out]
-    fit_together(CONFIDENCE_STAGES, groups)
+    for training, (of_sentences, of_messages, of_batches) in zip(trainings, _STAGES.values(), strict=False):
+        fit_together(of_sentences, training.sentences)
+        fit_together(of_messages, training.messages)
+        packing = RankingModel(dict(fitted), MODEL.fixed)
+        fit_together(
+            of_batches, {name: labelled_batches(some, packing) for name, some in training.judged.items()}
+        )
     return fitted
 
 
@@ -99,30 +114,28 @@ def _print_weights(fitted: Weights, held_out: dict[str, Weights]) -> None:
     print_table(["Weight", "Committed", "Fitted", *(f"Without {name}" for name in held_out)], rows)
 
 
-@contextmanager
-def _serve_with(fitted: Weights) -> Iterator[Served]:
-    with tempfile.TemporaryDirectory(prefix="sheaf-fit-") as folder:
-        file = Path(folder, "weights.toml")
-        file.write_text(with_fitted(WEIGHTS_FILE.read_text("utf-8"), fitted), "utf-8")
-        program = (sys.executable, "-m", "benchmarks.fit.with_weights", file)
-        with serve(Path(folder, "data"), program=program) as served:
-            yield served
+def _as_text(fitted: Weights) -> str:
+    return with_fitted(WEIGHTS_FILE.read_text("utf-8"), fitted)
 
 
 def main() -> None:
     arguments = _arguments()
     try:
-        examples, judged = _examples(arguments.data)
-        fitted = _fitted(examples, judged)
+        trainings = _training(arguments)
+        fitted = _fitted(trainings)
         left_out = () if arguments.no_recall else dict.fromkeys(map(family, arguments.sets))
-        held_out = {name: _fitted(examples, judged, name) for name in left_out}
+        held_out = {name: _fitted(trainings, name) for name in left_out}
         _print_weights(fitted, held_out)
         if not arguments.check:
-            WEIGHTS_FILE.write_text(with_fitted(WEIGHTS_FILE.read_text("utf-8"), fitted), "utf-8")
+            WEIGHTS_FILE.write_text(_as_text(fitted), "utf-8")
         elif fitted != MODEL.fitted:
             raise BenchmarkError(f"the fit does not give the weights in {WEIGHTS_FILE.name}")
         if not arguments.no_recall:
-            report.print_all(lambda name: _serve_with(held_out[family(name)]), arguments, peers=False)
+            report.print_all(
+                lambda name: serve_for(name, arguments, weights=_as_text(held_out[family(name)])),
+                arguments,
+                peers=False,
+            )
     except (BenchmarkError, SheafError, OSError, ValueError) as error:
         sys.exit(f"fit: {error}")
 

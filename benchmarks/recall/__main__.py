@@ -5,12 +5,11 @@ from __future__ import annotations
 import argparse
 import shlex
 import sys
-import tempfile
-from contextlib import nullcontext
-from pathlib import Path
 
-from benchmarks.processes import BenchmarkError, serve
+from benchmarks import model_cache
+from benchmarks.processes import BenchmarkError
 from benchmarks.recall import report
+from benchmarks.recall.servers import serve_for
 from sheaf import SheafError
 
 
@@ -26,12 +25,11 @@ def _arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = _arguments()
+    model_cache.install()
     try:
-        with (
-            tempfile.TemporaryDirectory(prefix="sheaf-eval-") as data_dir,
-            serve(Path(data_dir), *arguments.serve) as served,
-        ):
-            report.print_all(lambda _: nullcontext(served), arguments, peers=not arguments.no_peers)
+        report.print_all(
+            lambda name: serve_for(name, arguments, *arguments.serve), arguments, peers=not arguments.no_peers
+        )
     except (BenchmarkError, SheafError, OSError) as error:
         sys.exit(f"eval: {error}")
 

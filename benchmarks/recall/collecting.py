@@ -8,13 +8,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from benchmarks.processes import BenchmarkError, Served, one_batch
+from benchmarks.processes import BenchmarkError, Served, await_vectors, one_batch
 from benchmarks.recall.measure import Question, recall
 from sheaf import v1
 from sheaf_assembler.budget.tokenizers import DEFAULT_TOKENIZER, counter
 
 # A batch that holds this much of the evidence is a hit.
 HIT = 0.5
+Mode = v1.Retrieval.ValueType
 
 
 class Answer(NamedTuple):
@@ -32,17 +33,20 @@ class Collection:
     served: Served
     name: str
 
-    def prompt_request(self, question: Question, max_tokens: int) -> v1.CollectContextRequest:
+    def prompt_request(self, question: Question, max_tokens: int, mode: Mode) -> v1.CollectContextRequest:
         return v1.CollectContextRequest(
             collection=self.name,
             topic=question.text,
             history=question.history,
             format=v1.FORMAT_PROMPT,
             max_tokens=max_tokens,
+            retrieval=mode,
         )
 
-    def answer(self, question: Question, max_tokens: int) -> Answer:
-        reply = one_batch(self.served.assembler, self.prompt_request(question, max_tokens))
+    def answer(self, question: Question, max_tokens: int, mode: Mode = v1.RETRIEVAL_WORDS) -> Answer:
+        reply = one_batch(self.served.assembler, self.prompt_request(question, max_tokens, mode))
+        if reply.batch.retrieval != mode:
+            raise BenchmarkError(f"a model did not answer {question.text!r}")
         if counter(DEFAULT_TOKENIZER)(reply.prompt) > max_tokens:
             raise BenchmarkError(f"the prompt for {question.text!r} is over its budget")
         return Answer(question, recall(question, reply.prompt), reply.batch.confidence)
@@ -58,6 +62,7 @@ def collection_of(served: Served, documents: Mapping[str, str]) -> Iterator[Coll
         for result in results:
             if result.outcome != v1.OUTCOME_CREATED:
                 raise BenchmarkError(f"{result.path} was not stored: {result.message}")
+        await_vectors(served, name)
         yield Collection(served, name)
     finally:
         served.indexer.call(v1.DeleteCollectionRequest(collection=name), v1.DeleteCollectionResponse)

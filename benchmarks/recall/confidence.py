@@ -50,7 +50,9 @@ def auc(answers: Sequence[Answer]) -> float:
     )
 
 
-def print_confidence(whole: Mapping[str, Sequence[Answer]], half: Mapping[str, Sequence[Answer]]) -> None:
+def print_confidence(
+    mode: str, whole: Mapping[str, Sequence[Answer]], half: Mapping[str, Sequence[Answer]]
+) -> None:
     def row(name: str, asked: Sequence[Answer], with_half: Sequence[Answer]) -> list[str]:
         bands: list[list[bool]] = [[] for _ in range(len(_EDGES) + 1)]
         for answer in (*asked, *with_half):
@@ -60,6 +62,6 @@ def print_confidence(whole: Mapping[str, Sequence[Answer]], half: Mapping[str, S
 
     rows = [row(name, whole[name], half[name]) for name in half]
     rows.append(row("all", *([answer for name in half for answer in each[name]] for each in (whole, half))))
-    print("Confidence: its AUC, and the share of hits in each of its bands (batches in brackets)\n")
+    print(f"Confidence, {mode}: its AUC, and the share of hits in each of its bands (batches in brackets)\n")
     bands = (f"{low} to {high}" for low, high in pairwise((0, *_EDGES, 1)))
     print_table(["Set", "AUC", "AUC, half the documents", *bands], rows)

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import json
+import random
 import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from benchmarks.recall.document_sets import unpacked
 from benchmarks.recall.measure import Question, seeded_sample
 
 _QUESTIONS_PER_DIALOGUE = 50
 _UNANSWERABLE_CATEGORY = 5
+_PREFERENCE_CHATS = 8
 
 
 class Message(NamedTuple):
@@ -25,7 +29,7 @@ class Message(NamedTuple):
     @property
     def line(self) -> str:
         """As a peer shows it."""
-        return f"{self.name}: {self.content}\n"
+        return f"{self.name or self.role}: {self.content}\n"
 
 
 @dataclass(frozen=True)
@@ -82,16 +86,72 @@ def _load_qmsum(file: Path) -> list[Conversation]:
         return [_meeting(json.loads(line)) for line in lines]
 
 
+def _ending_on_a_question(messages: list[Message]) -> list[Message]:
+    """A prompt is built after a message of the user's."""
+    spoken = [message for message in messages if message.content.strip()]
+    return [*spoken, Message("user", "", "One more question.", spoken[-1].create_time)]
+
+
+def _months_of_chat(record: dict[str, Any]) -> Conversation:
+    times = [
+        datetime.strptime(date, "%Y/%m/%d (%a) %H:%M").replace(tzinfo=UTC)
+        for date in record["haystack_dates"]
+    ]
+    messages, evidence = [], []
+    for number in sorted(range(len(times)), key=times.__getitem__):
+        for turn in record["haystack_sessions"][number]:
+            messages.append(Message(turn["role"], "", turn["content"], times[number]))
+            evidence += [turn["content"]] * bool(turn.get("has_answer"))
+    asked = [Question(record["question"], evidence)] * bool(evidence)
+    return Conversation(_ending_on_a_question(messages), asked)
+
+
+def _load_longmemeval(file: Path) -> list[Conversation]:
+    return [_months_of_chat(json.loads(data)) for data in unpacked(file).values()]
+
+
+def _load_prefeval(file: Path) -> list[Conversation]:
+    """Each conversation is the set's filler chats, shuffled together with one stated preference of each topic."""
+    members, generator = unpacked(file), random.Random(0)
+    chats = [
+        [Message(turn["role"], "", turn["content"]) for turn in chat["conversation"]]
+        for chat in json.loads(members["benchmark_dataset/filtered_inter_turns.json"])
+    ]
+    drawn = [
+        generator.sample(json.loads(data), _PREFERENCE_CHATS)
+        for name, data in members.items()
+        if "explicit_preference" in name
+    ]
+    conversations = []
+    for number in range(_PREFERENCE_CHATS):
+        stated = [topic[number] for topic in drawn]
+        mixed = chats + [
+            [Message("user", "", s["preference"]), Message("assistant", "", "Noted.")] for s in stated
+        ]
+        generator.shuffle(mixed)
+        questions = [Question(each["question"], [each["preference"]]) for each in stated]
+        conversations.append(Conversation(_ending_on_a_question(list(chain(*mixed))), questions))
+    return conversations
+
+
 class ConversationSource(NamedTuple):
     read: Callable[[Path], list[Conversation]]
     location: str
-    target: float
+    # By words, and with a model.
+    targets: tuple[float, float]
+    # The others fit only what a model adds.
+    fits_words: bool = True
+    model: str = "english"
 
     def load(self, data: Path) -> list[Conversation]:
         return self.read(data / self.location)
 
 
 CONVERSATION_SETS = {
-    "locomo": ConversationSource(_load_locomo, "locomo/locomo10.zip", 0.84),
-    "qmsum": ConversationSource(_load_qmsum, "qmsum/val.jsonl", 0.45),
+    "locomo": ConversationSource(_load_locomo, "locomo/locomo10.zip", (0.84, 0.865)),
+    "qmsum": ConversationSource(_load_qmsum, "qmsum/val.jsonl", (0.45, 0.582)),
+    "longmemeval": ConversationSource(
+        _load_longmemeval, "longmemeval/longmemeval.tar.xz", (0.86, 0.9), fits_words=False
+    ),
+    "prefeval": ConversationSource(_load_prefeval, "prefeval/prefeval.tar.xz", (0.3, 0.8), fits_words=False),
 }

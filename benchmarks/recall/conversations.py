@@ -8,10 +8,11 @@ from itertools import islice
 from statistics import fmean
 
 from benchmarks.processes import Served
+from benchmarks.recall.collecting import Mode
 from benchmarks.recall.conversation_sets import CONVERSATION_SETS, Conversation, Message
 from benchmarks.recall.measure import recall
 from benchmarks.recall.prompting import session_of
-from benchmarks.reporting import ABSENT, print_table
+from benchmarks.reporting import ABSENT, against, print_table
 from sheaf import v1
 from sheaf_assembler.budget.tokenizers import DEFAULT_TOKENIZER, counter
 
@@ -43,22 +44,31 @@ def _bm25_cell(conversations: list[Conversation]) -> str:
     return f"{message_recall(conversations, _MAX_TOKENS):.3f}"
 
 
-def recall_row(served: Served, name: str, conversations: list[Conversation], *, peers: bool) -> list[str]:
-    found, trimmed = [], []
+def recall_row(
+    served: Served, name: str, conversations: list[Conversation], *, peers: bool, models: bool
+) -> list[str]:
+    found: dict[Mode, list[float]] = {
+        mode: [] for mode in (v1.RETRIEVAL_WORDS, v1.RETRIEVAL_HYBRID)[: 1 + models]
+    }
+    trimmed = []
     for conversation in conversations:
         trimmed += _recalls(conversation, _trimmed(conversation.messages, _MAX_TOKENS))
-        with session_of(served, conversation.messages) as session:
-            found += [
-                recall(asked, session.prompt(_MAX_TOKENS, asked.text)) for asked in conversation.questions
-            ]
-    mean, target = fmean(found), CONVERSATION_SETS[name].target
+        with session_of(served, conversation.messages, vectors=models) as session:
+            for mode, recalls in found.items():
+                recalls += [
+                    recall(q, session.prompt(_MAX_TOKENS, q.text, mode=mode)) for q in conversation.questions
+                ]
     beside = [f"{fmean(trimmed):.3f}", _bm25_cell(conversations) if peers else ABSENT]
-    return [name, str(len(found)), *beside, f"{mean:.3f}", str(target), "yes" if mean >= target else "no"]
+    own = [
+        against(fmean(recalls), target)
+        for recalls, target in zip(found.values(), CONVERSATION_SETS[name].targets, strict=False)
+    ]
+    return [name, str(len(trimmed)), *beside, *own, *[ABSENT] * (not models)]
 
 
 def print_recall(rows: list[list[str]]) -> None:
     print(f"Evidence recall from conversations in {_MAX_TOKENS:,} tokens\n")
-    print_table(["Set", "Questions", "Trimming", "BM25 over messages", "Sheaf", "Target", "Met"], rows)
+    print_table(["Set", "Questions", "Trimming", "BM25 over messages", "Sheaf, words", "Sheaf, hybrid"], rows)
 
 
 def _stretches(conversation: Conversation, tokens: int) -> Iterator[Conversation]:

@@ -69,7 +69,7 @@ def _load_squad(file: Path) -> DocumentSet:
     return DocumentSet(documents, seeded_sample(questions, _SQUAD_QUESTIONS))
 
 
-def _unpacked(archive: Path) -> dict[str, str]:
+def unpacked(archive: Path) -> dict[str, str]:
     with tarfile.open(archive) as tar:
         return {member.name: file.read().decode() for member in tar if (file := tar.extractfile(member))}
 
@@ -88,7 +88,7 @@ def _pooled(titled_paragraphs: Iterable[tuple[str, str]]) -> tuple[dict[str, str
 
 
 def _load_helpdesk(language: str, folder: Path) -> DocumentSet:
-    files = _unpacked(folder / "helpdesk.tar.xz")
+    files = unpacked(folder / "helpdesk.tar.xz")
     prefix = f"{language}/"
     questions = [
         Question(
@@ -104,7 +104,7 @@ def _load_helpdesk(language: str, folder: Path) -> DocumentSet:
 
 def _load_clapnq(archive: Path) -> DocumentSet:
     """The evidence is the sentences that the first annotator to choose any chose."""
-    files = _unpacked(archive)
+    files = unpacked(archive)
     answered, rest = (
         _records(files[f"annotated_data/dev/clapnq_dev_{kind}.jsonl"])
         for kind in ("answerable", "unanswerable")
@@ -123,7 +123,7 @@ def _load_clapnq(archive: Path) -> DocumentSet:
 
 
 def _load_hotpotqa(archive: Path) -> DocumentSet:
-    rows = json.loads(_unpacked(archive)["data/hotpotqa_train.json"])
+    rows = json.loads(unpacked(archive)["data/hotpotqa_train.json"])
     documents, paths = _pooled((title, "".join(parts)) for row in rows for title, parts in row["context"])
     questions = []
     for row in rows:
@@ -135,7 +135,7 @@ def _load_hotpotqa(archive: Path) -> DocumentSet:
 
 def _load_mtrag(archive: Path) -> DocumentSet:
     """Each passage is a document. The questions are the follow-ups that have an answer."""
-    files = _unpacked(archive)
+    files = unpacked(archive)
     tasks = _records(files["mtragun-human/generation_tasks/reference.jsonl"])
     rated = json.loads(files["mtrag-human/evaluations/reference_subset_with_human_evaluations.json"])
     passages = [*rated["documents"], *(passage for task in tasks for passage in task["contexts"])]
@@ -157,6 +157,7 @@ class DocumentSource(NamedTuple):
     max_tokens: int = 500
     # The set with which it is reported, if not alone.
     part_of: str = ""
+    model: str = "english"
 
     def load(self, data: Path) -> DocumentSet:
         return self.read(data / self.location)
@@ -164,15 +165,17 @@ class DocumentSource(NamedTuple):
 
 DOCUMENT_SETS = {
     "helpdesk-en": DocumentSource(partial(_load_helpdesk, "en"), "helpdesk", part_of="helpdesk"),
-    "helpdesk-ko": DocumentSource(partial(_load_helpdesk, "ko"), "helpdesk", part_of="helpdesk"),
+    "helpdesk-ko": DocumentSource(
+        partial(_load_helpdesk, "ko"), "helpdesk", part_of="helpdesk", model="multilingual"
+    ),
     "mtrag": DocumentSource(_load_mtrag, "mtrag/mtrag.tar.xz", 2000),
     "hotpotqa": DocumentSource(_load_hotpotqa, "hotpotqa/hotpotqa.tar.xz"),
     "clapnq": DocumentSource(_load_clapnq, "clapnq/clapnq.tar.xz"),
     "chunking": DocumentSource(_load_chunking, "chunking"),
-    "korquad": DocumentSource(_load_squad, "korquad/KorQuAD_v1.0_dev.json"),
-    "xquad-zh": DocumentSource(_load_squad, "xquad/xquad.zh.json"),
-    "xquad-de": DocumentSource(_load_squad, "xquad/xquad.de.json"),
-    "xquad-th": DocumentSource(_load_squad, "xquad/xquad.th.json"),
+    "korquad": DocumentSource(_load_squad, "korquad/KorQuAD_v1.0_dev.json", model="multilingual"),
+    "xquad-zh": DocumentSource(_load_squad, "xquad/xquad.zh.json", model="multilingual"),
+    "xquad-de": DocumentSource(_load_squad, "xquad/xquad.de.json", model="multilingual"),
+    "xquad-th": DocumentSource(_load_squad, "xquad/xquad.th.json", model="multilingual"),
 }
 
 

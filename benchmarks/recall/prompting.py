@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from benchmarks.processes import BenchmarkError, Served
+from benchmarks.processes import BenchmarkError, Served, await_vectors
 from benchmarks.recall.conversation_sets import Message
 from sheaf import v1
 from sheaf.batches import batched_by_size
@@ -26,6 +26,7 @@ class Session:
         max_tokens: int,
         query: str = "",
         method: v1.SummaryMethod.ValueType = v1.SUMMARY_METHOD_UNSPECIFIED,
+        mode: v1.Retrieval.ValueType = v1.RETRIEVAL_WORDS,
     ) -> str:
         request = v1.BuildPromptRequest(
             collection=self.collection,
@@ -33,11 +34,14 @@ class Session:
             max_tokens=max_tokens,
             query=query,
             summary_method=method,
+            retrieval=mode,
         )
-        prompt = self.served.assembler.call(request, v1.BuildPromptResponse).prompt
-        if counter(DEFAULT_TOKENIZER)(prompt) > max_tokens:
+        reply = self.served.assembler.call(request, v1.BuildPromptResponse)
+        if reply.retrieval != mode:
+            raise BenchmarkError(f"a model did not answer {query!r}")
+        if counter(DEFAULT_TOKENIZER)(reply.prompt) > max_tokens:
             raise BenchmarkError(f"a prompt is over its budget of {max_tokens} tokens")
-        return prompt
+        return reply.prompt
 
 
 def _event(message: Message) -> v1.Event:
@@ -48,12 +52,14 @@ def _event(message: Message) -> v1.Event:
 
 
 @contextmanager
-def session_of(served: Served, messages: Sequence[Message]) -> Iterator[Session]:
+def session_of(served: Served, messages: Sequence[Message], *, vectors: bool = False) -> Iterator[Session]:
     name = f"eval-{uuid.uuid4().hex[:8]}"
     for batch in batched_by_size([_event(message) for message in messages]):
         request = v1.AppendEventsRequest(collection=name, session_id=SESSION_ID, events=batch)
         served.assembler.call(request, v1.AppendEventsResponse)
     try:
+        if vectors:
+            await_vectors(served, name)
         yield Session(served, name)
     finally:
         served.indexer.call(v1.DeleteCollectionRequest(collection=name), v1.DeleteCollectionResponse)

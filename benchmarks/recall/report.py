@@ -13,13 +13,18 @@ from benchmarks.processes import Served
 from benchmarks.recall import confidence, conversations
 from benchmarks.recall.collecting import Answer, collection_of
 from benchmarks.recall.conversation_sets import CONVERSATION_SETS
-from benchmarks.recall.document_sets import DOCUMENT_SETS, DocumentSet
-from benchmarks.reporting import ABSENT, print_table, progress, some_of
+from benchmarks.recall.document_sets import DOCUMENT_SETS, DocumentSet, DocumentSource
+from benchmarks.reporting import ABSENT, against, print_table, progress, some_of
+from sheaf import v1
 
 # From a set's name, the server that measures it.
 ServerFor = Callable[[str], AbstractContextManager[Served]]
 
-_TARGETS = {
+_WORDS, _HYBRID, _RERANKED = "Sheaf, words", "Sheaf, hybrid", "Sheaf, reranked"
+_MODES = {_WORDS: v1.RETRIEVAL_WORDS, _HYBRID: v1.RETRIEVAL_HYBRID, _RERANKED: v1.RETRIEVAL_RERANKED}
+_STOCK, _TUNED, _PEER_HYBRID = "LlamaIndex, stock", "LlamaIndex, tuned", "LlamaIndex, hybrid"
+_COLUMNS = (_STOCK, _TUNED, _WORDS, _PEER_HYBRID, _HYBRID, _RERANKED)
+_WORDS_TARGETS = {
     "helpdesk": 0.54,
     "helpdesk: typo": 0.85,
     "helpdesk: steps": 0.85,
@@ -35,6 +40,13 @@ _TARGETS = {
     "xquad-de": 0.958,
     "xquad-th": 0.905,
 }
+_TARGETS = {
+    _WORDS: _WORDS_TARGETS,
+    _HYBRID: {"helpdesk": 0.62, "clapnq": 0.975},
+    _RERANKED: {"helpdesk": 0.65},
+}
+# Where a whole set has no target with a model, it may fall this far under what words find.
+_NO_LESS = 0.01
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,6 +54,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     sets = [*DOCUMENT_SETS, *CONVERSATION_SETS]
     parser.add_argument(
         "--sets", type=some_of(sets), default=sets, help=f"measure only these: {','.join(sets)}"
+    )
+    parser.add_argument("--no-models", action="store_true", help="measure words alone")
+    parser.add_argument(
+        "--rerank",
+        type=some_of(list(DOCUMENT_SETS)),
+        default=["helpdesk-en", "helpdesk-ko"],
+        help="also rerank these sets, at about half a second a question (default: helpdesk's)",
     )
     parser.add_argument("--no-confidence", action="store_true", help="leave out the tables of confidence")
     parser.add_argument("--no-compression", action="store_true", help="leave out the table of compression")
@@ -55,7 +74,9 @@ def print_all(server_for: ServerFor, arguments: argparse.Namespace, *, peers: bo
         progress(f"Measuring {name}")
         loaded = CONVERSATION_SETS[name].load(arguments.data)
         with server_for(name) as served:
-            recalls.append(conversations.recall_row(served, name, loaded, peers=peers))
+            recalls.append(
+                conversations.recall_row(served, name, loaded, peers=peers, models=not arguments.no_models)
+            )
             if not arguments.no_compression:
                 compressions += conversations.compression_rows(served, name, loaded)
     if recalls:
@@ -64,53 +85,64 @@ def print_all(server_for: ServerFor, arguments: argparse.Namespace, *, peers: bo
         conversations.print_compression(compressions)
 
 
-def _peer_recalls(data: DocumentSet, max_tokens: int) -> list[list[float]]:
-    from benchmarks.recall.peers import stock_recalls, tuned_recalls
+def _peer_recalls(data: DocumentSet, source: DocumentSource, *, models: bool) -> dict[str, list[float]]:
+    from benchmarks.recall.peers import hybrid_recalls, stock_recalls, tuned_recalls
 
-    return [peer(data, max_tokens) for peer in (stock_recalls, tuned_recalls)]
+    found = {_STOCK: stock_recalls(data, source.max_tokens), _TUNED: tuned_recalls(data, source.max_tokens)}
+    return found | ({_PEER_HYBRID: hybrid_recalls(data, source.max_tokens, source.model)} if models else {})
 
 
 def _print_documents(
     server_for: ServerFor, names: list[str], arguments: argparse.Namespace, *, peers: bool
 ) -> None:
-    whole, half = defaultdict[str, list[Answer]](list), defaultdict[str, list[Answer]](list)
-    # By the name of a row, the recall of each question: the peers' and then Sheaf's.
-    recalls: dict[str, list[tuple[float, ...]]] = defaultdict(list)
+    # By column, and then by row.
+    whole, half = ({mode: defaultdict[str, list[Answer]](list) for mode in _MODES} for _ in range(2))
+    # By row, and then by column.
+    recalls: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for name in names:
         progress(f"Measuring {name}")
         source = DOCUMENT_SETS[name]
         data, row = source.load(arguments.data), source.part_of or name
+        modes = list(_MODES)[: 1 if arguments.no_models else 2 + (name in arguments.rerank)]
         with server_for(name) as served:
-            answers = _answers(served, data, source.max_tokens)
-            if not arguments.no_confidence:
-                half[row] += _answers(served, confidence.halved(data), source.max_tokens)
-        whole[row] += answers
-        beside = _peer_recalls(data, source.max_tokens) if peers else []
-        for answer, *others in zip(answers, *beside, strict=True):
-            kind = answer.question.kind and f"{row}: {answer.question.kind}"
-            for each in filter(None, dict.fromkeys([row, name, kind]) if answer.question.evidence else ()):
-                recalls[each].append((*others, answer.recall))
+            answers = _answers(served, data, source.max_tokens, modes)
+            halved = (
+                {}
+                if arguments.no_confidence
+                else _answers(served, confidence.halved(data), source.max_tokens, modes)
+            )
+        for mode, some in halved.items():
+            whole[mode][row] += answers[mode]
+            half[mode][row] += some
+        columns = {mode: [answer.recall for answer in some] for mode, some in answers.items()}
+        columns |= _peer_recalls(data, source, models=not arguments.no_models) if peers else {}
+        for number, question in enumerate(data.questions):
+            kind = question.kind and f"{row}: {question.kind}"
+            for each in filter(None, dict.fromkeys([row, name, kind]) if question.evidence else ()):
+                for column, values in columns.items():
+                    recalls[each][column].append(values[number])
     print("Evidence recall in 500 tokens, and in 2,000 for mtrag\n")
-    print_table(
-        ["Set", "Questions", "LlamaIndex, stock", "LlamaIndex, tuned", "Sheaf", "Target", "Met"],
-        [_recall_row(name, each) for name, each in recalls.items()],
-    )
-    if half:
-        confidence.print_confidence(whole, half)
+    print_table(["Set", "Questions", *_COLUMNS], [_recall_row(name, each) for name, each in recalls.items()])
+    for mode in _MODES:
+        if half[mode]:
+            confidence.print_confidence(mode.removeprefix("Sheaf, "), whole[mode], half[mode])
 
 
-def _answers(served: Served, data: DocumentSet, max_tokens: int) -> list[Answer]:
+def _answers(served: Served, data: DocumentSet, max_tokens: int, modes: list[str]) -> dict[str, list[Answer]]:
     with collection_of(served, data.documents) as collection:
-        return [collection.answer(question, max_tokens) for question in data.questions]
+        return {
+            mode: [collection.answer(q, max_tokens, _MODES[mode]) for q in data.questions] for mode in modes
+        }
 
 
-def _recall_row(name: str, recalls: list[tuple[float, ...]]) -> list[str]:
-    means, target = [fmean(column) for column in zip(*recalls, strict=True)], _TARGETS.get(name)
-    verdict = [str(target), "yes" if means[-1] >= target else "no"] if target else [ABSENT, ABSENT]
-    return [
-        name,
-        str(len(recalls)),
-        *[ABSENT] * (3 - len(means)),
-        *(f"{mean:.3f}" for mean in means),
-        *verdict,
-    ]
+def _recall_row(name: str, recalls: dict[str, list[float]]) -> list[str]:
+    count = len(recalls[_WORDS])
+    means = {column: fmean(values) for column, values in recalls.items() if len(values) == count}
+
+    def cell(column: str) -> str:
+        no_less = round(means[_WORDS] - _NO_LESS, 3) if column == _HYBRID and name in DOCUMENT_SETS else None
+        return (
+            against(means[column], _TARGETS.get(column, {}).get(name, no_less)) if column in means else ABSENT
+        )
+
+    return [name, str(count), *map(cell, _COLUMNS)]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from sheaf.cache.protocol import Cache
 from sheaf.errors import Reason, SheafError, missing_extra
+from sheaf_indexer.embedding.models import Models
 from sheaf_indexer.engine import Engine
 from sheaf_indexer.index.change_feed import open_feed
 from sheaf_indexer.index.local.index import LocalIndex
@@ -22,7 +23,6 @@ from sheaf_indexer.rpc.indexer_service import IndexerServicer
 from sheaf_indexer.rpc.log_service import LogServicer
 from sheaf_indexer.rpc.mirror_service import MirrorServicer
 from sheaf_indexer.rpc.note_service import NoteServicer
-from sheaf_indexer.search.lexical import LexicalRetriever
 from sheaf_indexer.store import migrations, schema
 from sheaf_indexer.store.sql.protocol import Database
 from sheaf_indexer.store.sql.sqlite import SqliteDatabase
@@ -77,13 +77,13 @@ def _open_index(data_dir: Path, database: Database, opensearch: OpenSearchSettin
     return OpenSearchIndex(opensearch, store, partial(open_feed, database))
 
 
-def indexer_servicers(writer: Writer, signing_keys: Sequence[str] = ()) -> dict[str, object]:
-    engine, retriever = writer.engine, LexicalRetriever()
+def indexer_servicers(writer: Writer, models: Models, signing_keys: Sequence[str] = ()) -> dict[str, object]:
+    engine = writer.engine
     return {
-        "sheaf.v1.IndexerService": IndexerServicer(engine, writer, retriever, signing_keys),
-        "sheaf.internal.v1.BrowsingService": BrowsingServicer(engine),
-        "sheaf.internal.v1.EvidenceService": EvidenceServicer(engine, retriever),
-        "sheaf.internal.v1.LogService": LogServicer(engine, retriever),
+        "sheaf.v1.IndexerService": IndexerServicer(writer, models, signing_keys),
+        "sheaf.internal.v1.BrowsingService": BrowsingServicer(engine, models),
+        "sheaf.internal.v1.EvidenceService": EvidenceServicer(engine, models),
+        "sheaf.internal.v1.LogService": LogServicer(engine, models),
         "sheaf.internal.v1.MirrorService": MirrorServicer(engine, writer),
         "sheaf.internal.v1.NoteService": NoteServicer(engine.database),
     }

@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias, TypedDict
 from sheaf import v1
 
 Source: TypeAlias = Literal["documents", "sessions", "memory"] | int
+Retrieval: TypeAlias = Literal["words", "hybrid", "reranked"] | int
 SummaryMethod: TypeAlias = Literal["simple", "smart", "extractive"] | int
 
 
@@ -51,6 +52,7 @@ class Listed(Paged, total=False):
 
 class Find(Filtered, total=False):
     limit: int
+    retrieval: Retrieval
 
 
 class Collect(Filtered, total=False):
@@ -71,6 +73,7 @@ class Collect(Filtered, total=False):
     reserved_chars: int
     history: Sequence[str]
     min_confidence: float
+    retrieval: Retrieval
 
 
 class LoadMemory(TypedDict, total=False):
@@ -101,6 +104,7 @@ class Retrieve(TypedDict, total=False):
     sources: Sequence[Source]
     limit: int
     history: Sequence[str]
+    retrieval: Retrieval
 
 
 class EventFields(TypedDict, total=False):
@@ -138,3 +142,4 @@ class View(Settings, total=False):
     query: str
     sources: Sequence[Source]
     template: Literal["plain", "chatml", "llama", "polyglot"] | int
+    retrieval: Retrieval

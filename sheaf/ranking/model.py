@@ -43,5 +43,8 @@ class RankingModel:
             raise ValueError(f"in the stage {stage}, {min(unpaired)} has a weight or a feature but not both")
         return np.add.reduce([weights[name] * values for name, values in features.items()])  # type: ignore[no-any-return]
 
+    def summed_logits(self, stages: Mapping[str, Features]) -> Floats:
+        return np.add.reduce([self.logits(stage, features) for stage, features in stages.items()])  # type: ignore[no-any-return]
+
 
 MODEL = RankingModel.load(WEIGHTS_FILE)

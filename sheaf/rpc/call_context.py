@@ -41,6 +41,11 @@ class Call:
     def is_contended(self) -> bool:
         return bool(self.permit and self.permit.admission.is_shared)
 
+    @property
+    def seconds_left(self) -> float | None:
+        left = self.context.time_remaining()
+        return None if left is None or left > _NO_DEADLINE_SECONDS else left
+
     def raise_if_cancelled(self) -> None:
         if not self.context.is_active():
             code = grpc.StatusCode.DEADLINE_EXCEEDED if seconds_left() == 0 else grpc.StatusCode.CANCELLED
@@ -82,9 +87,7 @@ def current_caller() -> Caller:
 
 
 def seconds_left() -> float | None:
-    call = current_call.get()
-    left = call.context.time_remaining() if call else None
-    return None if left is None or left > _NO_DEADLINE_SECONDS else left
+    return call.seconds_left if (call := current_call.get()) else None
 
 
 def admit_resumed(request: Any) -> None:

@@ -9,6 +9,7 @@ from .filter_pb2 import *
 from .indexer_pb2 import *
 from .indexer_pb2_grpc import *
 from .memory_pb2 import *
+from .models_pb2 import *
 from .reading_pb2 import *
 from .retrieve_pb2 import *
 from .session_pb2 import *

@@ -24,41 +24,42 @@ _sym_db = _symbol_database.Default()
 
 from sheaf.v1 import filter_pb2 as sheaf_dot_v1_dot_filter__pb2
 from sheaf.v1 import memory_pb2 as sheaf_dot_v1_dot_memory__pb2
+from sheaf.v1 import models_pb2 as sheaf_dot_v1_dot_models__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16sheaf/v1/collect.proto\x12\x08sheaf.v1\x1a\x15sheaf/v1/filter.proto\x1a\x15sheaf/v1/memory.proto\"\xb1\x04\n\x15\x43ollectContextRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05topic\x18\x02 \x01(\t\x12 \n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x10.sheaf.v1.Filter\x12\x1e\n\x05scope\x18\x04 \x01(\x0e\x32\x0f.sheaf.v1.Scope\x12\x1e\n\x05order\x18\x05 \x01(\x0e\x32\x0f.sheaf.v1.Order\x12\x10\n\x08max_docs\x18\x06 \x01(\x05\x12\x19\n\x11max_chars_per_doc\x18\x07 \x01(\x05\x12\x18\n\x10max_output_chars\x18\x08 \x01(\x05\x12\x12\n\nmax_tokens\x18\t \x01(\x05\x12\x11\n\ttokenizer\x18\n \x01(\t\x12\x33\n\x10\x63ompression_mode\x18\x0b \x01(\x0e\x32\x19.sheaf.v1.CompressionMode\x12 \n\x06\x66ormat\x18\x0c \x01(\x0e\x32\x10.sheaf.v1.Format\x12)\n\x0bmemory_mode\x18\r \x01(\x0e\x32\x14.sheaf.v1.MemoryMode\x12\x13\n\x0bmemory_path\x18\x0e \x01(\t\x12\x12\n\x05quiet\x18\x0f \x01(\x08H\x00\x88\x01\x01\x12\x13\n\x0bmax_batches\x18\x10 \x01(\x05\x12\x1a\n\x12\x63ontinuation_token\x18\x11 \x01(\t\x12\x16\n\x0ereserved_chars\x18\x12 \x01(\x05\x12\x0f\n\x07history\x18\x13 \x03(\t\x12\x16\n\x0emin_confidence\x18\x14 \x01(\x01\x42\x08\n\x06_quiet\"\xad\x02\n\x16\x43ollectContextResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12%\n\tdocuments\x18\x02 \x03(\x0b\x32\x12.sheaf.v1.Document\x12\x0e\n\x06prompt\x18\x03 \x01(\t\x12\x1e\n\x05\x62\x61tch\x18\x04 \x01(\x0b\x32\x0f.sheaf.v1.Batch\x12-\n\rmemory_packet\x18\x05 \x01(\x0b\x32\x16.sheaf.v1.MemoryPacket\x12+\n\x0cmemory_write\x18\x06 \x01(\x0b\x32\x15.sheaf.v1.MemoryWrite\x12\"\n\x05\x63\x61\x63he\x18\x07 \x01(\x0b\x32\x13.sheaf.v1.CacheInfo\x12*\n\x0b\x63ompression\x18\x08 \x01(\x0b\x32\x15.sheaf.v1.Compression\"\x8c\x02\n\x08\x44ocument\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0c\n\x04tags\x18\x03 \x03(\t\x12\x10\n\x08\x64oc_hash\x18\x04 \x01(\t\x12&\n\trelevance\x18\x05 \x01(\x0e\x32\x13.sheaf.v1.Relevance\x12#\n\x08passages\x18\x06 \x03(\x0b\x32\x11.sheaf.v1.Passage\x12\x0f\n\x07summary\x18\x07 \x01(\t\x12&\n\x05stats\x18\x08 \x01(\x0b\x32\x17.sheaf.v1.DocumentStats\x12\x11\n\tbacklinks\x18\t \x03(\t\x12\x17\n\x0f\x62\x61\x63klinks_count\x18\n \x01(\x05\x12\x11\n\ttruncated\x18\x0b \x01(\x08\"\x86\x01\n\x07Passage\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x12\n\nstart_line\x18\x02 \x01(\x05\x12\x10\n\x08\x65nd_line\x18\x03 \x01(\x05\x12\x14\n\x0cstart_offset\x18\x04 \x01(\x05\x12\x0f\n\x07heading\x18\x05 \x01(\t\x12\x0f\n\x07section\x18\x06 \x01(\t\x12\x0f\n\x07partial\x18\x07 \x01(\x08\"-\n\rDocumentStats\x12\r\n\x05\x63hars\x18\x01 \x01(\x05\x12\r\n\x05words\x18\x02 \x01(\x05\"\xdf\x02\n\x05\x42\x61tch\x12\x15\n\rmatched_total\x18\x01 \x01(\x05\x12\x17\n\x0ftotal_documents\x18\x02 \x01(\x05\x12\x19\n\x0cstart_cursor\x18\x03 \x01(\x05H\x00\x88\x01\x01\x12\x16\n\x0eprocessed_docs\x18\x04 \x01(\x05\x12\x1b\n\x13\x63onsumed_candidates\x18\x05 \x01(\x05\x12\x15\n\x08has_more\x18\x06 \x01(\x08H\x01\x88\x01\x01\x12\x1a\n\x12\x63ontinuation_token\x18\x07 \x01(\t\x12\x12\n\nincomplete\x18\x08 \x01(\x08\x12\x1e\n\x16\x66ilter_matches_nothing\x18\t \x01(\x08\x12\x17\n\nconfidence\x18\n \x01(\x01H\x02\x88\x01\x01\x12)\n\x0b\x63orrections\x18\x0b \x03(\x0b\x32\x14.sheaf.v1.CorrectionB\x0f\n\r_start_cursorB\x0b\n\t_has_moreB\r\n\x0b_confidence\"-\n\nCorrection\x12\x0c\n\x04word\x18\x01 \x01(\t\x12\x11\n\tcorrected\x18\x02 \x01(\t\"%\n\tCacheInfo\x12\x10\n\x03hit\x18\x01 \x01(\x08H\x00\x88\x01\x01\x42\x06\n\x04_hit\"c\n\x0b\x43ompression\x12\x16\n\ttruncated\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x14\n\x0csource_chars\x18\x02 \x01(\x05\x12\x18\n\x10\x65stimated_tokens\x18\x03 \x01(\x05\x42\x0c\n\n_truncated*>\n\x05Scope\x12\x15\n\x11SCOPE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bSCOPE_TOPIC\x10\x01\x12\r\n\tSCOPE_ALL\x10\x02*C\n\x05Order\x12\x15\n\x11ORDER_UNSPECIFIED\x10\x00\x12\x13\n\x0fORDER_RELEVANCE\x10\x01\x12\x0e\n\nORDER_PATH\x10\x02*\x8e\x01\n\x0f\x43ompressionMode\x12 \n\x1c\x43OMPRESSION_MODE_UNSPECIFIED\x10\x00\x12\x1f\n\x1b\x43OMPRESSION_MODE_AGGRESSIVE\x10\x01\x12\x1d\n\x19\x43OMPRESSION_MODE_BALANCED\x10\x02\x12\x19\n\x15\x43OMPRESSION_MODE_NONE\x10\x03*J\n\x06\x46ormat\x12\x16\n\x12\x46ORMAT_UNSPECIFIED\x10\x00\x12\x15\n\x11\x46ORMAT_STRUCTURED\x10\x01\x12\x11\n\rFORMAT_PROMPT\x10\x02*c\n\tRelevance\x12\x19\n\x15RELEVANCE_UNSPECIFIED\x10\x00\x12\x12\n\x0eRELEVANCE_HIGH\x10\x01\x12\x14\n\x10RELEVANCE_MEDIUM\x10\x02\x12\x11\n\rRELEVANCE_LOW\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16sheaf/v1/collect.proto\x12\x08sheaf.v1\x1a\x15sheaf/v1/filter.proto\x1a\x15sheaf/v1/memory.proto\x1a\x15sheaf/v1/models.proto\"\xd9\x04\n\x15\x43ollectContextRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05topic\x18\x02 \x01(\t\x12 \n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x10.sheaf.v1.Filter\x12\x1e\n\x05scope\x18\x04 \x01(\x0e\x32\x0f.sheaf.v1.Scope\x12\x1e\n\x05order\x18\x05 \x01(\x0e\x32\x0f.sheaf.v1.Order\x12\x10\n\x08max_docs\x18\x06 \x01(\x05\x12\x19\n\x11max_chars_per_doc\x18\x07 \x01(\x05\x12\x18\n\x10max_output_chars\x18\x08 \x01(\x05\x12\x12\n\nmax_tokens\x18\t \x01(\x05\x12\x11\n\ttokenizer\x18\n \x01(\t\x12\x33\n\x10\x63ompression_mode\x18\x0b \x01(\x0e\x32\x19.sheaf.v1.CompressionMode\x12 \n\x06\x66ormat\x18\x0c \x01(\x0e\x32\x10.sheaf.v1.Format\x12)\n\x0bmemory_mode\x18\r \x01(\x0e\x32\x14.sheaf.v1.MemoryMode\x12\x13\n\x0bmemory_path\x18\x0e \x01(\t\x12\x12\n\x05quiet\x18\x0f \x01(\x08H\x00\x88\x01\x01\x12\x13\n\x0bmax_batches\x18\x10 \x01(\x05\x12\x1a\n\x12\x63ontinuation_token\x18\x11 \x01(\t\x12\x16\n\x0ereserved_chars\x18\x12 \x01(\x05\x12\x0f\n\x07history\x18\x13 \x03(\t\x12\x16\n\x0emin_confidence\x18\x14 \x01(\x01\x12&\n\tretrieval\x18\x15 \x01(\x0e\x32\x13.sheaf.v1.RetrievalB\x08\n\x06_quiet\"\xad\x02\n\x16\x43ollectContextResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12%\n\tdocuments\x18\x02 \x03(\x0b\x32\x12.sheaf.v1.Document\x12\x0e\n\x06prompt\x18\x03 \x01(\t\x12\x1e\n\x05\x62\x61tch\x18\x04 \x01(\x0b\x32\x0f.sheaf.v1.Batch\x12-\n\rmemory_packet\x18\x05 \x01(\x0b\x32\x16.sheaf.v1.MemoryPacket\x12+\n\x0cmemory_write\x18\x06 \x01(\x0b\x32\x15.sheaf.v1.MemoryWrite\x12\"\n\x05\x63\x61\x63he\x18\x07 \x01(\x0b\x32\x13.sheaf.v1.CacheInfo\x12*\n\x0b\x63ompression\x18\x08 \x01(\x0b\x32\x15.sheaf.v1.Compression\"\x8c\x02\n\x08\x44ocument\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0c\n\x04tags\x18\x03 \x03(\t\x12\x10\n\x08\x64oc_hash\x18\x04 \x01(\t\x12&\n\trelevance\x18\x05 \x01(\x0e\x32\x13.sheaf.v1.Relevance\x12#\n\x08passages\x18\x06 \x03(\x0b\x32\x11.sheaf.v1.Passage\x12\x0f\n\x07summary\x18\x07 \x01(\t\x12&\n\x05stats\x18\x08 \x01(\x0b\x32\x17.sheaf.v1.DocumentStats\x12\x11\n\tbacklinks\x18\t \x03(\t\x12\x17\n\x0f\x62\x61\x63klinks_count\x18\n \x01(\x05\x12\x11\n\ttruncated\x18\x0b \x01(\x08\"\x86\x01\n\x07Passage\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x12\n\nstart_line\x18\x02 \x01(\x05\x12\x10\n\x08\x65nd_line\x18\x03 \x01(\x05\x12\x14\n\x0cstart_offset\x18\x04 \x01(\x05\x12\x0f\n\x07heading\x18\x05 \x01(\t\x12\x0f\n\x07section\x18\x06 \x01(\t\x12\x0f\n\x07partial\x18\x07 \x01(\x08\"-\n\rDocumentStats\x12\r\n\x05\x63hars\x18\x01 \x01(\x05\x12\r\n\x05words\x18\x02 \x01(\x05\"\x87\x03\n\x05\x42\x61tch\x12\x15\n\rmatched_total\x18\x01 \x01(\x05\x12\x17\n\x0ftotal_documents\x18\x02 \x01(\x05\x12\x19\n\x0cstart_cursor\x18\x03 \x01(\x05H\x00\x88\x01\x01\x12\x16\n\x0eprocessed_docs\x18\x04 \x01(\x05\x12\x1b\n\x13\x63onsumed_candidates\x18\x05 \x01(\x05\x12\x15\n\x08has_more\x18\x06 \x01(\x08H\x01\x88\x01\x01\x12\x1a\n\x12\x63ontinuation_token\x18\x07 \x01(\t\x12\x12\n\nincomplete\x18\x08 \x01(\x08\x12\x1e\n\x16\x66ilter_matches_nothing\x18\t \x01(\x08\x12\x17\n\nconfidence\x18\n \x01(\x01H\x02\x88\x01\x01\x12)\n\x0b\x63orrections\x18\x0b \x03(\x0b\x32\x14.sheaf.v1.Correction\x12&\n\tretrieval\x18\x0c \x01(\x0e\x32\x13.sheaf.v1.RetrievalB\x0f\n\r_start_cursorB\x0b\n\t_has_moreB\r\n\x0b_confidence\"-\n\nCorrection\x12\x0c\n\x04word\x18\x01 \x01(\t\x12\x11\n\tcorrected\x18\x02 \x01(\t\"%\n\tCacheInfo\x12\x10\n\x03hit\x18\x01 \x01(\x08H\x00\x88\x01\x01\x42\x06\n\x04_hit\"c\n\x0b\x43ompression\x12\x16\n\ttruncated\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x14\n\x0csource_chars\x18\x02 \x01(\x05\x12\x18\n\x10\x65stimated_tokens\x18\x03 \x01(\x05\x42\x0c\n\n_truncated*>\n\x05Scope\x12\x15\n\x11SCOPE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bSCOPE_TOPIC\x10\x01\x12\r\n\tSCOPE_ALL\x10\x02*C\n\x05Order\x12\x15\n\x11ORDER_UNSPECIFIED\x10\x00\x12\x13\n\x0fORDER_RELEVANCE\x10\x01\x12\x0e\n\nORDER_PATH\x10\x02*\x8e\x01\n\x0f\x43ompressionMode\x12 \n\x1c\x43OMPRESSION_MODE_UNSPECIFIED\x10\x00\x12\x1f\n\x1b\x43OMPRESSION_MODE_AGGRESSIVE\x10\x01\x12\x1d\n\x19\x43OMPRESSION_MODE_BALANCED\x10\x02\x12\x19\n\x15\x43OMPRESSION_MODE_NONE\x10\x03*J\n\x06\x46ormat\x12\x16\n\x12\x46ORMAT_UNSPECIFIED\x10\x00\x12\x15\n\x11\x46ORMAT_STRUCTURED\x10\x01\x12\x11\n\rFORMAT_PROMPT\x10\x02*c\n\tRelevance\x12\x19\n\x15RELEVANCE_UNSPECIFIED\x10\x00\x12\x12\n\x0eRELEVANCE_HIGH\x10\x01\x12\x14\n\x10RELEVANCE_MEDIUM\x10\x02\x12\x11\n\rRELEVANCE_LOW\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sheaf.v1.collect_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SCOPE']._serialized_start=1946
-  _globals['_SCOPE']._serialized_end=2008
-  _globals['_ORDER']._serialized_start=2010
-  _globals['_ORDER']._serialized_end=2077
-  _globals['_COMPRESSIONMODE']._serialized_start=2080
-  _globals['_COMPRESSIONMODE']._serialized_end=2222
-  _globals['_FORMAT']._serialized_start=2224
-  _globals['_FORMAT']._serialized_end=2298
-  _globals['_RELEVANCE']._serialized_start=2300
-  _globals['_RELEVANCE']._serialized_end=2399
-  _globals['_COLLECTCONTEXTREQUEST']._serialized_start=83
-  _globals['_COLLECTCONTEXTREQUEST']._serialized_end=644
-  _globals['_COLLECTCONTEXTRESPONSE']._serialized_start=647
-  _globals['_COLLECTCONTEXTRESPONSE']._serialized_end=948
-  _globals['_DOCUMENT']._serialized_start=951
-  _globals['_DOCUMENT']._serialized_end=1219
-  _globals['_PASSAGE']._serialized_start=1222
-  _globals['_PASSAGE']._serialized_end=1356
-  _globals['_DOCUMENTSTATS']._serialized_start=1358
-  _globals['_DOCUMENTSTATS']._serialized_end=1403
-  _globals['_BATCH']._serialized_start=1406
-  _globals['_BATCH']._serialized_end=1757
-  _globals['_CORRECTION']._serialized_start=1759
-  _globals['_CORRECTION']._serialized_end=1804
-  _globals['_CACHEINFO']._serialized_start=1806
-  _globals['_CACHEINFO']._serialized_end=1843
-  _globals['_COMPRESSION']._serialized_start=1845
-  _globals['_COMPRESSION']._serialized_end=1944
+  _globals['_SCOPE']._serialized_start=2049
+  _globals['_SCOPE']._serialized_end=2111
+  _globals['_ORDER']._serialized_start=2113
+  _globals['_ORDER']._serialized_end=2180
+  _globals['_COMPRESSIONMODE']._serialized_start=2183
+  _globals['_COMPRESSIONMODE']._serialized_end=2325
+  _globals['_FORMAT']._serialized_start=2327
+  _globals['_FORMAT']._serialized_end=2401
+  _globals['_RELEVANCE']._serialized_start=2403
+  _globals['_RELEVANCE']._serialized_end=2502
+  _globals['_COLLECTCONTEXTREQUEST']._serialized_start=106
+  _globals['_COLLECTCONTEXTREQUEST']._serialized_end=707
+  _globals['_COLLECTCONTEXTRESPONSE']._serialized_start=710
+  _globals['_COLLECTCONTEXTRESPONSE']._serialized_end=1011
+  _globals['_DOCUMENT']._serialized_start=1014
+  _globals['_DOCUMENT']._serialized_end=1282
+  _globals['_PASSAGE']._serialized_start=1285
+  _globals['_PASSAGE']._serialized_end=1419
+  _globals['_DOCUMENTSTATS']._serialized_start=1421
+  _globals['_DOCUMENTSTATS']._serialized_end=1466
+  _globals['_BATCH']._serialized_start=1469
+  _globals['_BATCH']._serialized_end=1860
+  _globals['_CORRECTION']._serialized_start=1862
+  _globals['_CORRECTION']._serialized_end=1907
+  _globals['_CACHEINFO']._serialized_start=1909
+  _globals['_CACHEINFO']._serialized_end=1946
+  _globals['_COMPRESSION']._serialized_start=1948
+  _globals['_COMPRESSION']._serialized_end=2047
 # @@protoc_insertion_point(module_scope)

@@ -10,6 +10,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from sheaf.v1 import filter_pb2 as _filter_pb2
 from sheaf.v1 import memory_pb2 as _memory_pb2
+from sheaf.v1 import models_pb2 as _models_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -166,6 +167,7 @@ class _RelevanceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Relevance.V
 class Relevance(_Relevance, metaclass=_RelevanceEnumTypeWrapper):
     """Grades how much of the topic is found in a document's passages, title, path and tags. Rare terms
     and terms that occur close together count more. The grade does not depend on the document's rank.
+    With an embedding model, a passage's similarity to the topic counts instead where it is higher.
     """
 
 RELEVANCE_UNSPECIFIED: Relevance.ValueType  # 0
@@ -207,6 +209,7 @@ class CollectContextRequest(_message.Message):
     RESERVED_CHARS_FIELD_NUMBER: _builtins.int
     HISTORY_FIELD_NUMBER: _builtins.int
     MIN_CONFIDENCE_FIELD_NUMBER: _builtins.int
+    RETRIEVAL_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The name of the collection. Default `default`; over 128 bytes is refused."""
     topic: _builtins.str
@@ -267,6 +270,8 @@ class CollectContextRequest(_message.Message):
     """From 0 (default) to 1. If the first batch's `confidence` is lower, the batch is empty and ends
     the walk.
     """
+    retrieval: _models_pb2.Retrieval.ValueType
+    """Whether to match by words alone, or by meaning too. Default: the best that the server has."""
     @_builtins.property
     def filter(self) -> _filter_pb2.Filter:
         """Restricts the walk to documents that pass this filter. Default: no restriction."""
@@ -300,10 +305,11 @@ class CollectContextRequest(_message.Message):
         reserved_chars: _builtins.int = ...,
         history: _abc.Iterable[_builtins.str] | None = ...,
         min_confidence: _builtins.float = ...,
+        retrieval: _models_pb2.Retrieval.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_quiet", b"_quiet", "filter", b"filter", "quiet", b"quiet"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_quiet", b"_quiet", "collection", b"collection", "compression_mode", b"compression_mode", "continuation_token", b"continuation_token", "filter", b"filter", "format", b"format", "history", b"history", "max_batches", b"max_batches", "max_chars_per_doc", b"max_chars_per_doc", "max_docs", b"max_docs", "max_output_chars", b"max_output_chars", "max_tokens", b"max_tokens", "memory_mode", b"memory_mode", "memory_path", b"memory_path", "min_confidence", b"min_confidence", "order", b"order", "quiet", b"quiet", "reserved_chars", b"reserved_chars", "scope", b"scope", "tokenizer", b"tokenizer", "topic", b"topic"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_quiet", b"_quiet", "collection", b"collection", "compression_mode", b"compression_mode", "continuation_token", b"continuation_token", "filter", b"filter", "format", b"format", "history", b"history", "max_batches", b"max_batches", "max_chars_per_doc", b"max_chars_per_doc", "max_docs", b"max_docs", "max_output_chars", b"max_output_chars", "max_tokens", b"max_tokens", "memory_mode", b"memory_mode", "memory_path", b"memory_path", "min_confidence", b"min_confidence", "order", b"order", "quiet", b"quiet", "reserved_chars", b"reserved_chars", "retrieval", b"retrieval", "scope", b"scope", "tokenizer", b"tokenizer", "topic", b"topic"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__quiet: _TypeAlias = _typing.Literal["quiet"]  # noqa: Y015
     _WhichOneofArgType__quiet: _TypeAlias = _typing.Literal["_quiet", b"_quiet"]  # noqa: Y015
@@ -562,6 +568,7 @@ class Batch(_message.Message):
     FILTER_MATCHES_NOTHING_FIELD_NUMBER: _builtins.int
     CONFIDENCE_FIELD_NUMBER: _builtins.int
     CORRECTIONS_FIELD_NUMBER: _builtins.int
+    RETRIEVAL_FIELD_NUMBER: _builtins.int
     matched_total: _builtins.int
     """The number of documents that the request matches, over all batches. In path order it can change
     as documents are written.
@@ -590,6 +597,10 @@ class Batch(_message.Message):
     """From 0 to 1. With a topic, the estimated chance that the batch holds the answer. Without one,
     the average fraction of each document that was read. Always set.
     """
+    retrieval: _models_pb2.Retrieval.ValueType
+    """The mode that was used. It is lower than was asked for if a model is slow or away, or no
+    vectors are there yet. Unset without a topic.
+    """
     @_builtins.property
     def corrections(self) -> _containers.RepeatedCompositeFieldContainer[Global___Correction]:
         """The words of the topic that no document has, and that were read as a word that some have. At
@@ -610,10 +621,11 @@ class Batch(_message.Message):
         filter_matches_nothing: _builtins.bool = ...,
         confidence: _builtins.float | None = ...,
         corrections: _abc.Iterable[Global___Correction] | None = ...,
+        retrieval: _models_pb2.Retrieval.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "_has_more", b"_has_more", "_start_cursor", b"_start_cursor", "confidence", b"confidence", "has_more", b"has_more", "start_cursor", b"start_cursor"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "_has_more", b"_has_more", "_start_cursor", b"_start_cursor", "confidence", b"confidence", "consumed_candidates", b"consumed_candidates", "continuation_token", b"continuation_token", "corrections", b"corrections", "filter_matches_nothing", b"filter_matches_nothing", "has_more", b"has_more", "incomplete", b"incomplete", "matched_total", b"matched_total", "processed_docs", b"processed_docs", "start_cursor", b"start_cursor", "total_documents", b"total_documents"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "_has_more", b"_has_more", "_start_cursor", b"_start_cursor", "confidence", b"confidence", "consumed_candidates", b"consumed_candidates", "continuation_token", b"continuation_token", "corrections", b"corrections", "filter_matches_nothing", b"filter_matches_nothing", "has_more", b"has_more", "incomplete", b"incomplete", "matched_total", b"matched_total", "processed_docs", b"processed_docs", "retrieval", b"retrieval", "start_cursor", b"start_cursor", "total_documents", b"total_documents"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__confidence: _TypeAlias = _typing.Literal["confidence"]  # noqa: Y015
     _WhichOneofArgType__confidence: _TypeAlias = _typing.Literal["_confidence", b"_confidence"]  # noqa: Y015

@@ -10,6 +10,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from sheaf.v1 import filter_pb2 as _filter_pb2
+from sheaf.v1 import models_pb2 as _models_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -246,6 +247,7 @@ class FindCandidatesRequest(_message.Message):
     QUERY_FIELD_NUMBER: _builtins.int
     FILTER_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
+    RETRIEVAL_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The name of the collection. Default `default`; over 128 bytes is refused."""
     query: _builtins.str
@@ -254,6 +256,8 @@ class FindCandidatesRequest(_message.Message):
     """
     limit: _builtins.int
     """Maximum candidates to return. Default 20; lowered to 10,000 if larger."""
+    retrieval: _models_pb2.Retrieval.ValueType
+    """Whether to match by words alone, or by meaning too. Default: the best that the server has."""
     @_builtins.property
     def filter(self) -> _filter_pb2.Filter:
         """Restricts the search to documents that pass this filter. Default: no restriction."""
@@ -265,10 +269,11 @@ class FindCandidatesRequest(_message.Message):
         query: _builtins.str = ...,
         filter: _filter_pb2.Filter | None = ...,
         limit: _builtins.int = ...,
+        retrieval: _models_pb2.Retrieval.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "limit", b"limit", "query", b"query"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "limit", b"limit", "query", b"query", "retrieval", b"retrieval"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -283,12 +288,15 @@ class FindCandidatesResponse(_message.Message):
     REVISION_FIELD_NUMBER: _builtins.int
     MATCHED_TOTAL_FIELD_NUMBER: _builtins.int
     CANDIDATES_FIELD_NUMBER: _builtins.int
+    RETRIEVAL_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     """The revision of the collection's documents that was read: an opaque string that changes when
     they do.
     """
     matched_total: _builtins.int
     """The number of matching documents, including those beyond `limit`."""
+    retrieval: _models_pb2.Retrieval.ValueType
+    """The mode that was used, as in `Batch.retrieval`. Always set."""
     @_builtins.property
     def candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Candidate]:
         """The matches, highest score first, with ties in path order. The list ends early if its paths
@@ -301,10 +309,11 @@ class FindCandidatesResponse(_message.Message):
         revision: _builtins.str = ...,
         matched_total: _builtins.int = ...,
         candidates: _abc.Iterable[Global___Candidate] | None = ...,
+        retrieval: _models_pb2.Retrieval.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "matched_total", b"matched_total", "revision", b"revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "matched_total", b"matched_total", "retrieval", b"retrieval", "revision", b"revision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -321,8 +330,8 @@ class Candidate(_message.Message):
     path: _builtins.str
     """The document's path in the collection."""
     score: _builtins.float
-    """The relevance score, based on BM25. Higher is better. Scores are comparable only within one
-    reply.
+    """The relevance score, based on BM25 and any models. Higher is better. Scores are comparable
+    only within one reply.
     """
     def __init__(
         self,

@@ -24,45 +24,46 @@ _sym_db = _symbol_database.Default()
 
 from sheaf.v1 import filter_pb2 as sheaf_dot_v1_dot_filter__pb2
 from sheaf.v1 import indexer_pb2 as sheaf_dot_v1_dot_indexer__pb2
+from sheaf.v1 import models_pb2 as sheaf_dot_v1_dot_models__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16sheaf/v1/reading.proto\x12\x08sheaf.v1\x1a\x15sheaf/v1/filter.proto\x1a\x16sheaf/v1/indexer.proto\"\x96\x01\n\x13ReadDocumentRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x11\n\tmax_chars\x18\x03 \x01(\x05\x12\x12\n\nstart_line\x18\x04 \x01(\x05\x12\x10\n\x08\x65nd_line\x18\x05 \x01(\x05\x12\x14\n\x0cstart_offset\x18\x06 \x01(\x05\x12\x0e\n\x06\x63ursor\x18\x07 \x01(\t\"\xbb\x01\n\x14ReadDocumentResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x03 \x01(\t\x12\x0e\n\x06sha256\x18\x04 \x01(\t\x12\x13\n\x0btotal_lines\x18\x05 \x01(\x05\x12\x12\n\nstart_line\x18\x06 \x01(\x05\x12\x16\n\ttruncated\x18\x07 \x01(\x08H\x00\x88\x01\x01\x12\x13\n\x0bnext_cursor\x18\x08 \x01(\tB\x0c\n\n_truncated\"\x90\x01\n\x11SearchTextRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05query\x18\x02 \x01(\t\x12 \n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x10.sheaf.v1.Filter\x12\x13\n\x0bmax_results\x18\x04 \x01(\x05\x12\x11\n\tmax_chars\x18\x05 \x01(\x05\x12\x0e\n\x06\x63ursor\x18\x06 \x01(\t\"\xad\x01\n\x12SearchTextResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12 \n\x07matches\x18\x02 \x03(\x0b\x32\x0f.sheaf.v1.Match\x12\'\n\x08warnings\x18\x03 \x03(\x0b\x32\x15.sheaf.v1.FileWarning\x12\x1c\n\x04page\x18\x04 \x01(\x0b\x32\x0e.sheaf.v1.Page\x12\x1c\n\x04scan\x18\x05 \x01(\x0b\x32\x0e.sheaf.v1.Scan\"A\n\x05Match\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04line\x18\x02 \x01(\x05\x12\x0e\n\x06\x63olumn\x18\x03 \x01(\x05\x12\x0c\n\x04text\x18\x04 \x01(\t\":\n\x0b\x46ileWarning\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04\x63ode\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\"9\n\x04Page\x12\x12\n\x05total\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12\x13\n\x0bnext_cursor\x18\x02 \x01(\tB\x08\n\x06_total\"n\n\x04Scan\x12\x15\n\x08\x63omplete\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x11\n\tdocuments\x18\x02 \x01(\x05\x12\x0f\n\x07skipped\x18\x03 \x01(\x05\x12\x1e\n\x16\x66ilter_matches_nothing\x18\x04 \x01(\x08\x42\x0b\n\t_complete\"\xa2\x01\n\x10GetStatusRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\"\n\x04view\x18\x02 \x01(\x0e\x32\x14.sheaf.v1.StatusView\x12 \n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x10.sheaf.v1.Filter\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x11\n\tmax_chars\x18\x05 \x01(\x05\x12\x0e\n\x06\x63ursor\x18\x06 \x01(\t\"\xa3\x02\n\x11GetStatusResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x16\n\x0e\x64ocument_count\x18\x02 \x01(\x05\x12\x12\n\nentrypoint\x18\x03 \x01(\t\x12\x15\n\rwarning_count\x18\x04 \x01(\x05\x12)\n\tdocuments\x18\x05 \x03(\x0b\x32\x16.sheaf.v1.DocumentInfo\x12\'\n\x08warnings\x18\x06 \x03(\x0b\x32\x15.sheaf.v1.FileWarning\x12)\n\x0b\x63ollections\x18\x07 \x03(\x0b\x32\x14.sheaf.v1.Collection\x12\x1c\n\x04page\x18\x08 \x01(\x0b\x32\x0e.sheaf.v1.Page\x12\x1c\n\x04scan\x18\t \x01(\x0b\x32\x0e.sheaf.v1.Scan\"R\n\x0c\x44ocumentInfo\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0c\n\x04tags\x18\x03 \x03(\t\x12\x17\n\x0f\x62\x61\x63klinks_count\x18\x04 \x01(\x05\"\xa3\x01\n\x0fValidateRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12$\n\x04view\x18\x02 \x01(\x0e\x32\x16.sheaf.v1.ValidateView\x12 \n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x10.sheaf.v1.Filter\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x11\n\tmax_chars\x18\x05 \x01(\x05\x12\x0e\n\x06\x63ursor\x18\x06 \x01(\t\"\xee\x01\n\x10ValidateResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x0f\n\x02ok\x18\x02 \x01(\x08H\x00\x88\x01\x01\x12\x13\n\x0bissue_count\x18\x03 \x01(\x05\x12\x15\n\rwarning_count\x18\x04 \x01(\x05\x12\x1f\n\x06issues\x18\x05 \x03(\x0b\x32\x0f.sheaf.v1.Issue\x12\'\n\x08warnings\x18\x06 \x03(\x0b\x32\x15.sheaf.v1.FileWarning\x12\x1c\n\x04page\x18\x07 \x01(\x0b\x32\x0e.sheaf.v1.Page\x12\x1c\n\x04scan\x18\x08 \x01(\x0b\x32\x0e.sheaf.v1.ScanB\x05\n\x03_ok\"B\n\x05Issue\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04line\x18\x02 \x01(\x05\x12\x0c\n\x04\x63ode\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t*\x94\x01\n\nStatusView\x12\x1b\n\x17STATUS_VIEW_UNSPECIFIED\x10\x00\x12\x17\n\x13STATUS_VIEW_SUMMARY\x10\x01\x12\x19\n\x15STATUS_VIEW_DOCUMENTS\x10\x02\x12\x18\n\x14STATUS_VIEW_WARNINGS\x10\x03\x12\x1b\n\x17STATUS_VIEW_COLLECTIONS\x10\x04*~\n\x0cValidateView\x12\x1d\n\x19VALIDATE_VIEW_UNSPECIFIED\x10\x00\x12\x18\n\x14VALIDATE_VIEW_ISSUES\x10\x01\x12\x19\n\x15VALIDATE_VIEW_SUMMARY\x10\x02\x12\x1a\n\x16VALIDATE_VIEW_WARNINGS\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16sheaf/v1/reading.proto\x12\x08sheaf.v1\x1a\x15sheaf/v1/filter.proto\x1a\x16sheaf/v1/indexer.proto\x1a\x15sheaf/v1/models.proto\"\x96\x01\n\x13ReadDocumentRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x11\n\tmax_chars\x18\x03 \x01(\x05\x12\x12\n\nstart_line\x18\x04 \x01(\x05\x12\x10\n\x08\x65nd_line\x18\x05 \x01(\x05\x12\x14\n\x0cstart_offset\x18\x06 \x01(\x05\x12\x0e\n\x06\x63ursor\x18\x07 \x01(\t\"\xbb\x01\n\x14ReadDocumentResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x03 \x01(\t\x12\x0e\n\x06sha256\x18\x04 \x01(\t\x12\x13\n\x0btotal_lines\x18\x05 \x01(\x05\x12\x12\n\nstart_line\x18\x06 \x01(\x05\x12\x16\n\ttruncated\x18\x07 \x01(\x08H\x00\x88\x01\x01\x12\x13\n\x0bnext_cursor\x18\x08 \x01(\tB\x0c\n\n_truncated\"\x90\x01\n\x11SearchTextRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05query\x18\x02 \x01(\t\x12 \n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x10.sheaf.v1.Filter\x12\x13\n\x0bmax_results\x18\x04 \x01(\x05\x12\x11\n\tmax_chars\x18\x05 \x01(\x05\x12\x0e\n\x06\x63ursor\x18\x06 \x01(\t\"\xad\x01\n\x12SearchTextResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12 \n\x07matches\x18\x02 \x03(\x0b\x32\x0f.sheaf.v1.Match\x12\'\n\x08warnings\x18\x03 \x03(\x0b\x32\x15.sheaf.v1.FileWarning\x12\x1c\n\x04page\x18\x04 \x01(\x0b\x32\x0e.sheaf.v1.Page\x12\x1c\n\x04scan\x18\x05 \x01(\x0b\x32\x0e.sheaf.v1.Scan\"A\n\x05Match\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04line\x18\x02 \x01(\x05\x12\x0e\n\x06\x63olumn\x18\x03 \x01(\x05\x12\x0c\n\x04text\x18\x04 \x01(\t\":\n\x0b\x46ileWarning\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04\x63ode\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\"9\n\x04Page\x12\x12\n\x05total\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12\x13\n\x0bnext_cursor\x18\x02 \x01(\tB\x08\n\x06_total\"n\n\x04Scan\x12\x15\n\x08\x63omplete\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x11\n\tdocuments\x18\x02 \x01(\x05\x12\x0f\n\x07skipped\x18\x03 \x01(\x05\x12\x1e\n\x16\x66ilter_matches_nothing\x18\x04 \x01(\x08\x42\x0b\n\t_complete\"\xa2\x01\n\x10GetStatusRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\"\n\x04view\x18\x02 \x01(\x0e\x32\x14.sheaf.v1.StatusView\x12 \n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x10.sheaf.v1.Filter\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x11\n\tmax_chars\x18\x05 \x01(\x05\x12\x0e\n\x06\x63ursor\x18\x06 \x01(\t\"\xcb\x02\n\x11GetStatusResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x16\n\x0e\x64ocument_count\x18\x02 \x01(\x05\x12\x12\n\nentrypoint\x18\x03 \x01(\t\x12\x15\n\rwarning_count\x18\x04 \x01(\x05\x12)\n\tdocuments\x18\x05 \x03(\x0b\x32\x16.sheaf.v1.DocumentInfo\x12\'\n\x08warnings\x18\x06 \x03(\x0b\x32\x15.sheaf.v1.FileWarning\x12)\n\x0b\x63ollections\x18\x07 \x03(\x0b\x32\x14.sheaf.v1.Collection\x12\x1c\n\x04page\x18\x08 \x01(\x0b\x32\x0e.sheaf.v1.Page\x12\x1c\n\x04scan\x18\t \x01(\x0b\x32\x0e.sheaf.v1.Scan\x12&\n\tembedding\x18\n \x01(\x0b\x32\x13.sheaf.v1.Embedding\"R\n\x0c\x44ocumentInfo\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0c\n\x04tags\x18\x03 \x03(\t\x12\x17\n\x0f\x62\x61\x63klinks_count\x18\x04 \x01(\x05\"\xa3\x01\n\x0fValidateRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12$\n\x04view\x18\x02 \x01(\x0e\x32\x16.sheaf.v1.ValidateView\x12 \n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x10.sheaf.v1.Filter\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x11\n\tmax_chars\x18\x05 \x01(\x05\x12\x0e\n\x06\x63ursor\x18\x06 \x01(\t\"\xee\x01\n\x10ValidateResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x0f\n\x02ok\x18\x02 \x01(\x08H\x00\x88\x01\x01\x12\x13\n\x0bissue_count\x18\x03 \x01(\x05\x12\x15\n\rwarning_count\x18\x04 \x01(\x05\x12\x1f\n\x06issues\x18\x05 \x03(\x0b\x32\x0f.sheaf.v1.Issue\x12\'\n\x08warnings\x18\x06 \x03(\x0b\x32\x15.sheaf.v1.FileWarning\x12\x1c\n\x04page\x18\x07 \x01(\x0b\x32\x0e.sheaf.v1.Page\x12\x1c\n\x04scan\x18\x08 \x01(\x0b\x32\x0e.sheaf.v1.ScanB\x05\n\x03_ok\"B\n\x05Issue\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04line\x18\x02 \x01(\x05\x12\x0c\n\x04\x63ode\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t*\x94\x01\n\nStatusView\x12\x1b\n\x17STATUS_VIEW_UNSPECIFIED\x10\x00\x12\x17\n\x13STATUS_VIEW_SUMMARY\x10\x01\x12\x19\n\x15STATUS_VIEW_DOCUMENTS\x10\x02\x12\x18\n\x14STATUS_VIEW_WARNINGS\x10\x03\x12\x1b\n\x17STATUS_VIEW_COLLECTIONS\x10\x04*~\n\x0cValidateView\x12\x1d\n\x19VALIDATE_VIEW_UNSPECIFIED\x10\x00\x12\x18\n\x14VALIDATE_VIEW_ISSUES\x10\x01\x12\x19\n\x15VALIDATE_VIEW_SUMMARY\x10\x02\x12\x1a\n\x16VALIDATE_VIEW_WARNINGS\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sheaf.v1.reading_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_STATUSVIEW']._serialized_start=2066
-  _globals['_STATUSVIEW']._serialized_end=2214
-  _globals['_VALIDATEVIEW']._serialized_start=2216
-  _globals['_VALIDATEVIEW']._serialized_end=2342
-  _globals['_READDOCUMENTREQUEST']._serialized_start=84
-  _globals['_READDOCUMENTREQUEST']._serialized_end=234
-  _globals['_READDOCUMENTRESPONSE']._serialized_start=237
-  _globals['_READDOCUMENTRESPONSE']._serialized_end=424
-  _globals['_SEARCHTEXTREQUEST']._serialized_start=427
-  _globals['_SEARCHTEXTREQUEST']._serialized_end=571
-  _globals['_SEARCHTEXTRESPONSE']._serialized_start=574
-  _globals['_SEARCHTEXTRESPONSE']._serialized_end=747
-  _globals['_MATCH']._serialized_start=749
-  _globals['_MATCH']._serialized_end=814
-  _globals['_FILEWARNING']._serialized_start=816
-  _globals['_FILEWARNING']._serialized_end=874
-  _globals['_PAGE']._serialized_start=876
-  _globals['_PAGE']._serialized_end=933
-  _globals['_SCAN']._serialized_start=935
-  _globals['_SCAN']._serialized_end=1045
-  _globals['_GETSTATUSREQUEST']._serialized_start=1048
-  _globals['_GETSTATUSREQUEST']._serialized_end=1210
-  _globals['_GETSTATUSRESPONSE']._serialized_start=1213
-  _globals['_GETSTATUSRESPONSE']._serialized_end=1504
-  _globals['_DOCUMENTINFO']._serialized_start=1506
-  _globals['_DOCUMENTINFO']._serialized_end=1588
-  _globals['_VALIDATEREQUEST']._serialized_start=1591
-  _globals['_VALIDATEREQUEST']._serialized_end=1754
-  _globals['_VALIDATERESPONSE']._serialized_start=1757
-  _globals['_VALIDATERESPONSE']._serialized_end=1995
-  _globals['_ISSUE']._serialized_start=1997
-  _globals['_ISSUE']._serialized_end=2063
+  _globals['_STATUSVIEW']._serialized_start=2129
+  _globals['_STATUSVIEW']._serialized_end=2277
+  _globals['_VALIDATEVIEW']._serialized_start=2279
+  _globals['_VALIDATEVIEW']._serialized_end=2405
+  _globals['_READDOCUMENTREQUEST']._serialized_start=107
+  _globals['_READDOCUMENTREQUEST']._serialized_end=257
+  _globals['_READDOCUMENTRESPONSE']._serialized_start=260
+  _globals['_READDOCUMENTRESPONSE']._serialized_end=447
+  _globals['_SEARCHTEXTREQUEST']._serialized_start=450
+  _globals['_SEARCHTEXTREQUEST']._serialized_end=594
+  _globals['_SEARCHTEXTRESPONSE']._serialized_start=597
+  _globals['_SEARCHTEXTRESPONSE']._serialized_end=770
+  _globals['_MATCH']._serialized_start=772
+  _globals['_MATCH']._serialized_end=837
+  _globals['_FILEWARNING']._serialized_start=839
+  _globals['_FILEWARNING']._serialized_end=897
+  _globals['_PAGE']._serialized_start=899
+  _globals['_PAGE']._serialized_end=956
+  _globals['_SCAN']._serialized_start=958
+  _globals['_SCAN']._serialized_end=1068
+  _globals['_GETSTATUSREQUEST']._serialized_start=1071
+  _globals['_GETSTATUSREQUEST']._serialized_end=1233
+  _globals['_GETSTATUSRESPONSE']._serialized_start=1236
+  _globals['_GETSTATUSRESPONSE']._serialized_end=1567
+  _globals['_DOCUMENTINFO']._serialized_start=1569
+  _globals['_DOCUMENTINFO']._serialized_end=1651
+  _globals['_VALIDATEREQUEST']._serialized_start=1654
+  _globals['_VALIDATEREQUEST']._serialized_end=1817
+  _globals['_VALIDATERESPONSE']._serialized_start=1820
+  _globals['_VALIDATERESPONSE']._serialized_end=2058
+  _globals['_ISSUE']._serialized_start=2060
+  _globals['_ISSUE']._serialized_end=2126
 # @@protoc_insertion_point(module_scope)

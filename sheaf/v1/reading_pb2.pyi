@@ -10,6 +10,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from sheaf.v1 import filter_pb2 as _filter_pb2
 from sheaf.v1 import indexer_pb2 as _indexer_pb2
+from sheaf.v1 import models_pb2 as _models_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -516,6 +517,7 @@ class GetStatusResponse(_message.Message):
     COLLECTIONS_FIELD_NUMBER: _builtins.int
     PAGE_FIELD_NUMBER: _builtins.int
     SCAN_FIELD_NUMBER: _builtins.int
+    EMBEDDING_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     """The revision of the collection's documents that was read: an opaque string that changes when
     they do. Empty if collections are listed and the requested one is not among them.
@@ -550,6 +552,10 @@ class GetStatusResponse(_message.Message):
     def scan(self) -> Global___Scan:
         """The number of documents and of skipped files that pass the filter."""
 
+    @_builtins.property
+    def embedding(self) -> _models_pb2.Embedding:
+        """The progress of embedding. Absent without an embedding model, and if collections are listed."""
+
     def __init__(
         self,
         *,
@@ -562,10 +568,11 @@ class GetStatusResponse(_message.Message):
         collections: _abc.Iterable[_indexer_pb2.Collection] | None = ...,
         page: Global___Page | None = ...,
         scan: Global___Scan | None = ...,
+        embedding: _models_pb2.Embedding | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["page", b"page", "scan", b"scan"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["embedding", b"embedding", "page", b"page", "scan", b"scan"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collections", b"collections", "document_count", b"document_count", "documents", b"documents", "entrypoint", b"entrypoint", "page", b"page", "revision", b"revision", "scan", b"scan", "warning_count", b"warning_count", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collections", b"collections", "document_count", b"document_count", "documents", b"documents", "embedding", b"embedding", "entrypoint", b"entrypoint", "page", b"page", "revision", b"revision", "scan", b"scan", "warning_count", b"warning_count", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

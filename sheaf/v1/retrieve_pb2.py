@@ -24,24 +24,25 @@ _sym_db = _symbol_database.Default()
 
 from sheaf.v1 import events_pb2 as sheaf_dot_v1_dot_events__pb2
 from sheaf.v1 import memory_pb2 as sheaf_dot_v1_dot_memory__pb2
+from sheaf.v1 import models_pb2 as sheaf_dot_v1_dot_models__pb2
 from sheaf.v1 import reading_pb2 as sheaf_dot_v1_dot_reading__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17sheaf/v1/retrieve.proto\x12\x08sheaf.v1\x1a\x15sheaf/v1/events.proto\x1a\x15sheaf/v1/memory.proto\x1a\x16sheaf/v1/reading.proto\"w\n\x0fRetrieveRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05query\x18\x02 \x01(\t\x12!\n\x07sources\x18\x03 \x03(\x0e\x32\x10.sheaf.v1.Source\x12\r\n\x05limit\x18\x04 \x01(\x05\x12\x0f\n\x07history\x18\x05 \x03(\t\"V\n\x10RetrieveResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x30\n\ncandidates\x18\x02 \x03(\x0b\x32\x1c.sheaf.v1.RetrievedCandidate\"\xaa\x01\n\x12RetrievedCandidate\x12 \n\x06source\x18\x01 \x01(\x0e\x32\x10.sheaf.v1.Source\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\x12\x10\n\x08sequence\x18\x04 \x01(\x03\x12\x0f\n\x07snippet\x18\x05 \x01(\t\x12\r\n\x05score\x18\x06 \x01(\x01\x12\x1e\n\x06reread\x18\x07 \x01(\x0b\x32\x0e.sheaf.v1.Call\"\x92\x02\n\x04\x43\x61ll\x12\x36\n\rread_document\x18\x01 \x01(\x0b\x32\x1d.sheaf.v1.ReadDocumentRequestH\x00\x12\x30\n\nread_event\x18\x02 \x01(\x0b\x32\x1a.sheaf.v1.ReadEventRequestH\x00\x12\x32\n\x0blist_events\x18\x03 \x01(\x0b\x32\x1b.sheaf.v1.ListEventsRequestH\x00\x12\x32\n\x0bload_memory\x18\x04 \x01(\x0b\x32\x1b.sheaf.v1.LoadMemoryRequestH\x00\x12-\n\x08retrieve\x18\x05 \x01(\x0b\x32\x19.sheaf.v1.RetrieveRequestH\x00\x42\t\n\x07request*^\n\x06Source\x12\x16\n\x12SOURCE_UNSPECIFIED\x10\x00\x12\x14\n\x10SOURCE_DOCUMENTS\x10\x01\x12\x13\n\x0fSOURCE_SESSIONS\x10\x02\x12\x11\n\rSOURCE_MEMORY\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17sheaf/v1/retrieve.proto\x12\x08sheaf.v1\x1a\x15sheaf/v1/events.proto\x1a\x15sheaf/v1/memory.proto\x1a\x15sheaf/v1/models.proto\x1a\x16sheaf/v1/reading.proto\"\x9f\x01\n\x0fRetrieveRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05query\x18\x02 \x01(\t\x12!\n\x07sources\x18\x03 \x03(\x0e\x32\x10.sheaf.v1.Source\x12\r\n\x05limit\x18\x04 \x01(\x05\x12\x0f\n\x07history\x18\x05 \x03(\t\x12&\n\tretrieval\x18\x06 \x01(\x0e\x32\x13.sheaf.v1.Retrieval\"~\n\x10RetrieveResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x30\n\ncandidates\x18\x02 \x03(\x0b\x32\x1c.sheaf.v1.RetrievedCandidate\x12&\n\tretrieval\x18\x03 \x01(\x0e\x32\x13.sheaf.v1.Retrieval\"\xaa\x01\n\x12RetrievedCandidate\x12 \n\x06source\x18\x01 \x01(\x0e\x32\x10.sheaf.v1.Source\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\x12\x10\n\x08sequence\x18\x04 \x01(\x03\x12\x0f\n\x07snippet\x18\x05 \x01(\t\x12\r\n\x05score\x18\x06 \x01(\x01\x12\x1e\n\x06reread\x18\x07 \x01(\x0b\x32\x0e.sheaf.v1.Call\"\x92\x02\n\x04\x43\x61ll\x12\x36\n\rread_document\x18\x01 \x01(\x0b\x32\x1d.sheaf.v1.ReadDocumentRequestH\x00\x12\x30\n\nread_event\x18\x02 \x01(\x0b\x32\x1a.sheaf.v1.ReadEventRequestH\x00\x12\x32\n\x0blist_events\x18\x03 \x01(\x0b\x32\x1b.sheaf.v1.ListEventsRequestH\x00\x12\x32\n\x0bload_memory\x18\x04 \x01(\x0b\x32\x1b.sheaf.v1.LoadMemoryRequestH\x00\x12-\n\x08retrieve\x18\x05 \x01(\x0b\x32\x19.sheaf.v1.RetrieveRequestH\x00\x42\t\n\x07request*^\n\x06Source\x12\x16\n\x12SOURCE_UNSPECIFIED\x10\x00\x12\x14\n\x10SOURCE_DOCUMENTS\x10\x01\x12\x13\n\x0fSOURCE_SESSIONS\x10\x02\x12\x11\n\rSOURCE_MEMORY\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sheaf.v1.retrieve_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SOURCE']._serialized_start=766
-  _globals['_SOURCE']._serialized_end=860
-  _globals['_RETRIEVEREQUEST']._serialized_start=107
-  _globals['_RETRIEVEREQUEST']._serialized_end=226
-  _globals['_RETRIEVERESPONSE']._serialized_start=228
-  _globals['_RETRIEVERESPONSE']._serialized_end=314
-  _globals['_RETRIEVEDCANDIDATE']._serialized_start=317
-  _globals['_RETRIEVEDCANDIDATE']._serialized_end=487
-  _globals['_CALL']._serialized_start=490
-  _globals['_CALL']._serialized_end=764
+  _globals['_SOURCE']._serialized_start=870
+  _globals['_SOURCE']._serialized_end=964
+  _globals['_RETRIEVEREQUEST']._serialized_start=131
+  _globals['_RETRIEVEREQUEST']._serialized_end=290
+  _globals['_RETRIEVERESPONSE']._serialized_start=292
+  _globals['_RETRIEVERESPONSE']._serialized_end=418
+  _globals['_RETRIEVEDCANDIDATE']._serialized_start=421
+  _globals['_RETRIEVEDCANDIDATE']._serialized_end=591
+  _globals['_CALL']._serialized_start=594
+  _globals['_CALL']._serialized_end=868
 # @@protoc_insertion_point(module_scope)

@@ -10,6 +10,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from sheaf.v1 import events_pb2 as _events_pb2
 from sheaf.v1 import memory_pb2 as _memory_pb2
+from sheaf.v1 import models_pb2 as _models_pb2
 from sheaf.v1 import reading_pb2 as _reading_pb2
 import builtins as _builtins
 import sys
@@ -63,6 +64,7 @@ class RetrieveRequest(_message.Message):
     SOURCES_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     HISTORY_FIELD_NUMBER: _builtins.int
+    RETRIEVAL_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The name of the collection. Default `default`; over 128 bytes is refused."""
     query: _builtins.str
@@ -71,6 +73,8 @@ class RetrieveRequest(_message.Message):
     """
     limit: _builtins.int
     """Maximum candidates to return. Default 8; lowered to 100 if larger."""
+    retrieval: _models_pb2.Retrieval.ValueType
+    """Whether to match by words alone, or by meaning too. Default: the best that the server has."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedScalarFieldContainer[Global___Source.ValueType]:
         """The kinds of content to search. Default: all three."""
@@ -89,10 +93,11 @@ class RetrieveRequest(_message.Message):
         sources: _abc.Iterable[Global___Source.ValueType] | None = ...,
         limit: _builtins.int = ...,
         history: _abc.Iterable[_builtins.str] | None = ...,
+        retrieval: _models_pb2.Retrieval.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "history", b"history", "limit", b"limit", "query", b"query", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "history", b"history", "limit", b"limit", "query", b"query", "retrieval", b"retrieval", "sources", b"sources"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -106,10 +111,13 @@ class RetrieveResponse(_message.Message):
 
     REVISION_FIELD_NUMBER: _builtins.int
     CANDIDATES_FIELD_NUMBER: _builtins.int
+    RETRIEVAL_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     """The revision of the collection's documents. It does not reflect changes to sessions or memory
     notes.
     """
+    retrieval: _models_pb2.Retrieval.ValueType
+    """The mode that was used, as in `Batch.retrieval`. Always set."""
     @_builtins.property
     def candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___RetrievedCandidate]:
         """The matches, highest score first. The list ends early if the reply would exceed 256 KiB as
@@ -121,10 +129,11 @@ class RetrieveResponse(_message.Message):
         *,
         revision: _builtins.str = ...,
         candidates: _abc.Iterable[Global___RetrievedCandidate] | None = ...,
+        retrieval: _models_pb2.Retrieval.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "revision", b"revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "retrieval", b"retrieval", "revision", b"revision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

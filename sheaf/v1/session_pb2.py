@@ -24,67 +24,68 @@ _sym_db = _symbol_database.Default()
 
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from sheaf.v1 import events_pb2 as sheaf_dot_v1_dot_events__pb2
+from sheaf.v1 import models_pb2 as sheaf_dot_v1_dot_models__pb2
 from sheaf.v1 import reading_pb2 as sheaf_dot_v1_dot_reading__pb2
 from sheaf.v1 import retrieve_pb2 as sheaf_dot_v1_dot_retrieve__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16sheaf/v1/session.proto\x12\x08sheaf.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sheaf/v1/events.proto\x1a\x16sheaf/v1/reading.proto\x1a\x17sheaf/v1/retrieve.proto\"\xba\x02\n\x0fSessionSettings\x12\x17\n\nmax_tokens\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12/\n\x0esummary_method\x18\x02 \x01(\x0e\x32\x17.sheaf.v1.SummaryMethod\x12\x16\n\tmax_turns\x18\x03 \x01(\x05H\x01\x88\x01\x01\x12!\n\x14\x65nable_summarization\x18\x04 \x01(\x08H\x02\x88\x01\x01\x12\x1e\n\x11summary_threshold\x18\x05 \x01(\x01H\x03\x88\x01\x01\x12\x1f\n\x12max_summary_tokens\x18\x06 \x01(\x05H\x04\x88\x01\x01\x42\r\n\x0b_max_tokensB\x0c\n\n_max_turnsB\x17\n\x15_enable_summarizationB\x14\n\x12_summary_thresholdB\x15\n\x13_max_summary_tokens\"\xc3\x01\n\x0cSessionStats\x12\x13\n\x0btotal_turns\x18\x01 \x01(\x05\x12\x17\n\x0ftotal_summaries\x18\x02 \x01(\x05\x12\x15\n\rsource_tokens\x18\x03 \x01(\x03\x12\x13\n\x0bview_tokens\x18\x04 \x01(\x05\x12\x19\n\x11\x63ompression_ratio\x18\x05 \x01(\x01\x12\x14\n\x0cstored_bytes\x18\x06 \x01(\x03\x12\x12\n\nkey_topics\x18\x07 \x03(\t\x12\x14\n\x0ctotal_events\x18\x08 \x01(\x03\"\xd0\x03\n\x12\x42uildPromptRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x17\n\nmax_tokens\x18\x03 \x01(\x05H\x00\x88\x01\x01\x12/\n\x0esummary_method\x18\x04 \x01(\x0e\x32\x17.sheaf.v1.SummaryMethod\x12\x16\n\tmax_turns\x18\x05 \x01(\x05H\x01\x88\x01\x01\x12!\n\x14\x65nable_summarization\x18\x06 \x01(\x08H\x02\x88\x01\x01\x12\x1e\n\x11summary_threshold\x18\x07 \x01(\x01H\x03\x88\x01\x01\x12\x1f\n\x12max_summary_tokens\x18\x08 \x01(\x05H\x04\x88\x01\x01\x12\x11\n\ttokenizer\x18\t \x01(\t\x12\r\n\x05query\x18\n \x01(\t\x12!\n\x07sources\x18\x0b \x03(\x0e\x32\x10.sheaf.v1.Source\x12$\n\x08template\x18\x0c \x01(\x0e\x32\x12.sheaf.v1.TemplateB\r\n\x0b_max_tokensB\x0c\n\n_max_turnsB\x17\n\x15_enable_summarizationB\x14\n\x12_summary_thresholdB\x15\n\x13_max_summary_tokens\"\xee\x01\n\x13\x42uildPromptResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x0e\n\x06prompt\x18\x02 \x01(\t\x12!\n\x08messages\x18\x03 \x03(\x0b\x32\x0f.sheaf.v1.Event\x12\x13\n\x0btoken_count\x18\x04 \x01(\x05\x12\x30\n\ncandidates\x18\x05 \x03(\x0b\x32\x1c.sheaf.v1.RetrievedCandidate\x12$\n\x08pressure\x18\x06 \x01(\x0b\x32\x12.sheaf.v1.Pressure\x12%\n\x05stats\x18\x07 \x01(\x0b\x32\x16.sheaf.v1.SessionStats\"\xea\x01\n\x08Pressure\x12&\n\x05level\x18\x01 \x01(\x0e\x32\x17.sheaf.v1.PressureLevel\x12\x0f\n\x07reasons\x18\x02 \x03(\t\x12\x17\n\x0fincluded_events\x18\x03 \x01(\x05\x12\x16\n\x0e\x64ropped_events\x18\x04 \x01(\x05\x12\x18\n\x10protected_events\x18\x05 \x01(\x05\x12/\n\x0e\x64ropped_ranges\x18\x06 \x03(\x0b\x32\x17.sheaf.v1.SequenceRange\x12)\n\x11recommended_calls\x18\x07 \x03(\x0b\x32\x0e.sheaf.v1.Call\">\n\rSequenceRange\x12\x16\n\x0e\x66irst_sequence\x18\x01 \x01(\x03\x12\x15\n\rlast_sequence\x18\x02 \x01(\x03\"\xd4\x03\n\x16\x44\x65scribeContextRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x17\n\nmax_tokens\x18\x03 \x01(\x05H\x00\x88\x01\x01\x12/\n\x0esummary_method\x18\x04 \x01(\x0e\x32\x17.sheaf.v1.SummaryMethod\x12\x16\n\tmax_turns\x18\x05 \x01(\x05H\x01\x88\x01\x01\x12!\n\x14\x65nable_summarization\x18\x06 \x01(\x08H\x02\x88\x01\x01\x12\x1e\n\x11summary_threshold\x18\x07 \x01(\x01H\x03\x88\x01\x01\x12\x1f\n\x12max_summary_tokens\x18\x08 \x01(\x05H\x04\x88\x01\x01\x12\x11\n\ttokenizer\x18\t \x01(\t\x12\r\n\x05query\x18\n \x01(\t\x12!\n\x07sources\x18\x0b \x03(\x0e\x32\x10.sheaf.v1.Source\x12$\n\x08template\x18\x0c \x01(\x0e\x32\x12.sheaf.v1.TemplateB\r\n\x0b_max_tokensB\x0c\n\n_max_turnsB\x17\n\x15_enable_summarizationB\x14\n\x12_summary_thresholdB\x15\n\x13_max_summary_tokens\"\xd7\x01\n\x17\x44\x65scribeContextResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12$\n\x08pressure\x18\x02 \x01(\x0b\x32\x12.sheaf.v1.Pressure\x12%\n\x05stats\x18\x03 \x01(\x0b\x32\x16.sheaf.v1.SessionStats\x12\x12\n\nmax_tokens\x18\x04 \x01(\x05\x12#\n\x08sections\x18\x05 \x03(\x0b\x32\x11.sheaf.v1.Section\x12$\n\tsummaries\x18\x06 \x03(\x0b\x32\x11.sheaf.v1.Summary\"\'\n\x07Section\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06tokens\x18\x02 \x01(\x05\"\x81\x01\n\x07Summary\x12%\n\x05level\x18\x01 \x01(\x0e\x32\x16.sheaf.v1.SummaryLevel\x12\x16\n\x0e\x66irst_sequence\x18\x02 \x01(\x03\x12\x15\n\rlast_sequence\x18\x03 \x01(\x03\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x12\n\nkey_topics\x18\x05 \x03(\t\"p\n\x15\x43ompactSessionRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12/\n\x0esummary_method\x18\x03 \x01(\x0e\x32\x17.sheaf.v1.SummaryMethod\"y\n\x16\x43ompactSessionResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12&\n\x06\x62\x65\x66ore\x18\x02 \x01(\x0b\x32\x16.sheaf.v1.SessionStats\x12%\n\x05\x61\x66ter\x18\x03 \x01(\x0b\x32\x16.sheaf.v1.SessionStats\"_\n\x13ListSessionsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x11\n\tmax_chars\x18\x03 \x01(\x05\x12\x0e\n\x06\x63ursor\x18\x04 \x01(\t\"o\n\x14ListSessionsResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\'\n\x08sessions\x18\x02 \x03(\x0b\x32\x15.sheaf.v1.SessionInfo\x12\x1c\n\x04page\x18\x03 \x01(\x0b\x32\x0e.sheaf.v1.Page\"}\n\x0bSessionInfo\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x14\n\x0ctotal_events\x18\x02 \x01(\x03\x12\x13\n\x0btotal_turns\x18\x03 \x01(\x05\x12/\n\x0bupdate_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\";\n\x11GetSessionRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\"\x8e\x01\n\x12GetSessionResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12+\n\x08settings\x18\x03 \x01(\x0b\x32\x19.sheaf.v1.SessionSettings\x12%\n\x05stats\x18\x04 \x01(\x0b\x32\x16.sheaf.v1.SessionStats\"\xe7\x02\n\x14UpdateSessionRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x17\n\nmax_tokens\x18\x03 \x01(\x05H\x00\x88\x01\x01\x12/\n\x0esummary_method\x18\x04 \x01(\x0e\x32\x17.sheaf.v1.SummaryMethod\x12\x16\n\tmax_turns\x18\x05 \x01(\x05H\x01\x88\x01\x01\x12!\n\x14\x65nable_summarization\x18\x06 \x01(\x08H\x02\x88\x01\x01\x12\x1e\n\x11summary_threshold\x18\x07 \x01(\x01H\x03\x88\x01\x01\x12\x1f\n\x12max_summary_tokens\x18\x08 \x01(\x05H\x04\x88\x01\x01\x42\r\n\x0b_max_tokensB\x0c\n\n_max_turnsB\x17\n\x15_enable_summarizationB\x14\n\x12_summary_thresholdB\x15\n\x13_max_summary_tokens\"D\n\x15UpdateSessionResponse\x12+\n\x08settings\x18\x01 \x01(\x0b\x32\x19.sheaf.v1.SessionSettings\">\n\x14\x44\x65leteSessionRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\"\x17\n\x15\x44\x65leteSessionResponse*\x83\x01\n\rSummaryMethod\x12\x1e\n\x1aSUMMARY_METHOD_UNSPECIFIED\x10\x00\x12\x19\n\x15SUMMARY_METHOD_SIMPLE\x10\x01\x12\x18\n\x14SUMMARY_METHOD_SMART\x10\x02\x12\x1d\n\x19SUMMARY_METHOD_EXTRACTIVE\x10\x03*x\n\x08Template\x12\x18\n\x14TEMPLATE_UNSPECIFIED\x10\x00\x12\x12\n\x0eTEMPLATE_PLAIN\x10\x01\x12\x13\n\x0fTEMPLATE_CHATML\x10\x02\x12\x12\n\x0eTEMPLATE_LLAMA\x10\x03\x12\x15\n\x11TEMPLATE_POLYGLOT\x10\x04*}\n\rPressureLevel\x12\x1e\n\x1aPRESSURE_LEVEL_UNSPECIFIED\x10\x00\x12\x16\n\x12PRESSURE_LEVEL_LOW\x10\x01\x12\x1b\n\x17PRESSURE_LEVEL_MODERATE\x10\x02\x12\x17\n\x13PRESSURE_LEVEL_HIGH\x10\x03*y\n\x0cSummaryLevel\x12\x1d\n\x19SUMMARY_LEVEL_UNSPECIFIED\x10\x00\x12\x16\n\x12SUMMARY_LEVEL_TURN\x10\x01\x12\x17\n\x13SUMMARY_LEVEL_GROUP\x10\x02\x12\x19\n\x15SUMMARY_LEVEL_SESSION\x10\x03\x32\xa3\x06\n\x0eSessionService\x12M\n\x0c\x41ppendEvents\x12\x1d.sheaf.v1.AppendEventsRequest\x1a\x1e.sheaf.v1.AppendEventsResponse\x12G\n\nListEvents\x12\x1b.sheaf.v1.ListEventsRequest\x1a\x1c.sheaf.v1.ListEventsResponse\x12\x44\n\tReadEvent\x12\x1a.sheaf.v1.ReadEventRequest\x1a\x1b.sheaf.v1.ReadEventResponse\x12J\n\x0b\x42uildPrompt\x12\x1c.sheaf.v1.BuildPromptRequest\x1a\x1d.sheaf.v1.BuildPromptResponse\x12V\n\x0f\x44\x65scribeContext\x12 .sheaf.v1.DescribeContextRequest\x1a!.sheaf.v1.DescribeContextResponse\x12S\n\x0e\x43ompactSession\x12\x1f.sheaf.v1.CompactSessionRequest\x1a .sheaf.v1.CompactSessionResponse\x12M\n\x0cListSessions\x12\x1d.sheaf.v1.ListSessionsRequest\x1a\x1e.sheaf.v1.ListSessionsResponse\x12G\n\nGetSession\x12\x1b.sheaf.v1.GetSessionRequest\x1a\x1c.sheaf.v1.GetSessionResponse\x12P\n\rUpdateSession\x12\x1e.sheaf.v1.UpdateSessionRequest\x1a\x1f.sheaf.v1.UpdateSessionResponse\x12P\n\rDeleteSession\x12\x1e.sheaf.v1.DeleteSessionRequest\x1a\x1f.sheaf.v1.DeleteSessionResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16sheaf/v1/session.proto\x12\x08sheaf.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sheaf/v1/events.proto\x1a\x15sheaf/v1/models.proto\x1a\x16sheaf/v1/reading.proto\x1a\x17sheaf/v1/retrieve.proto\"\xba\x02\n\x0fSessionSettings\x12\x17\n\nmax_tokens\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12/\n\x0esummary_method\x18\x02 \x01(\x0e\x32\x17.sheaf.v1.SummaryMethod\x12\x16\n\tmax_turns\x18\x03 \x01(\x05H\x01\x88\x01\x01\x12!\n\x14\x65nable_summarization\x18\x04 \x01(\x08H\x02\x88\x01\x01\x12\x1e\n\x11summary_threshold\x18\x05 \x01(\x01H\x03\x88\x01\x01\x12\x1f\n\x12max_summary_tokens\x18\x06 \x01(\x05H\x04\x88\x01\x01\x42\r\n\x0b_max_tokensB\x0c\n\n_max_turnsB\x17\n\x15_enable_summarizationB\x14\n\x12_summary_thresholdB\x15\n\x13_max_summary_tokens\"\xc3\x01\n\x0cSessionStats\x12\x13\n\x0btotal_turns\x18\x01 \x01(\x05\x12\x17\n\x0ftotal_summaries\x18\x02 \x01(\x05\x12\x15\n\rsource_tokens\x18\x03 \x01(\x03\x12\x13\n\x0bview_tokens\x18\x04 \x01(\x05\x12\x19\n\x11\x63ompression_ratio\x18\x05 \x01(\x01\x12\x14\n\x0cstored_bytes\x18\x06 \x01(\x03\x12\x12\n\nkey_topics\x18\x07 \x03(\t\x12\x14\n\x0ctotal_events\x18\x08 \x01(\x03\"\xf8\x03\n\x12\x42uildPromptRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x17\n\nmax_tokens\x18\x03 \x01(\x05H\x00\x88\x01\x01\x12/\n\x0esummary_method\x18\x04 \x01(\x0e\x32\x17.sheaf.v1.SummaryMethod\x12\x16\n\tmax_turns\x18\x05 \x01(\x05H\x01\x88\x01\x01\x12!\n\x14\x65nable_summarization\x18\x06 \x01(\x08H\x02\x88\x01\x01\x12\x1e\n\x11summary_threshold\x18\x07 \x01(\x01H\x03\x88\x01\x01\x12\x1f\n\x12max_summary_tokens\x18\x08 \x01(\x05H\x04\x88\x01\x01\x12\x11\n\ttokenizer\x18\t \x01(\t\x12\r\n\x05query\x18\n \x01(\t\x12!\n\x07sources\x18\x0b \x03(\x0e\x32\x10.sheaf.v1.Source\x12$\n\x08template\x18\x0c \x01(\x0e\x32\x12.sheaf.v1.Template\x12&\n\tretrieval\x18\r \x01(\x0e\x32\x13.sheaf.v1.RetrievalB\r\n\x0b_max_tokensB\x0c\n\n_max_turnsB\x17\n\x15_enable_summarizationB\x14\n\x12_summary_thresholdB\x15\n\x13_max_summary_tokens\"\x96\x02\n\x13\x42uildPromptResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x0e\n\x06prompt\x18\x02 \x01(\t\x12!\n\x08messages\x18\x03 \x03(\x0b\x32\x0f.sheaf.v1.Event\x12\x13\n\x0btoken_count\x18\x04 \x01(\x05\x12\x30\n\ncandidates\x18\x05 \x03(\x0b\x32\x1c.sheaf.v1.RetrievedCandidate\x12$\n\x08pressure\x18\x06 \x01(\x0b\x32\x12.sheaf.v1.Pressure\x12%\n\x05stats\x18\x07 \x01(\x0b\x32\x16.sheaf.v1.SessionStats\x12&\n\tretrieval\x18\x08 \x01(\x0e\x32\x13.sheaf.v1.Retrieval\"\xea\x01\n\x08Pressure\x12&\n\x05level\x18\x01 \x01(\x0e\x32\x17.sheaf.v1.PressureLevel\x12\x0f\n\x07reasons\x18\x02 \x03(\t\x12\x17\n\x0fincluded_events\x18\x03 \x01(\x05\x12\x16\n\x0e\x64ropped_events\x18\x04 \x01(\x05\x12\x18\n\x10protected_events\x18\x05 \x01(\x05\x12/\n\x0e\x64ropped_ranges\x18\x06 \x03(\x0b\x32\x17.sheaf.v1.SequenceRange\x12)\n\x11recommended_calls\x18\x07 \x03(\x0b\x32\x0e.sheaf.v1.Call\">\n\rSequenceRange\x12\x16\n\x0e\x66irst_sequence\x18\x01 \x01(\x03\x12\x15\n\rlast_sequence\x18\x02 \x01(\x03\"\xfc\x03\n\x16\x44\x65scribeContextRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x17\n\nmax_tokens\x18\x03 \x01(\x05H\x00\x88\x01\x01\x12/\n\x0esummary_method\x18\x04 \x01(\x0e\x32\x17.sheaf.v1.SummaryMethod\x12\x16\n\tmax_turns\x18\x05 \x01(\x05H\x01\x88\x01\x01\x12!\n\x14\x65nable_summarization\x18\x06 \x01(\x08H\x02\x88\x01\x01\x12\x1e\n\x11summary_threshold\x18\x07 \x01(\x01H\x03\x88\x01\x01\x12\x1f\n\x12max_summary_tokens\x18\x08 \x01(\x05H\x04\x88\x01\x01\x12\x11\n\ttokenizer\x18\t \x01(\t\x12\r\n\x05query\x18\n \x01(\t\x12!\n\x07sources\x18\x0b \x03(\x0e\x32\x10.sheaf.v1.Source\x12$\n\x08template\x18\x0c \x01(\x0e\x32\x12.sheaf.v1.Template\x12&\n\tretrieval\x18\r \x01(\x0e\x32\x13.sheaf.v1.RetrievalB\r\n\x0b_max_tokensB\x0c\n\n_max_turnsB\x17\n\x15_enable_summarizationB\x14\n\x12_summary_thresholdB\x15\n\x13_max_summary_tokens\"\xd7\x01\n\x17\x44\x65scribeContextResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12$\n\x08pressure\x18\x02 \x01(\x0b\x32\x12.sheaf.v1.Pressure\x12%\n\x05stats\x18\x03 \x01(\x0b\x32\x16.sheaf.v1.SessionStats\x12\x12\n\nmax_tokens\x18\x04 \x01(\x05\x12#\n\x08sections\x18\x05 \x03(\x0b\x32\x11.sheaf.v1.Section\x12$\n\tsummaries\x18\x06 \x03(\x0b\x32\x11.sheaf.v1.Summary\"\'\n\x07Section\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06tokens\x18\x02 \x01(\x05\"\x81\x01\n\x07Summary\x12%\n\x05level\x18\x01 \x01(\x0e\x32\x16.sheaf.v1.SummaryLevel\x12\x16\n\x0e\x66irst_sequence\x18\x02 \x01(\x03\x12\x15\n\rlast_sequence\x18\x03 \x01(\x03\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x12\n\nkey_topics\x18\x05 \x03(\t\"p\n\x15\x43ompactSessionRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12/\n\x0esummary_method\x18\x03 \x01(\x0e\x32\x17.sheaf.v1.SummaryMethod\"y\n\x16\x43ompactSessionResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12&\n\x06\x62\x65\x66ore\x18\x02 \x01(\x0b\x32\x16.sheaf.v1.SessionStats\x12%\n\x05\x61\x66ter\x18\x03 \x01(\x0b\x32\x16.sheaf.v1.SessionStats\"_\n\x13ListSessionsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x11\n\tmax_chars\x18\x03 \x01(\x05\x12\x0e\n\x06\x63ursor\x18\x04 \x01(\t\"o\n\x14ListSessionsResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\'\n\x08sessions\x18\x02 \x03(\x0b\x32\x15.sheaf.v1.SessionInfo\x12\x1c\n\x04page\x18\x03 \x01(\x0b\x32\x0e.sheaf.v1.Page\"}\n\x0bSessionInfo\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x14\n\x0ctotal_events\x18\x02 \x01(\x03\x12\x13\n\x0btotal_turns\x18\x03 \x01(\x05\x12/\n\x0bupdate_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\";\n\x11GetSessionRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\"\x8e\x01\n\x12GetSessionResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12+\n\x08settings\x18\x03 \x01(\x0b\x32\x19.sheaf.v1.SessionSettings\x12%\n\x05stats\x18\x04 \x01(\x0b\x32\x16.sheaf.v1.SessionStats\"\xe7\x02\n\x14UpdateSessionRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x17\n\nmax_tokens\x18\x03 \x01(\x05H\x00\x88\x01\x01\x12/\n\x0esummary_method\x18\x04 \x01(\x0e\x32\x17.sheaf.v1.SummaryMethod\x12\x16\n\tmax_turns\x18\x05 \x01(\x05H\x01\x88\x01\x01\x12!\n\x14\x65nable_summarization\x18\x06 \x01(\x08H\x02\x88\x01\x01\x12\x1e\n\x11summary_threshold\x18\x07 \x01(\x01H\x03\x88\x01\x01\x12\x1f\n\x12max_summary_tokens\x18\x08 \x01(\x05H\x04\x88\x01\x01\x42\r\n\x0b_max_tokensB\x0c\n\n_max_turnsB\x17\n\x15_enable_summarizationB\x14\n\x12_summary_thresholdB\x15\n\x13_max_summary_tokens\"D\n\x15UpdateSessionResponse\x12+\n\x08settings\x18\x01 \x01(\x0b\x32\x19.sheaf.v1.SessionSettings\">\n\x14\x44\x65leteSessionRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\"\x17\n\x15\x44\x65leteSessionResponse*\x83\x01\n\rSummaryMethod\x12\x1e\n\x1aSUMMARY_METHOD_UNSPECIFIED\x10\x00\x12\x19\n\x15SUMMARY_METHOD_SIMPLE\x10\x01\x12\x18\n\x14SUMMARY_METHOD_SMART\x10\x02\x12\x1d\n\x19SUMMARY_METHOD_EXTRACTIVE\x10\x03*x\n\x08Template\x12\x18\n\x14TEMPLATE_UNSPECIFIED\x10\x00\x12\x12\n\x0eTEMPLATE_PLAIN\x10\x01\x12\x13\n\x0fTEMPLATE_CHATML\x10\x02\x12\x12\n\x0eTEMPLATE_LLAMA\x10\x03\x12\x15\n\x11TEMPLATE_POLYGLOT\x10\x04*}\n\rPressureLevel\x12\x1e\n\x1aPRESSURE_LEVEL_UNSPECIFIED\x10\x00\x12\x16\n\x12PRESSURE_LEVEL_LOW\x10\x01\x12\x1b\n\x17PRESSURE_LEVEL_MODERATE\x10\x02\x12\x17\n\x13PRESSURE_LEVEL_HIGH\x10\x03*y\n\x0cSummaryLevel\x12\x1d\n\x19SUMMARY_LEVEL_UNSPECIFIED\x10\x00\x12\x16\n\x12SUMMARY_LEVEL_TURN\x10\x01\x12\x17\n\x13SUMMARY_LEVEL_GROUP\x10\x02\x12\x19\n\x15SUMMARY_LEVEL_SESSION\x10\x03\x32\xa3\x06\n\x0eSessionService\x12M\n\x0c\x41ppendEvents\x12\x1d.sheaf.v1.AppendEventsRequest\x1a\x1e.sheaf.v1.AppendEventsResponse\x12G\n\nListEvents\x12\x1b.sheaf.v1.ListEventsRequest\x1a\x1c.sheaf.v1.ListEventsResponse\x12\x44\n\tReadEvent\x12\x1a.sheaf.v1.ReadEventRequest\x1a\x1b.sheaf.v1.ReadEventResponse\x12J\n\x0b\x42uildPrompt\x12\x1c.sheaf.v1.BuildPromptRequest\x1a\x1d.sheaf.v1.BuildPromptResponse\x12V\n\x0f\x44\x65scribeContext\x12 .sheaf.v1.DescribeContextRequest\x1a!.sheaf.v1.DescribeContextResponse\x12S\n\x0e\x43ompactSession\x12\x1f.sheaf.v1.CompactSessionRequest\x1a .sheaf.v1.CompactSessionResponse\x12M\n\x0cListSessions\x12\x1d.sheaf.v1.ListSessionsRequest\x1a\x1e.sheaf.v1.ListSessionsResponse\x12G\n\nGetSession\x12\x1b.sheaf.v1.GetSessionRequest\x1a\x1c.sheaf.v1.GetSessionResponse\x12P\n\rUpdateSession\x12\x1e.sheaf.v1.UpdateSessionRequest\x1a\x1f.sheaf.v1.UpdateSessionResponse\x12P\n\rDeleteSession\x12\x1e.sheaf.v1.DeleteSessionRequest\x1a\x1f.sheaf.v1.DeleteSessionResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sheaf.v1.session_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SUMMARYMETHOD']._serialized_start=3829
-  _globals['_SUMMARYMETHOD']._serialized_end=3960
-  _globals['_TEMPLATE']._serialized_start=3962
-  _globals['_TEMPLATE']._serialized_end=4082
-  _globals['_PRESSURELEVEL']._serialized_start=4084
-  _globals['_PRESSURELEVEL']._serialized_end=4209
-  _globals['_SUMMARYLEVEL']._serialized_start=4211
-  _globals['_SUMMARYLEVEL']._serialized_end=4332
-  _globals['_SESSIONSETTINGS']._serialized_start=142
-  _globals['_SESSIONSETTINGS']._serialized_end=456
-  _globals['_SESSIONSTATS']._serialized_start=459
-  _globals['_SESSIONSTATS']._serialized_end=654
-  _globals['_BUILDPROMPTREQUEST']._serialized_start=657
-  _globals['_BUILDPROMPTREQUEST']._serialized_end=1121
-  _globals['_BUILDPROMPTRESPONSE']._serialized_start=1124
-  _globals['_BUILDPROMPTRESPONSE']._serialized_end=1362
-  _globals['_PRESSURE']._serialized_start=1365
-  _globals['_PRESSURE']._serialized_end=1599
-  _globals['_SEQUENCERANGE']._serialized_start=1601
-  _globals['_SEQUENCERANGE']._serialized_end=1663
-  _globals['_DESCRIBECONTEXTREQUEST']._serialized_start=1666
-  _globals['_DESCRIBECONTEXTREQUEST']._serialized_end=2134
-  _globals['_DESCRIBECONTEXTRESPONSE']._serialized_start=2137
-  _globals['_DESCRIBECONTEXTRESPONSE']._serialized_end=2352
-  _globals['_SECTION']._serialized_start=2354
-  _globals['_SECTION']._serialized_end=2393
-  _globals['_SUMMARY']._serialized_start=2396
-  _globals['_SUMMARY']._serialized_end=2525
-  _globals['_COMPACTSESSIONREQUEST']._serialized_start=2527
-  _globals['_COMPACTSESSIONREQUEST']._serialized_end=2639
-  _globals['_COMPACTSESSIONRESPONSE']._serialized_start=2641
-  _globals['_COMPACTSESSIONRESPONSE']._serialized_end=2762
-  _globals['_LISTSESSIONSREQUEST']._serialized_start=2764
-  _globals['_LISTSESSIONSREQUEST']._serialized_end=2859
-  _globals['_LISTSESSIONSRESPONSE']._serialized_start=2861
-  _globals['_LISTSESSIONSRESPONSE']._serialized_end=2972
-  _globals['_SESSIONINFO']._serialized_start=2974
-  _globals['_SESSIONINFO']._serialized_end=3099
-  _globals['_GETSESSIONREQUEST']._serialized_start=3101
-  _globals['_GETSESSIONREQUEST']._serialized_end=3160
-  _globals['_GETSESSIONRESPONSE']._serialized_start=3163
-  _globals['_GETSESSIONRESPONSE']._serialized_end=3305
-  _globals['_UPDATESESSIONREQUEST']._serialized_start=3308
-  _globals['_UPDATESESSIONREQUEST']._serialized_end=3667
-  _globals['_UPDATESESSIONRESPONSE']._serialized_start=3669
-  _globals['_UPDATESESSIONRESPONSE']._serialized_end=3737
-  _globals['_DELETESESSIONREQUEST']._serialized_start=3739
-  _globals['_DELETESESSIONREQUEST']._serialized_end=3801
-  _globals['_DELETESESSIONRESPONSE']._serialized_start=3803
-  _globals['_DELETESESSIONRESPONSE']._serialized_end=3826
-  _globals['_SESSIONSERVICE']._serialized_start=4335
-  _globals['_SESSIONSERVICE']._serialized_end=5138
+  _globals['_SUMMARYMETHOD']._serialized_start=3972
+  _globals['_SUMMARYMETHOD']._serialized_end=4103
+  _globals['_TEMPLATE']._serialized_start=4105
+  _globals['_TEMPLATE']._serialized_end=4225
+  _globals['_PRESSURELEVEL']._serialized_start=4227
+  _globals['_PRESSURELEVEL']._serialized_end=4352
+  _globals['_SUMMARYLEVEL']._serialized_start=4354
+  _globals['_SUMMARYLEVEL']._serialized_end=4475
+  _globals['_SESSIONSETTINGS']._serialized_start=165
+  _globals['_SESSIONSETTINGS']._serialized_end=479
+  _globals['_SESSIONSTATS']._serialized_start=482
+  _globals['_SESSIONSTATS']._serialized_end=677
+  _globals['_BUILDPROMPTREQUEST']._serialized_start=680
+  _globals['_BUILDPROMPTREQUEST']._serialized_end=1184
+  _globals['_BUILDPROMPTRESPONSE']._serialized_start=1187
+  _globals['_BUILDPROMPTRESPONSE']._serialized_end=1465
+  _globals['_PRESSURE']._serialized_start=1468
+  _globals['_PRESSURE']._serialized_end=1702
+  _globals['_SEQUENCERANGE']._serialized_start=1704
+  _globals['_SEQUENCERANGE']._serialized_end=1766
+  _globals['_DESCRIBECONTEXTREQUEST']._serialized_start=1769
+  _globals['_DESCRIBECONTEXTREQUEST']._serialized_end=2277
+  _globals['_DESCRIBECONTEXTRESPONSE']._serialized_start=2280
+  _globals['_DESCRIBECONTEXTRESPONSE']._serialized_end=2495
+  _globals['_SECTION']._serialized_start=2497
+  _globals['_SECTION']._serialized_end=2536
+  _globals['_SUMMARY']._serialized_start=2539
+  _globals['_SUMMARY']._serialized_end=2668
+  _globals['_COMPACTSESSIONREQUEST']._serialized_start=2670
+  _globals['_COMPACTSESSIONREQUEST']._serialized_end=2782
+  _globals['_COMPACTSESSIONRESPONSE']._serialized_start=2784
+  _globals['_COMPACTSESSIONRESPONSE']._serialized_end=2905
+  _globals['_LISTSESSIONSREQUEST']._serialized_start=2907
+  _globals['_LISTSESSIONSREQUEST']._serialized_end=3002
+  _globals['_LISTSESSIONSRESPONSE']._serialized_start=3004
+  _globals['_LISTSESSIONSRESPONSE']._serialized_end=3115
+  _globals['_SESSIONINFO']._serialized_start=3117
+  _globals['_SESSIONINFO']._serialized_end=3242
+  _globals['_GETSESSIONREQUEST']._serialized_start=3244
+  _globals['_GETSESSIONREQUEST']._serialized_end=3303
+  _globals['_GETSESSIONRESPONSE']._serialized_start=3306
+  _globals['_GETSESSIONRESPONSE']._serialized_end=3448
+  _globals['_UPDATESESSIONREQUEST']._serialized_start=3451
+  _globals['_UPDATESESSIONREQUEST']._serialized_end=3810
+  _globals['_UPDATESESSIONRESPONSE']._serialized_start=3812
+  _globals['_UPDATESESSIONRESPONSE']._serialized_end=3880
+  _globals['_DELETESESSIONREQUEST']._serialized_start=3882
+  _globals['_DELETESESSIONREQUEST']._serialized_end=3944
+  _globals['_DELETESESSIONRESPONSE']._serialized_start=3946
+  _globals['_DELETESESSIONRESPONSE']._serialized_end=3969
+  _globals['_SESSIONSERVICE']._serialized_start=4478
+  _globals['_SESSIONSERVICE']._serialized_end=5281
 # @@protoc_insertion_point(module_scope)

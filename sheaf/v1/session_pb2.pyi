@@ -10,6 +10,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from sheaf.v1 import events_pb2 as _events_pb2
+from sheaf.v1 import models_pb2 as _models_pb2
 from sheaf.v1 import reading_pb2 as _reading_pb2
 from sheaf.v1 import retrieve_pb2 as _retrieve_pb2
 import builtins as _builtins
@@ -295,6 +296,7 @@ class BuildPromptRequest(_message.Message):
     QUERY_FIELD_NUMBER: _builtins.int
     SOURCES_FIELD_NUMBER: _builtins.int
     TEMPLATE_FIELD_NUMBER: _builtins.int
+    RETRIEVAL_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The name of the collection. Default `default`; over 128 bytes is refused."""
     session_id: _builtins.str
@@ -325,6 +327,8 @@ class BuildPromptRequest(_message.Message):
     """
     template: Global___Template.ValueType
     """The chat template of the prompt. Default `plain`."""
+    retrieval: _models_pb2.Retrieval.ValueType
+    """Whether to match by words alone, or by meaning too. Default: the best that the server has."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedScalarFieldContainer[_retrieve_pb2.Source.ValueType]:
         """Also searches these for `query` and includes up to 8 snippets; `sessions` means other sessions.
@@ -346,10 +350,11 @@ class BuildPromptRequest(_message.Message):
         query: _builtins.str = ...,
         sources: _abc.Iterable[_retrieve_pb2.Source.ValueType] | None = ...,
         template: Global___Template.ValueType = ...,
+        retrieval: _models_pb2.Retrieval.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization", "_max_summary_tokens", b"_max_summary_tokens", "_max_tokens", b"_max_tokens", "_max_turns", b"_max_turns", "_summary_threshold", b"_summary_threshold", "enable_summarization", b"enable_summarization", "max_summary_tokens", b"max_summary_tokens", "max_tokens", b"max_tokens", "max_turns", b"max_turns", "summary_threshold", b"summary_threshold"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization", "_max_summary_tokens", b"_max_summary_tokens", "_max_tokens", b"_max_tokens", "_max_turns", b"_max_turns", "_summary_threshold", b"_summary_threshold", "collection", b"collection", "enable_summarization", b"enable_summarization", "max_summary_tokens", b"max_summary_tokens", "max_tokens", b"max_tokens", "max_turns", b"max_turns", "query", b"query", "session_id", b"session_id", "sources", b"sources", "summary_method", b"summary_method", "summary_threshold", b"summary_threshold", "template", b"template", "tokenizer", b"tokenizer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization", "_max_summary_tokens", b"_max_summary_tokens", "_max_tokens", b"_max_tokens", "_max_turns", b"_max_turns", "_summary_threshold", b"_summary_threshold", "collection", b"collection", "enable_summarization", b"enable_summarization", "max_summary_tokens", b"max_summary_tokens", "max_tokens", b"max_tokens", "max_turns", b"max_turns", "query", b"query", "retrieval", b"retrieval", "session_id", b"session_id", "sources", b"sources", "summary_method", b"summary_method", "summary_threshold", b"summary_threshold", "template", b"template", "tokenizer", b"tokenizer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__enable_summarization: _TypeAlias = _typing.Literal["enable_summarization"]  # noqa: Y015
     _WhichOneofArgType__enable_summarization: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization"]  # noqa: Y015
@@ -387,6 +392,7 @@ class BuildPromptResponse(_message.Message):
     CANDIDATES_FIELD_NUMBER: _builtins.int
     PRESSURE_FIELD_NUMBER: _builtins.int
     STATS_FIELD_NUMBER: _builtins.int
+    RETRIEVAL_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     """The revision of the collection's events: an opaque string that changes when they do."""
     prompt: _builtins.str
@@ -395,6 +401,8 @@ class BuildPromptResponse(_message.Message):
     """
     token_count: _builtins.int
     """The number of tokens in `prompt`, counted with the requested tokenizer."""
+    retrieval: _models_pb2.Retrieval.ValueType
+    """The mode that was used, as in `Batch.retrieval`. Always set."""
     @_builtins.property
     def messages(self) -> _containers.RepeatedCompositeFieldContainer[_events_pb2.Event]:
         """The same view as messages with the roles `system`, `user`, `assistant` and `tool`. Summaries,
@@ -425,10 +433,11 @@ class BuildPromptResponse(_message.Message):
         candidates: _abc.Iterable[_retrieve_pb2.RetrievedCandidate] | None = ...,
         pressure: Global___Pressure | None = ...,
         stats: Global___SessionStats | None = ...,
+        retrieval: _models_pb2.Retrieval.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["pressure", b"pressure", "stats", b"stats"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "messages", b"messages", "pressure", b"pressure", "prompt", b"prompt", "revision", b"revision", "stats", b"stats", "token_count", b"token_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "messages", b"messages", "pressure", b"pressure", "prompt", b"prompt", "retrieval", b"retrieval", "revision", b"revision", "stats", b"stats", "token_count", b"token_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -542,6 +551,7 @@ class DescribeContextRequest(_message.Message):
     QUERY_FIELD_NUMBER: _builtins.int
     SOURCES_FIELD_NUMBER: _builtins.int
     TEMPLATE_FIELD_NUMBER: _builtins.int
+    RETRIEVAL_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The name of the collection. Default `default`; over 128 bytes is refused."""
     session_id: _builtins.str
@@ -572,6 +582,8 @@ class DescribeContextRequest(_message.Message):
     """
     template: Global___Template.ValueType
     """The chat template of the prompt. Default `plain`."""
+    retrieval: _models_pb2.Retrieval.ValueType
+    """Whether to match by words alone, or by meaning too. Default: the best that the server has."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedScalarFieldContainer[_retrieve_pb2.Source.ValueType]:
         """Also searches these for `query` and includes up to 8 snippets; `sessions` means other sessions.
@@ -593,10 +605,11 @@ class DescribeContextRequest(_message.Message):
         query: _builtins.str = ...,
         sources: _abc.Iterable[_retrieve_pb2.Source.ValueType] | None = ...,
         template: Global___Template.ValueType = ...,
+        retrieval: _models_pb2.Retrieval.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization", "_max_summary_tokens", b"_max_summary_tokens", "_max_tokens", b"_max_tokens", "_max_turns", b"_max_turns", "_summary_threshold", b"_summary_threshold", "enable_summarization", b"enable_summarization", "max_summary_tokens", b"max_summary_tokens", "max_tokens", b"max_tokens", "max_turns", b"max_turns", "summary_threshold", b"summary_threshold"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization", "_max_summary_tokens", b"_max_summary_tokens", "_max_tokens", b"_max_tokens", "_max_turns", b"_max_turns", "_summary_threshold", b"_summary_threshold", "collection", b"collection", "enable_summarization", b"enable_summarization", "max_summary_tokens", b"max_summary_tokens", "max_tokens", b"max_tokens", "max_turns", b"max_turns", "query", b"query", "session_id", b"session_id", "sources", b"sources", "summary_method", b"summary_method", "summary_threshold", b"summary_threshold", "template", b"template", "tokenizer", b"tokenizer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization", "_max_summary_tokens", b"_max_summary_tokens", "_max_tokens", b"_max_tokens", "_max_turns", b"_max_turns", "_summary_threshold", b"_summary_threshold", "collection", b"collection", "enable_summarization", b"enable_summarization", "max_summary_tokens", b"max_summary_tokens", "max_tokens", b"max_tokens", "max_turns", b"max_turns", "query", b"query", "retrieval", b"retrieval", "session_id", b"session_id", "sources", b"sources", "summary_method", b"summary_method", "summary_threshold", b"summary_threshold", "template", b"template", "tokenizer", b"tokenizer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__enable_summarization: _TypeAlias = _typing.Literal["enable_summarization"]  # noqa: Y015
     _WhichOneofArgType__enable_summarization: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization"]  # noqa: Y015

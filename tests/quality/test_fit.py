@@ -3,7 +3,7 @@ import tomllib
 import numpy as np
 import pytest
 
-from benchmarks.fit.examples import conversation_examples, gathered_for, sentence_examples
+from benchmarks.fit.examples import gathered_for, labelled_messages, labelled_sentences
 from benchmarks.fit.logit import Example, fit
 from benchmarks.fit.weights_file import with_fitted
 from benchmarks.processes import Served
@@ -12,6 +12,7 @@ from benchmarks.recall.document_sets import DocumentSet
 from benchmarks.recall.measure import Question
 from sheaf.ranking.model import MODEL, WEIGHTS_FILE
 from sheaf.text.sentences import sentences
+from sheaf.v1 import RETRIEVAL_WORDS
 from tests.quality.questions import DATA, QUESTIONS
 
 
@@ -49,23 +50,30 @@ def test_a_weight_that_cannot_be_written_is_an_error():
 
 @pytest.fixture
 def served(sheaf):
-    return Served(sheaf.services.indexer, sheaf.services.assembler, sheaf.address("assembler"))
+    return Served(
+        sheaf.services.indexer,
+        sheaf.services.assembler,
+        sheaf.address("assembler"),
+        sheaf.services.settings.data_path,
+    )
 
 
 def test_a_fit_on_documents_favours_the_sentences_with_the_querys_terms(served):
     documents = {file.name: file.read_text("utf-8") for file in (DATA / "documents").iterdir()}
     lines = [line for text in documents.values() for line in sentences(text)]
     questions = labelled(QUESTIONS["documents"], lines)
-    weights = fit([list(sentence_examples(gathered_for(served, DocumentSet(documents, questions), 500)))])
+    (gathered,) = gathered_for(served, DocumentSet(documents, questions), 500, [RETRIEVAL_WORDS])
+    weights = fit([[each.example(["sentence"], MODEL) for each in labelled_sentences(gathered)]])
     named = dict(zip(MODEL.fitted["sentence"], weights, strict=True))
     assert min(named["passage_score"], named["local_idf"]) > 1
 
 
-def test_a_fit_on_a_conversation_learns_that_answers_follow_their_questions(sheaf, served):
+def test_a_fit_on_a_conversation_learns_that_answers_follow_their_questions(served):
     lines = (DATA / "conversation.txt").read_text("utf-8").splitlines()
     messages = [Message(("user", "assistant")[n % 2], "", line) for n, line in enumerate(lines)]
     conversation = Conversation(messages, labelled(QUESTIONS["conversation"], lines))
-    weights = fit([list(conversation_examples(served, sheaf.services.engine, [conversation]))])
+    (found,) = labelled_messages(served, [conversation], [RETRIEVAL_WORDS])
+    weights = fit([[each.example(["event", "recall"], MODEL) for each in found]])
     named = dict(zip([*MODEL.fitted["event"], *MODEL.fitted["recall"]], weights, strict=True))
     assert max(named, key=named.get) == "score_before"
 

@@ -50,7 +50,7 @@ def test_the_fit_can_run_sheaf_with_other_weights_and_they_decide_what_is_found(
         file = tmp_path / "weights.toml"
         weights = {name: sign * weight for name, weight in MODEL.fitted["sentence"].items()}
         file.write_text(with_fitted(WEIGHTS_FILE.read_text("utf-8"), {"sentence": weights}), "utf-8")
-        command = Command(tmp_path / "data", (sys.executable, "-m", "benchmarks.fit.with_weights", file))
+        command = Command(tmp_path / "data", (sys.executable, "-m", "benchmarks.recall.program", file))
         options = ("--from", DATA / "documents", "--format", "prompt", "--max-tokens", DOCUMENT_TOKENS)
         return QUESTIONS["documents"][question] in command.run("collect", question, *options).stdout
 

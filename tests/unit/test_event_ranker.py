@@ -3,7 +3,8 @@ from sheaf_indexer.search.event_ranker import event_features
 
 
 def logits_of(scores):
-    sequences, features = event_features(scores, last_sequence=2 * 10**9)
+    sequences, stages = event_features(scores, last_sequence=2 * 10**9)
+    features = stages["event"]
     return dict(zip(sequences.tolist(), MODEL.logits("event", features).tolist(), strict=True))
 
 
@@ -24,6 +25,7 @@ def test_neither_the_length_of_a_gap_nor_the_scale_of_the_scores_matters():
 
 
 def test_only_events_of_the_log_are_ranked():
-    sequences, features = event_features({2: 1.0}, last_sequence=4)
+    sequences, stages = event_features({2: 1.0}, last_sequence=4)
+    features = stages["event"]
     assert sequences.tolist() == [1, 2, 3, 4]
     assert features["own_score"].tolist() == [0, 1, 0, 0]

@@ -52,6 +52,8 @@ def run(argv: Sequence[str] | None = None) -> int:
         start = Services.lasting if getattr(arguments, "watch", False) else Services
         # `index` runs in process, since gRPC would hold several more copies of each large file in memory.
         with start(settings, embedded=arguments.command == "index") as services:
+            if (arguments.embedding_model or arguments.rerank_model) and services.is_remote:
+                terminal.remark("warning: a running indexer keeps its own models; give those options to it")
             context = Context(arguments, services, settings.collection)
             if getattr(arguments, "from_folder", None) is not None and arguments.command != "mcp":
                 index.sync_first(context)

@@ -26,12 +26,14 @@ from sheaf_app.runtime.discovery import Announcement, announced, announcing, sto
 from sheaf_app.settings import Settings, listed
 
 if TYPE_CHECKING:
+    from sheaf_indexer.embedding.models import Models
     from sheaf_indexer.engine import Engine
     from sheaf_indexer.ingest.writer import Writer
 
 # A Unix socket's path may have about 100 bytes.
 _MAX_SOCKET_FOLDER_BYTES = 70
 _MAX_PARSING_WORKERS = 3
+_MAX_EMBEDDING_THREADS = 8
 _PING_SECONDS = 2
 _IN_PROCESS = "this process"
 
@@ -103,6 +105,31 @@ class Services(ExitStack):
         return writer
 
     @cached_property
+    def models(self) -> Models:
+        from sheaf_indexer.embedding.models import Models, ModelSettings
+        from sheaf_indexer.inference.catalog import Choice
+
+        settings = self.settings
+        chosen = ModelSettings(
+            Choice.of(settings.embedding_model, settings.embedding_url, "embedding"),
+            Choice.of(settings.rerank_model, settings.rerank_url, "rerank"),
+            settings.model_key,
+            min(usable_cores(), _MAX_EMBEDDING_THREADS),
+            self._serving,
+        )
+        models = Models(self.engine.database, chosen)
+        self.callback(models.close)
+        return models
+
+    @property
+    def is_remote(self) -> bool:
+        return any(self._addresses.values()) and not self.runs_indexer
+
+    @property
+    def runs_indexer(self) -> bool:
+        return "indexer" in self.servers or "indexer" in self._in_process
+
+    @cached_property
     def private_folder(self) -> str:
         parent = None if len(os.fsencode(tempfile.gettempdir())) < _MAX_SOCKET_FOLDER_BYTES else "/tmp"
         return self.enter_context(tempfile.TemporaryDirectory(prefix="sheaf-", dir=parent))
@@ -113,15 +140,15 @@ class Services(ExitStack):
         from sheaf_indexer.maintenance.worker import Maintenance
         from sheaf_indexer.refresher import Refresher
 
-        check = self.engine.check
-        self.callback(Maintenance(self.writer, self.settings.data_path).close)
+        models, check = self.models, self.engine.check
+        self.callback(Maintenance(self.writer, models, self.settings.data_path).close)
         if self._serving:
             refresher = Refresher(self.engine)
             self.callback(refresher.close)
             check = self._check_own_indexer = refresher.check
         if address and self.settings.api_keys_file and not self._service_keys:
             self._service_keys = [secrets.token_urlsafe()]  # for an assembler in this process
-        servicers = indexer_servicers(self.writer, listed(self.settings.signing_keys))
+        servicers = indexer_servicers(self.writer, models, listed(self.settings.signing_keys))
         return self._serve("indexer", servicers, address, self._service_keys, check)
 
     def start_assembler(self, address: str = "", *, shared: bool = False) -> str:
@@ -165,6 +192,9 @@ class Services(ExitStack):
         if not self._discover or any(given.values()):
             return given
         running, url = announced(self.settings.data_path), self.settings.database_url
+        # A server would not use the caller's models, so the caller opens the store itself where it can.
+        if self.settings.names_a_model and (url or not running.store):
+            return given
         if running.sockets and (not url or running.store == store_name(url)):
             return given | running.sockets
         return given

@@ -22,7 +22,7 @@ from sheaf_assembler.collect.selector import Selector
 from sheaf_assembler.evidence.context import Context
 from sheaf_assembler.evidence.query_terms import QueryTerms
 from sheaf_assembler.evidence.sentence_ranker import score_sentences
-from sheaf_assembler.evidence.sentences import Sentences
+from sheaf_assembler.evidence.sentences import Meaning, Sentences
 
 _SEARCH_ROUNDS = 8
 
@@ -49,7 +49,8 @@ def competing_rows(plan: Plan, sentences: Sentences) -> list[range]:
 
 
 def sentences_of(plan: Plan, gathered: GatherResponse) -> Sentences:
-    return Sentences(list(gathered.documents), QueryTerms(list(gathered.terms), gathered.phrases, plan.topic))
+    query = QueryTerms(list(gathered.terms), gathered.phrases, plan.topic)
+    return Sentences(list(gathered.documents), query, Meaning(gathered.trust, gathered.best_similarity))
 
 
 def _attempt(plan: Plan, gathered: GatherResponse) -> Packing | Size:

@@ -144,6 +144,7 @@ class Plan:
             max_docs=settings.max_docs,
             chars_per_doc=settings.max_chars_per_doc,
             chars=self._text_wanted,
+            retrieval=settings.retrieval,
         )
 
     @cached_property

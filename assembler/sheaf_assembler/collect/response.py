@@ -18,9 +18,9 @@ from sheaf.text.strings import char_count
 from sheaf_assembler.budget.caps import Budget
 from sheaf_assembler.collect.formats import PromptFormat, QuietFormat, StructuredFormat
 from sheaf_assembler.collect.request import Plan
-from sheaf_assembler.evidence.confidence import confidence, confidence_features
+from sheaf_assembler.evidence.confidence import confidence, confidence_stages
 from sheaf_assembler.evidence.context import Context
-from sheaf_assembler.evidence.coverage import coverage, relevance
+from sheaf_assembler.evidence.coverage import relevance
 from sheaf_assembler.memory import packet
 from sheaf_assembler.memory.facts import Picked, findings_of
 
@@ -122,7 +122,7 @@ class ResponseBuilder:
             document = self.format.render(each.document, each.rows, headings=headings)
             document.truncated = each.is_cut
             if plan.topic:
-                document.relevance = relevance(coverage(self._sentences, each.rows))
+                document.relevance = relevance(self._sentences, each.rows)
             response.documents.append(document)
         if plan.shows_packet:
             response.memory_packet.confidence = packed.findings.confidence
@@ -167,6 +167,7 @@ class ResponseBuilder:
                 has_more=ends_early or gathered.has_more,
                 incomplete=gathered.incomplete,
                 filter_matches_nothing=gathered.filter_matches_nothing,
+                retrieval=gathered.retrieval,
             )
         )
         return packed
@@ -187,7 +188,7 @@ class ResponseBuilder:
             return 0.0
         if self._sentences.query:
             return confidence(
-                confidence_features(self._sentences, self._scores, [each.rows for each in picked])
+                confidence_stages(self._sentences, self._scores, [each.rows for each in picked])
             )
         # With no question to answer, what counts is how much of the documents was read.
         read = [

@@ -1,4 +1,4 @@
-"""Streams a walk. A batch depends only on the request, a position and the documents' revision."""
+"""Streams a walk. A batch depends only on the request, a position, the documents' revision and any models."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from sheaf_assembler.memory.note_client import remember
 from sheaf_assembler.paging.signer import Signer, resumed
 
 # Raise the number when the same request and weights pack differently.
-_KEY_PREFIX = f"batch4:{MODEL.version}:"
+_KEY_PREFIX = f"batch5:{MODEL.version}:"
 _BATCH_SECONDS = 600
 
 
@@ -84,10 +84,12 @@ class BatchStreamer:
         key = _KEY_PREFIX + hashlib.sha256(repr(identity).encode()).hexdigest()
         cached = internal.PackedBatch.FromString(self._cache.get(key) or b"")
         request = plan.gather_request(position)
-        request.known_revision = cached.response.revision
+        request.known_revision, request.known_models_version = cached.response.revision, cached.models_version
         gathered = self._indexer.call(request, internal.GatherResponse)
-        if gathered.revision == request.known_revision:
+        if not gathered.HasField("position"):
             return cached, True
         packed = pack(plan, gathered).batch
-        self._cache.put(key, packed.SerializeToString(), _BATCH_SECONDS)
+        if not gathered.degraded:
+            packed.models_version = gathered.models_version
+            self._cache.put(key, packed.SerializeToString(), _BATCH_SECONDS)
         return packed, False

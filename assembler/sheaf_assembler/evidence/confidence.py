@@ -16,14 +16,35 @@ from sheaf_assembler.evidence.sentences import Sentences
 _RIVAL = 4
 
 
-def confidence(features: dict[str, float]) -> float:
-    logit = sum(weight * features[name] for name, weight in MODEL["confidence"].items())
+def confidence(stages: dict[str, dict[str, float]]) -> float:
+    logit = sum(
+        weight * features[name] for stage, features in stages.items() for name, weight in MODEL[stage].items()
+    )
     return 1 / (1 + math.exp(-logit))
 
 
-def confidence_features(
+def confidence_stages(
     sentences: Sentences, scores: Sequence[float], picks: Sequence[list[int]]
-) -> dict[str, float]:
+) -> dict[str, dict[str, float]]:
+    words = _features(sentences, scores, picks)
+    if not (trust := sentences.meaning.trust):
+        return {"confidence": words}
+    ranked = [
+        (excerpt.score, excerpt.nearness) for document in sentences.documents for excerpt in document.excerpts
+    ]
+    meaning = {
+        "best_similarity": sentences.meaning.best_similarity,
+        # Whether words and vectors agree on the best passage.
+        "nearness_of_best": max(ranked, default=(0.0, 0.0))[1],
+        **words,
+    }
+    return {
+        "confidence": words,
+        "confidence_meaning": {name: trust * value for name, value in meaning.items()},
+    }
+
+
+def _features(sentences: Sentences, scores: Sequence[float], picks: Sequence[list[int]]) -> dict[str, float]:
     """There must be a pick, if only of a document without text."""
     query, rows = sentences.query, [sentences.origin[row] for picked in picks for row in picked]
     passages = [[excerpt.score for excerpt in document.excerpts] for document in sentences.documents]

@@ -22,7 +22,12 @@ def coverage(sentences: Sentences, rows: Sequence[int]) -> float:
     return weights["in_one_place"] * in_one_place + weights["anywhere"] * query.coverage(anywhere)
 
 
-def relevance(covered: float) -> v1.Relevance.ValueType:
+def relevance(sentences: Sentences, rows: Sequence[int]) -> v1.Relevance.ValueType:
+    """By words or by meaning, whichever says more."""
+    nearness = max((sentences.excerpt[row].nearness for row in rows), default=0.0)
+    covered = max(
+        coverage(sentences, rows), nearness * sentences.meaning.trust * sentences.meaning.best_similarity
+    )
     if covered >= MODEL["coverage"]["high_from"]:
         return v1.RELEVANCE_HIGH
     return v1.RELEVANCE_MEDIUM if covered >= MODEL["coverage"]["medium_from"] else v1.RELEVANCE_LOW

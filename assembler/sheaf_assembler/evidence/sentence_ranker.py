@@ -30,9 +30,26 @@ def score_sentences(sentences: Sentences, groups: Iterable[range]) -> list[float
     scores = [1.0] * len(sentences.text)
     for rows in groups:
         if any(sentences.excerpt[row].score for row in rows):
-            logits = MODEL.logits("sentence", sentence_features(sentences, rows))
+            logits = MODEL.summed_logits(sentence_stages(sentences, rows))
             scores[rows.start : rows.stop] = np.exp(logits).tolist()
     return scores
+
+
+def sentence_stages(sentences: Sentences, rows: range) -> dict[str, Features]:
+    """What models add are stages of their own, so that the words' weights serve with and without them."""
+    words, excerpts = sentence_features(sentences, rows), sentences.excerpt[rows.start : rows.stop]
+    stages = {"sentence": words}
+    if trust := sentences.meaning.trust:
+        meaning = {"nearness": _column(map(attrgetter("nearness"), excerpts))}
+        starts = sentences.start[rows.start : rows.stop]
+        meaning["sentence_nearness"] = _column(
+            excerpt.sentence_nearness.get(start, 0.0) for excerpt, start in zip(excerpts, starts, strict=True)
+        )
+        meaning |= {name: words[name] for name in MODEL["sentence_meaning"].keys() & words.keys()}
+        stages["sentence_meaning"] = {name: trust * values for name, values in meaning.items()}
+    if (reranked := _column(map(attrgetter("rerank_score"), excerpts))).any():
+        stages["sentence_reranked"] = {"rerank_score": reranked}
+    return stages
 
 
 def sentence_features(sentences: Sentences, rows: range) -> Features:

@@ -32,11 +32,23 @@ class Span(NamedTuple):
     rows: Sequence[int]
 
 
+class Meaning(NamedTuple):
+    """What the indexer says of the vectors that it used: see `GatherResponse`."""
+
+    trust: float = 0.0
+    best_similarity: float = 0.0
+
+
+_NO_MEANING = Meaning()
+
+
 class Sentences:
     """A sentence is a row: an index into each column. Rows are in document order, and fragments follow them all."""
 
-    def __init__(self, documents: Sequence[EvidenceDocument], query: QueryTerms) -> None:
-        self.documents, self.query = documents, query
+    def __init__(
+        self, documents: Sequence[EvidenceDocument], query: QueryTerms, meaning: Meaning = _NO_MEANING
+    ) -> None:
+        self.documents, self.query, self.meaning = documents, query, meaning
         self.document: list[int] = []
         self.excerpt: list[Excerpt] = []
         # Where it starts in its excerpt, in code points.

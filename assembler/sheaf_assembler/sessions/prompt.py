@@ -100,6 +100,7 @@ class Prompts:
             candidates=window.candidates,
             pressure=inputs.pressure(window),
             stats=inputs.stats(tokens),
+            retrieval=inputs.gathered.retrieval,
         )
 
     def describe(self, request: v1.DescribeContextRequest) -> v1.DescribeContextResponse:
@@ -127,6 +128,7 @@ class Prompts:
             collection=request.collection,
             session_id=request.session_id,
             summary_method=request.summary_method,
+            retrieval=v1.RETRIEVAL_WORDS,
         )
         inputs = self._gather(ask, compact=False)
         before = inputs.stats_alone()
@@ -137,7 +139,9 @@ class Prompts:
 
     def stats(self, request: v1.GetSessionRequest) -> v1.GetSessionResponse:
         inputs = self._gather(
-            v1.BuildPromptRequest(collection=request.collection, session_id=request.session_id)
+            v1.BuildPromptRequest(
+                collection=request.collection, session_id=request.session_id, retrieval=v1.RETRIEVAL_WORDS
+            )
         )
         return v1.GetSessionResponse(
             revision=inputs.gathered.revision,
@@ -154,6 +158,7 @@ class Prompts:
             overrides=event_checks.settings(request),
             query=checked_query(request.query, "query", required=False).strip(),
             sources=sorted(set(request.sources) - {v1.SOURCE_UNSPECIFIED}),
+            retrieval=request.retrieval,
         )
         gathered = self._indexer.call(ask, internal.GatherSessionResponse)
         settings = effective_settings(gathered.session.settings, ask.overrides)

@@ -8,6 +8,8 @@ from sheaf import v1
 from sheaf.internal.v1 import ListItemsRequest, ListItemsResponse
 from sheaf_indexer.browse import list_pages
 from sheaf_indexer.browse.coverage import coverage_of, warnings_after
+from sheaf_indexer.embedding.models import Models
+from sheaf_indexer.embedding.progress import progress
 from sheaf_indexer.engine import Snapshot
 from sheaf_indexer.model.filter import compile_filter
 from sheaf_indexer.store import files, links
@@ -15,7 +17,7 @@ from sheaf_indexer.store import files, links
 _ENTRYPOINTS = ("CURRENT.md", "current.md", "README.md", "Readme.md", "readme.md", "index.md", "INDEX.md")
 
 
-def status(snapshot: Snapshot, request: ListItemsRequest) -> ListItemsResponse:
+def status(snapshot: Snapshot, request: ListItemsRequest, models: Models) -> ListItemsResponse:
     asked, position, identity = request.status, request.position, snapshot.collection.identity
     list_pages.check_unchanged(position, identity)
     facet_filter = compile_filter(asked.filter)
@@ -31,6 +33,7 @@ def status(snapshot: Snapshot, request: ListItemsRequest) -> ListItemsResponse:
             warning_count=warning_count,
             page=v1.Page(total=warning_count if asked.view == v1.STATUS_VIEW_WARNINGS else scan.documents),
             scan=scan,
+            embedding=progress(*snapshot.scope, models),
         )
     )
     after, remaining = files.path_of(*snapshot.scope, position.id), 0

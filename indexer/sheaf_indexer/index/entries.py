@@ -56,7 +56,7 @@ def document_entry(
         *(_seam(text, following) for text, following in pairwise(texts)),
     ]
     passages = []
-    for number, (text, hidden) in enumerate(_ranked_texts(body, texts)):
+    for number, (text, hidden) in enumerate(ranked_texts(body, texts)):
         trail = " ".join(
             heading for heading in passage_table.trail(rows[number][4]) if heading != metadata.title
         )
@@ -66,7 +66,7 @@ def document_entry(
     return Entry(fingerprint, passages, facets, " ".join(unranked), adds_words=True)
 
 
-def _ranked_texts(body: Body, texts: list[str]) -> Iterator[tuple[str, list[str]]]:
+def ranked_texts(body: Body, texts: list[str]) -> Iterator[tuple[str, list[str]]]:
     """Of each passage, what ranks and what only a literal search finds. A table's header ranks with all its rows."""
     lengths, codes = body.passage_table.blocks.T.tolist()
     kinds, header = kinds_of(codes), ""

@@ -68,7 +68,7 @@ OpenFeed = Callable[[Namespace], AbstractContextManager[ChangeFeed]]
 ListNamespaces = Callable[[], Sequence[Namespace]]
 
 
-class Matches(Protocol):
+class Scored(Protocol):
     @property
     def total(self) -> int: ...
 
@@ -79,13 +79,15 @@ class Matches(Protocol):
     def best(self, limit: int) -> tuple[Ids, Scores]:
         """Best first, ties by key."""
 
-    def in_key_order(self, after: bytes, limit: int) -> tuple[list[int], bytes]:
-        """The next ids, and the key of the last of them."""
-
     def among(self, ids: Sequence[int]) -> set[int]: ...
 
     def passage_scores(self, ids: Sequence[int]) -> dict[int, tuple[Scores, float]]:
         """For each entry, the scores of its passages and of its text as a whole."""
+
+
+class Matches(Scored, Protocol):
+    def in_key_order(self, after: bytes, limit: int) -> tuple[list[int], bytes]:
+        """The next ids, and the key of the last of them."""
 
 
 class Vocabulary(Protocol):

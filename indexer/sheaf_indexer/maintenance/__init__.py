@@ -1,1 +1,1 @@
-"""Background work: erasing deleted text, redoing old parses, and pruning history."""
+"""Background work: erasing deleted text, redoing old parses, listing text to embed, and pruning history."""

@@ -10,6 +10,9 @@ from pathlib import Path
 
 from sheaf import fork_guard
 from sheaf.errors import SheafError
+from sheaf_indexer.embedding import listing
+from sheaf_indexer.embedding.models import Models
+from sheaf_indexer.embedding.worker import EmbeddingWorker
 from sheaf_indexer.ingest.erasure import REWRITTEN_BYTES, erase
 from sheaf_indexer.ingest.writer import Writer
 from sheaf_indexer.maintenance.progress import Progress
@@ -27,7 +30,9 @@ _PRUNING_REST, _PRUNING_REST_SECONDS = 500, (20.0, 3600.0)
 
 
 class Maintenance:
-    def __init__(self, writer: Writer, data_dir: Path) -> None:
+    def __init__(self, writer: Writer, models: Models, data_dir: Path) -> None:
+        self._models, self._embedding = models, EmbeddingWorker(writer.engine.database, models, data_dir)
+        self._is_listing = False
         self._writer, self._engine, self._data_dir = writer, writer.engine, data_dir
         self._progress = Progress.load(data_dir)
         self._next_erasing, self._has_old_parses = 0.0, True
@@ -38,6 +43,7 @@ class Maintenance:
     def close(self) -> None:
         """Erases once more first, since a command that deleted something may be the last to run here."""
         self._stop.set()
+        self._embedding.close()
         self._thread.join(_CLOSING_SECONDS)
 
     def _run(self) -> None:
@@ -47,7 +53,9 @@ class Maintenance:
             if time.time() >= self._progress.next_pruning:
                 _attempt(self._prune)
             busy = self._has_old_parses and _attempt(self._reparse)
+            busy |= _attempt(self._list) and self._is_listing
             if self._stop.wait(0 if busy else _ROUND_SECONDS):
+                _attempt(self._drop_all_spares)
                 _attempt(self._erase)
                 return
 
@@ -75,6 +83,25 @@ class Maintenance:
             self._progress.next_pruning = time.time() + rest
             self._progress.save(self._data_dir)
         self._has_old_parses = True  # another process may have restored some
+
+    def _list(self) -> None:
+        self._is_listing = False
+        try:
+            with fork_guard.postponed():
+                self._is_listing = listing.list_some(self._engine.database, self._models)
+        except Exception as error:
+            self._embedding.report(error)
+        if self._is_listing:
+            self._embedding.wake()
+        listing.drop_spares(self._engine.database, is_listing=self._is_listing)
+
+    def _drop_all_spares(self) -> None:
+        """First gives what has just been moved or edited its vectors back."""
+        give_up = time.monotonic() + _CLOSING_SECONDS / 2
+        self._list()
+        while self._is_listing and time.monotonic() < give_up:
+            self._list()
+        listing.drop_spares(self._engine.database, at_once=True)
 
     def _reparse(self) -> None:
         # Parsing imports modules and talks to workers. The other jobs hold a fork up only while in the store.

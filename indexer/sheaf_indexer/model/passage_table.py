@@ -15,6 +15,7 @@ from sheaf.text.strings import to_json
 
 HIDDEN = (Kind.FRONT_MATTER, Kind.NOISE)
 _HEADER = struct.Struct("<II")
+HEADER_BYTES = _HEADER.size
 _KIND_BITS = 8
 
 
@@ -86,6 +87,10 @@ class PassageTable:
     def to_bytes(self) -> bytes:
         header = _HEADER.pack(len(self.passages), len(self.blocks))
         return header + self.passages.tobytes() + self.blocks.tobytes() + to_json(self.headings).encode()
+
+    @staticmethod
+    def length_of(header: bytes) -> int:
+        return int(_HEADER.unpack(header)[0]) - 1
 
     @classmethod
     def from_bytes(cls, data: bytes) -> PassageTable:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from sheaf.internal import v1 as internal
+from sheaf_indexer.embedding.models import Models
 from sheaf_indexer.engine import Engine
 from sheaf_indexer.search.evidence import gather
 from sheaf_indexer.search.retriever import Retriever
@@ -11,13 +12,15 @@ from sheaf_indexer.store.collections import EntryKind
 
 
 class EvidenceServicer:
-    def __init__(self, engine: Engine, retriever: Retriever) -> None:
-        self._engine, self._database, self._retriever = engine, engine.database, retriever
+    def __init__(self, engine: Engine, models: Models) -> None:
+        self._engine, self._database, self._models = engine, engine.database, models
 
     def Gather(self, request: internal.GatherRequest) -> internal.GatherResponse:
         kinds = [EntryKind.DOCUMENTS] if request.topic else []
         return self._engine.read(
-            request.collection, kinds, lambda snapshot: gather(snapshot, self._retriever, request)
+            request.collection,
+            kinds,
+            lambda snapshot: gather(snapshot, Retriever(snapshot, self._models, request.retrieval), request),
         )
 
     def Ping(self, request: internal.PingRequest) -> internal.PingResponse:

@@ -12,14 +12,14 @@ from sheaf.errors import Reason, SheafError
 from sheaf.internal.v1 import FileWrite
 from sheaf.rpc.call_context import current_caller
 from sheaf_indexer.browse.collections import list_collections
-from sheaf_indexer.engine import Engine, Snapshot
+from sheaf_indexer.embedding.models import Models
+from sheaf_indexer.engine import Snapshot
 from sheaf_indexer.ingest.collections import delete_collection
 from sheaf_indexer.ingest.writer import Writer
 from sheaf_indexer.model.filter import compile_filter
 from sheaf_indexer.search.candidates import best_candidates
 from sheaf_indexer.search.pagination import MAX_RANKED
 from sheaf_indexer.search.retriever import Retriever
-from sheaf_indexer.search.rewriting.rewriter import rewritten
 from sheaf_indexer.store.collections import EntryKind
 
 # Keeps a reply under gRPC's 4 MiB. Later results have only their reason as a message.
@@ -27,13 +27,11 @@ _MESSAGE_BYTES = 2 << 20
 
 
 class IndexerServicer:
-    def __init__(
-        self, engine: Engine, writer: Writer, retriever: Retriever, signing_keys: Sequence[str]
-    ) -> None:
-        self._engine, self._writer, self._retriever, self._signing_keys = (
-            engine,
+    def __init__(self, writer: Writer, models: Models, signing_keys: Sequence[str]) -> None:
+        self._engine, self._writer, self._models, self._signing_keys = (
+            writer.engine,
             writer,
-            retriever,
+            models,
             signing_keys,
         )
 
@@ -55,8 +53,10 @@ class IndexerServicer:
         limit = size("limit", request.limit, 20, MAX_RANKED)
 
         def find(snapshot: Snapshot) -> v1.FindCandidatesResponse:
-            query = rewritten(snapshot.searchers[EntryKind.DOCUMENTS], text, (), facet_filter)
-            return best_candidates(snapshot, self._retriever.retrieve(snapshot, query, facet_filter), limit)
+            retriever = Retriever(snapshot, self._models, request.retrieval)
+            reply = best_candidates(snapshot, retriever.documents(text, (), facet_filter), limit)
+            reply.retrieval = retriever.used
+            return reply
 
         return self._engine.read(request.collection, [EntryKind.DOCUMENTS], find)
 

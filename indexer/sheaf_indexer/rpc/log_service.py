@@ -5,6 +5,7 @@ from __future__ import annotations
 from sheaf import v1
 from sheaf.internal import v1 as internal
 from sheaf_indexer.browse.sessions import list_sessions, scan_log
+from sheaf_indexer.embedding.models import Models
 from sheaf_indexer.engine import Engine, Snapshot
 from sheaf_indexer.ingest.sessions import append_events, delete_session, put_summary_tree, update_settings
 from sheaf_indexer.search.federated import ENTRY_KINDS, federated_search
@@ -13,8 +14,8 @@ from sheaf_indexer.search.session_window import gather_session
 
 
 class LogServicer:
-    def __init__(self, engine: Engine, retriever: Retriever) -> None:
-        self._engine, self._retriever = engine, retriever
+    def __init__(self, engine: Engine, models: Models) -> None:
+        self._engine, self._models = engine, models
 
     def Append(self, request: internal.AppendRequest) -> internal.AppendResponse:
         return append_events(self._engine, request)
@@ -23,7 +24,7 @@ class LogServicer:
         return scan_log(self._engine.database, request)
 
     def GatherSession(self, request: internal.GatherSessionRequest) -> internal.GatherSessionResponse:
-        return gather_session(self._engine, self._retriever, request)
+        return gather_session(self._engine, self._models, request)
 
     def PutSummaryTree(self, request: internal.PutSummaryTreeRequest) -> internal.PutSummaryTreeResponse:
         put_summary_tree(self._engine, request)
@@ -41,10 +42,11 @@ class LogServicer:
 
     def FederatedSearch(self, request: internal.FederatedSearchRequest) -> internal.FederatedSearchResponse:
         def search(snapshot: Snapshot) -> v1.RetrieveResponse:
+            retriever = Retriever(snapshot, self._models, request.retrieval)
             found = federated_search(
-                snapshot, self._retriever, request.query, request.history, request.sources, request.limit
+                snapshot, retriever, request.query, request.history, request.sources, request.limit
             )
-            return v1.RetrieveResponse(revision=snapshot.revision, candidates=found)
+            return v1.RetrieveResponse(revision=snapshot.revision, candidates=found, retrieval=retriever.used)
 
         kinds = [ENTRY_KINDS[source] for source in request.sources]
         return internal.FederatedSearchResponse(reply=self._engine.read(request.collection, kinds, search))

@@ -1,4 +1,4 @@
-"""`FindCandidates`: the retriever's ranking as it is, with no text."""
+"""`FindCandidates`: the ranking as it is, with no text."""
 
 from __future__ import annotations
 

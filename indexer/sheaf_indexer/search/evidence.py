@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -13,9 +13,9 @@ from sheaf.internal.v1 import EvidenceDocument, GatherRequest, GatherResponse, P
 from sheaf.text.query import Query
 from sheaf.text.sentences import Kind
 from sheaf.text.strings import line_ends
-from sheaf.v1 import Correction
+from sheaf.v1 import RETRIEVAL_UNSPECIFIED, Correction
 from sheaf_indexer.engine import Snapshot
-from sheaf_indexer.index.protocol import Matches, Scores
+from sheaf_indexer.index.protocol import Scored, Scores
 from sheaf_indexer.model.document import GENERATED, Body
 from sheaf_indexer.model.filter import compile_filter
 from sheaf_indexer.search import passage_selection
@@ -23,9 +23,8 @@ from sheaf_indexer.search.excerpts import excerpts, with_structures
 from sheaf_indexer.search.pagination import next_run
 from sheaf_indexer.search.reranking.ranking import Ranking
 from sheaf_indexer.search.retriever import Retriever
-from sheaf_indexer.search.rewriting.rewriter import rewritten
+from sheaf_indexer.search.sentence_nearness import add_sentence_nearness, is_worth_it
 from sheaf_indexer.store import links
-from sheaf_indexer.store.collections import EntryKind
 from sheaf_indexer.store.files import File
 
 _BACKLINKS_SHOWN = 10
@@ -34,18 +33,19 @@ _MAX_REPLY_BYTES = 2 << 20
 
 
 def gather(snapshot: Snapshot, retriever: Retriever, request: GatherRequest) -> GatherResponse:
-    if request.known_revision == snapshot.revision:
+    version = retriever.documents_version() if request.topic else b""
+    if (request.known_revision, request.known_models_version) == (snapshot.revision, version):
         return GatherResponse(revision=snapshot.revision)
     facet_filter = compile_filter(request.filter)
     query, ranking = Query((), ()), None
     if request.topic:
-        query = rewritten(
-            snapshot.searchers[EntryKind.DOCUMENTS], request.topic, request.history, facet_filter
-        )
-        ranking = retriever.retrieve(snapshot, query, facet_filter)
+        ranking = retriever.documents(request.topic, request.history, facet_filter)
+        query = ranking.query
     run = next_run(snapshot, request, facet_filter, ranking)
     evidence = _evidence(snapshot, request, run.documents, ranking, query) if run.documents else ()
     documents = first_batch(evidence, EvidenceDocument.ByteSize, _MAX_REPLY_BYTES)
+    if ranking and not request.by_path and is_worth_it(ranking, request.chars, request.chars_per_doc):
+        add_sentence_nearness(documents, partial(retriever.similarities, ranking.neighbours))
     cut = len(documents) < len(run.documents)
     return GatherResponse(
         revision=snapshot.revision,
@@ -64,10 +64,15 @@ def gather(snapshot: Snapshot, retriever: Retriever, request: GatherRequest) -> 
         corrections=[Correction(word=word, corrected=meant) for word, meant in query.corrections],
         phrases=query.phrases,
         filter_matches_nothing=bool(facet_filter) and not run.total and not snapshot.count(facet_filter),
+        retrieval=retriever.used if ranking else RETRIEVAL_UNSPECIFIED,
+        models_version=version,
+        degraded=retriever.degraded,
+        trust=ranking.neighbours.trust if ranking else 0,
+        best_similarity=ranking.neighbours.best_similarity if ranking else 0,
     )
 
 
-def weighted_terms(query: Query, matches: Matches) -> list[Term]:
+def weighted_terms(query: Query, matches: Scored) -> list[Term]:
     return [
         Term(
             text=term.text,
@@ -122,7 +127,11 @@ def _evidence(
             generated=file.signature == GENERATED,
         )
         body = snapshot.bodies([file])[file.id]
-        _add_excerpts(document, body, numbers, some, lifts.get(file.id, {}), per_doc)
+        signals = {"hop_score": lifts.get(file.id)}
+        if ranking:
+            signals["nearness"] = ranking.neighbours.nearness.get(file.id)
+            signals["rerank_score"] = ranking.rerank_scores.get(file.id)
+        _add_excerpts(document, body, numbers, some, {name: s for name, s in signals.items() if s}, per_doc)
         if ranking and file.id in lifts:
             document.linked_lines.extend(_linked_lines(body, ranking.hops[file.id].fragment))
         document.whole &= not metadata.noise_chars
@@ -172,16 +181,20 @@ def _add_excerpts(
     body: Body,
     numbers: list[int],
     scores: Scores,
-    lifts: dict[int, float],
+    signals: dict[str, dict[int, float]],
     chars: int,
 ) -> None:
+    """`signals` has values for further fields of an excerpt, by the number of its passage."""
+
     def add(numbers: list[int], score_of: Callable[[int], float]) -> None:
         numbers, cut = with_structures(body.passage_table, numbers, chars)
         document.cut_structures[:] = cut
         document.whole = len(numbers) == len(body.passage_table)
         del document.excerpts[:]
         for number, excerpt in excerpts(body, numbers, document.title):
-            excerpt.score, excerpt.hop_score = score_of(number), lifts.get(number, 0.0)
+            excerpt.score = score_of(number)
+            for field, values in signals.items():
+                setattr(excerpt, field, values.get(number, 0.0))
             document.excerpts.append(excerpt)
 
     # The lengths differ without a topic, or if the document was rewritten a moment ago.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 from sheaf import v1
@@ -10,13 +11,14 @@ from sheaf.cancellation import with_checkpoints
 from sheaf.contract.events import searchable_text
 from sheaf.internal.v1 import Excerpt
 from sheaf.text import analyzer
-from sheaf.text.query import Query, phrases_in
+from sheaf.text.query import phrases_in
 from sheaf.text.sentences import Kind
 from sheaf.text.strings import line_ends
 from sheaf_indexer.engine import Snapshot
 from sheaf_indexer.index.entries import session_facet
-from sheaf_indexer.index.protocol import Matches, Scores
+from sheaf_indexer.index.protocol import Scored, Scores
 from sheaf_indexer.model.filter import FacetFilter
+from sheaf_indexer.search import fusion
 from sheaf_indexer.search.excerpts import excerpts
 from sheaf_indexer.search.reranking.ranking import Ranking
 from sheaf_indexer.search.retriever import Retriever
@@ -46,8 +48,7 @@ def federated_search(
 ) -> list[v1.RetrievedCandidate]:
     found: list[v1.RetrievedCandidate] = []
     for source in ENTRY_KINDS.keys() & set(sources):
-        query = rewritten(snapshot.searchers[ENTRY_KINDS[source]], text, history, FacetFilter())
-        found += islice(_Search(snapshot, retriever, query, source, own_session).candidates(), limit)
+        found += islice(_Search(snapshot, retriever, text, history, source, own_session).candidates(), limit)
     return sorted(found, key=lambda candidate: (-candidate.score, candidate.source))[:limit]
 
 
@@ -56,19 +57,33 @@ class _Search:
         self,
         snapshot: Snapshot,
         retriever: Retriever,
-        query: Query,
+        text: str,
+        history: Sequence[str],
         source: v1.Source.ValueType,
         own_session: int,
     ) -> None:
-        self._snapshot, self._query, self._source, self._own_session = snapshot, query, source, own_session
-        self._collection = snapshot.collection.name
-        self._matches: Ranking | Matches
+        self._snapshot, self._source, self._collection = snapshot, source, snapshot.collection.name
+        self._matches: Ranking | Scored
+        # The caller's own session is left out, however many of the best it holds.
+        self._own: set[int] = set()
         if source == v1.SOURCE_DOCUMENTS:
-            self._matches = retriever.retrieve(snapshot, query, FacetFilter())
-            self._weights = term_weights(query, self._matches.matches)
+            self._matches = retriever.documents(text, history, FacetFilter())
+            self._query, words = self._matches.query, self._matches.words
         else:
-            self._matches = snapshot.searchers[ENTRY_KINDS[source]].search(query.terms, FacetFilter())
-            self._weights = term_weights(query, self._matches)
+            searcher = snapshot.searchers[ENTRY_KINDS[source]]
+            self._query = rewritten(searcher, text, history, FacetFilter())
+            self._matches = words = searcher.search(self._query.terms, FacetFilter())
+        self._weights = term_weights(self._query, words)
+        if source == v1.SOURCE_SESSIONS:
+            own_events = None
+            if own_session:
+                own = searcher.search(self._query.terms, FacetFilter((session_facet(own_session),)))
+                self._own = set(own.best(own.total)[0].tolist())
+                own_events = partial(sessions.event_ids, *snapshot.scope, own_session)
+            near = retriever.neighbours(
+                EntryKind.EVENTS, text, history, self._query, own_events, inverted=True
+            )
+            self._matches = fusion.lifted(words, fusion.lifts_of(near, self._query, words))
 
     def candidates(self) -> Iterator[v1.RetrievedCandidate]:
         make = {
@@ -79,19 +94,14 @@ class _Search:
         for id, score in with_checkpoints(self._hits()):
             if candidate := make[self._source](id, self._matches.passage_scores([id])[id][0]):
                 # IDF differs between indexes, so divide by the query's total weight.
-                candidate.score = round(score / sum(self._weights.values()), 4)
+                candidate.score = round(score / (sum(self._weights.values()) or 1), 4)
                 candidate.source = self._source
                 yield candidate
 
     def _hits(self) -> Iterator[tuple[int, float]]:
-        """Best first. The caller's own session is left out, however many of the best it holds."""
-        own: set[int] = set()
-        if self._own_session and self._source == v1.SOURCE_SESSIONS:
-            facet_filter = FacetFilter((session_facet(self._own_session),))
-            matches = self._snapshot.searchers[EntryKind.EVENTS].search(self._query.terms, facet_filter)
-            own = set(matches.best(matches.total)[0].tolist())
-        ids, scores = (column.tolist() for column in self._matches.best(_SPARE_HITS + len(own)))
-        return (hit for hit in zip(ids, scores, strict=True) if hit[0] not in own)
+        """Best first."""
+        ids, scores = (column.tolist() for column in self._matches.best(_SPARE_HITS + len(self._own)))
+        return (hit for hit in zip(ids, scores, strict=True) if hit[0] not in self._own)
 
     def _has_phrases(self, text: str) -> bool:
         return phrases_in(text, self._query.phrases) == len(self._query.phrases)

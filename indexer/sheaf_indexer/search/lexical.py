@@ -1,4 +1,4 @@
-"""The retriever that ranks documents by BM25, and requires their quoted phrases."""
+"""Ranks documents by BM25, and requires their quoted phrases."""
 
 from __future__ import annotations
 
@@ -9,9 +9,8 @@ import numpy as np
 from sheaf.cancellation import with_checkpoints
 from sheaf.text.query import Query, certain_terms, phrases_in
 from sheaf_indexer.engine import Snapshot
-from sheaf_indexer.index.protocol import Ids
+from sheaf_indexer.index.protocol import Ids, Matches
 from sheaf_indexer.model.filter import FacetFilter
-from sheaf_indexer.search.reranking.ranking import Ranking
 from sheaf_indexer.store import files
 from sheaf_indexer.store.collections import EntryKind
 
@@ -19,14 +18,12 @@ _PHRASE_SECONDS = 600
 _DOCUMENTS_AT_ONCE = 16
 
 
-class LexicalRetriever:
-    def retrieve(self, snapshot: Snapshot, query: Query, facet_filter: FacetFilter) -> Ranking:
-        only = _with_phrases(snapshot, query.phrases, facet_filter) if query.phrases else None
-        matches = snapshot.searchers[EntryKind.DOCUMENTS].search(query.terms, facet_filter, only)
-        return Ranking(snapshot, query, facet_filter, matches)
+def match_words(snapshot: Snapshot, query: Query, facet_filter: FacetFilter) -> Matches:
+    only = with_phrases(snapshot, query.phrases, facet_filter) if query.phrases else None
+    return snapshot.searchers[EntryKind.DOCUMENTS].search(query.terms, facet_filter, only)
 
 
-def _with_phrases(snapshot: Snapshot, phrases: tuple[str, ...], facet_filter: FacetFilter) -> Ids:
+def with_phrases(snapshot: Snapshot, phrases: tuple[str, ...], facet_filter: FacetFilter) -> Ids:
     """The index has no positions, so it narrows and the text decides."""
     cache = snapshot.engine.cache
     key = f"phrases:{snapshot.revision}:{hashlib.sha256(repr((phrases, facet_filter)).encode()).hexdigest()}"

@@ -1,17 +1,122 @@
-"""The first stage of ranking: which documents match a query, and how well."""
+"""One call's way to find matches: by words, by meaning too, and reranked, as far as it asks and the models answer."""
 
 from __future__ import annotations
 
-from typing import Protocol
+import hashlib
+from collections.abc import Callable, Sequence
+from functools import partial
 
+import numpy as np
+
+from sheaf import v1
+from sheaf.errors import Reason, SheafError
 from sheaf.text.query import Query
+from sheaf_indexer.embedding import self_test
+from sheaf_indexer.embedding.models import Models, Verified, has_model
 from sheaf_indexer.engine import Snapshot
+from sheaf_indexer.index.protocol import Ids
+from sheaf_indexer.index.vector.protocol import Among, unit
+from sheaf_indexer.inference.protocol import Floats
 from sheaf_indexer.model.filter import FacetFilter
+from sheaf_indexer.search import dense
+from sheaf_indexer.search.dense import Neighbours
+from sheaf_indexer.search.lexical import match_words, with_phrases
+from sheaf_indexer.search.reranking.cross_encoder import reranked
 from sheaf_indexer.search.reranking.ranking import Ranking
+from sheaf_indexer.search.rewriting.follow_up import leans_on_history
+from sheaf_indexer.search.rewriting.rewriter import rewritten
+from sheaf_indexer.store import embedding_model, files, vector_sets
+from sheaf_indexer.store.collections import EntryKind
+from sheaf_indexer.store.vector_sets import VectorSet
+
+# The entries among which to look, or not to. It is called only if there is something to look for.
+Entries = Callable[[], Sequence[int] | Ids]
 
 
-class Retriever(Protocol):
-    """Every call that ranks documents goes through the one that `bootstrap.py` makes."""
+class Retriever:
+    def __init__(self, snapshot: Snapshot, models: Models, asked: v1.Retrieval.ValueType) -> None:
+        self._snapshot, self._models = snapshot, models
+        self._stored = embedding_model.get(snapshot.transaction)
+        if asked == v1.RETRIEVAL_HYBRID and not has_model(self._stored):
+            raise _lacks("hybrid", "embedding model", "--embedding-model")
+        if asked == v1.RETRIEVAL_RERANKED and not models.reranker:
+            raise _lacks("reranked", "reranker", "--rerank-model")
+        self._embeds = has_model(self._stored) and asked != v1.RETRIEVAL_WORDS
+        self._reranker = None if asked in (v1.RETRIEVAL_WORDS, v1.RETRIEVAL_HYBRID) else models.reranker
+        self._sets: dict[EntryKind, VectorSet | None] = {}
+        self.used: v1.Retrieval.ValueType = v1.RETRIEVAL_WORDS
+        self.degraded = False
+        self._model: Verified | None = None
 
-    def retrieve(self, snapshot: Snapshot, query: Query, facet_filter: FacetFilter) -> Ranking:
-        """Only documents that pass the filter and hold each of the query's quoted phrases."""
+    def documents_version(self) -> bytes:
+        """Changes with all that decides a ranking of documents, but for the documents themselves."""
+        found = self._vector_set(EntryKind.DOCUMENTS)
+        parts = (
+            found and (found.model, found.version, found.done, found.total),
+            self._reranker and self._reranker.fingerprint,
+        )
+        return hashlib.sha256(repr(parts).encode()).digest()[:12] if any(parts) else b""
+
+    def documents(self, text: str, history: Sequence[str], facet_filter: FacetFilter) -> Ranking:
+        """Only those that pass the filter and hold each of the query's quoted phrases."""
+        snapshot = self._snapshot
+        query = rewritten(snapshot.searchers[EntryKind.DOCUMENTS], text, history, facet_filter)
+        entries: Entries | None = None
+        if query.phrases:
+            entries = partial(with_phrases, snapshot, query.phrases, facet_filter)
+        elif facet_filter:
+            entries = partial(files.ids_in_path_order, *snapshot.scope, facet_filter)
+        near = self.neighbours(EntryKind.DOCUMENTS, text, history, query, entries)
+        ranking = Ranking(snapshot, query, facet_filter, match_words(snapshot, query, facet_filter), near)
+        if not self._reranker or self.degraded:
+            return ranking
+        question = dense.query_texts(text, history if history and leans_on_history(text, query) else ())[-1]
+        if better := reranked(snapshot, ranking, partial(self._models.rerank, question)):
+            self.used = v1.RETRIEVAL_RERANKED
+            return better
+        self.degraded = True
+        return ranking
+
+    def neighbours(
+        self,
+        kind: EntryKind,
+        text: str,
+        history: Sequence[str],
+        query: Query,
+        entries: Entries | None,
+        *,
+        inverted: bool = False,
+    ) -> Neighbours:
+        if self.degraded or not (text.strip() and (vector_set := self._vector_set(kind))):
+            return Neighbours()
+        embedded = self._models.embed_queries(self._stored, dense.query_texts(text, history))
+        if not embedded or embedded[0].stored.key != vector_set.model:
+            self.degraded = True
+            return Neighbours()
+        self.used = max(self.used, v1.RETRIEVAL_HYBRID)
+        self._model, vectors = embedded
+        among = Among(np.asarray(entries(), np.int64), inverted) if entries else None
+        trust = self_test.trust(vector_set, text)
+        search = partial(dense.neighbours, self._snapshot, self._model, vector_set, trust=trust, among=among)
+        return dense.steered(vectors, search, leans=bool(history) and leans_on_history(text, query))
+
+    def similarities(self, near: Neighbours, texts: list[str]) -> Floats | None:
+        """To the query that found `near`. None if the model has no time for them."""
+        assert self._model
+        assert near.query is not None
+        if (vectors := self._models.embed_if_quick(self._model, texts)) is None:
+            self.degraded = True
+            return None
+        return unit(vectors) @ near.query
+
+    def _vector_set(self, kind: EntryKind) -> VectorSet | None:
+        """None unless it has vectors to use."""
+        if self._embeds and self._stored.verified and kind not in self._sets:
+            found = vector_sets.find(*self._snapshot.scope, kind)
+            self._sets[kind] = found if found and found.done and found.model == self._stored.key else None
+        return self._sets.get(kind)
+
+
+def _lacks(mode: str, model: str, option: str) -> SheafError:
+    problem = f"retrieval is {mode}, but the indexer has no {model}"
+    return SheafError(Reason.MODEL_REQUIRED, f"{problem}; give it {option}, or leave retrieval out")

@@ -16,6 +16,7 @@ from sheaf.contract.events import (
     placeholder_json,
 )
 from sheaf.internal.v1 import GatherSessionRequest, GatherSessionResponse
+from sheaf_indexer.embedding.models import Models
 from sheaf_indexer.engine import Engine, Snapshot
 from sheaf_indexer.search.event_recall import EventRecall
 from sheaf_indexer.search.federated import ENTRY_KINDS, federated_search
@@ -37,14 +38,14 @@ _RESULT_SHARE = 0.1
 _CUT_SYSTEM_TOKENS = 8
 
 
-def gather_session(
-    engine: Engine, retriever: Retriever, request: GatherSessionRequest
-) -> GatherSessionResponse:
+def gather_session(engine: Engine, models: Models, request: GatherSessionRequest) -> GatherSessionResponse:
     with engine.database.read() as transaction:
         sessions.check_exists(transaction, request.collection, request.session_id)
     kinds = {EntryKind.EVENTS, *(ENTRY_KINDS[source] for source in request.sources)}
     return engine.read(
-        request.collection, sorted(kinds), lambda snapshot: _gather(snapshot, retriever, request)
+        request.collection,
+        sorted(kinds),
+        lambda snapshot: _gather(snapshot, Retriever(snapshot, models, request.retrieval), request),
     )
 
 
@@ -77,7 +78,7 @@ def _gather(snapshot: Snapshot, retriever: Retriever, request: GatherSessionRequ
 
     # With no query, the newest turn is the query. It matches itself best, and is shown anyway.
     before = session.state.last_sequence + 1 if request.query else session.state.newest_turn
-    recall = EventRecall(snapshot, session, query, before=before)
+    recall = EventRecall(snapshot, retriever, session, query, before=before)
     logits = recall.likeliest(budget)
     wanted += logits
     # A call and its results go together.
@@ -106,6 +107,7 @@ def _gather(snapshot: Snapshot, retriever: Retriever, request: GatherSessionRequ
         reply.candidates.extend(
             federated_search(snapshot, retriever, query, history, request.sources, _CANDIDATES, session.id)
         )
+    reply.retrieval = retriever.used
     _cut_to_fit(reply)
     return reply
 

@@ -13,10 +13,10 @@ from sheaf.text.term_matcher import TermMatcher
 from sheaf_indexer.index.entries import (
     EVENT_PASSAGE,
 )
-from sheaf_indexer.index.protocol import Matches, Scores
+from sheaf_indexer.index.protocol import Scored, Scores
 
 
-def term_weights(query: Query, matches: Matches) -> dict[str, float]:
+def term_weights(query: Query, matches: Scored) -> dict[str, float]:
     return {term.text: term.weight * idf for term, (idf, _) in zip(query.terms, matches.idfs, strict=True)}
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from sheaf_indexer.store import collections
 from sheaf_indexer.store.collections import Collection, EntryKind
@@ -45,6 +45,15 @@ def changed_since(
 ) -> list[int]:
     sql = f"SELECT entry FROM changes WHERE {_OF_NAMESPACE} AND revision > ?"
     return sorted(row[0] for row in transaction.run(sql, collection.id, int(kind), revision))
+
+
+def page(
+    transaction: Transaction, collection: int, kind: EntryKind, after: Sequence[int], limit: int
+) -> list[tuple[int, int]]:
+    """The revision and the id of the next changes. `after` is such a pair."""
+    sql = f"SELECT revision, entry FROM changes WHERE {_OF_NAMESPACE} AND revision >= ?"
+    sql += " AND (revision > ? OR entry > ?) ORDER BY revision, entry LIMIT ?"
+    return transaction.run(sql, collection, int(kind), after[0], *after, limit)
 
 
 def long_logs(transaction: Transaction) -> set[tuple[int, EntryKind]]:

@@ -12,7 +12,7 @@ from sheaf_indexer.store.sql.protocol import Transaction
 class Erasure(NamedTuple):
     collection: int
     kind: int
-    # In microseconds. It is only compared for equality, so clocks may differ.
+    # In microseconds. A data directory only compares it for equality, so clocks may differ.
     time: int
     collection_exists: bool
 
@@ -22,6 +22,13 @@ def request(transaction: Transaction, collection: int, kinds: Iterable[int]) -> 
     transaction.run_many(
         "INSERT INTO erasures VALUES (?, ?, ?) ON CONFLICT (collection, shelf) DO UPDATE SET time = excluded.time",
         [(collection, int(kind), time.time_ns() // 1000) for kind in kinds],
+    )
+
+
+def repeat(transaction: Transaction, collection: int, since: int) -> None:
+    """Has the collection's erasures done again, if they were requested at that time or later."""
+    transaction.run(
+        "UPDATE erasures SET time = time + 1 WHERE collection = ? AND time >= ?", collection, since
     )
 
 

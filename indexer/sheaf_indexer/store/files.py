@@ -15,7 +15,9 @@ from sheaf.text.strings import to_json
 from sheaf_indexer.model.document import PARSER_VERSION, Body, DocumentMetadata, Outline, Parsed, body_of
 from sheaf_indexer.model.filter import FacetFilter, document_facets, path_test
 from sheaf_indexer.model.mentions import titles_of
-from sheaf_indexer.model.passage_table import PassageTable
+from sheaf_indexer.model.passage_table import HEADER_BYTES, PassageTable
+from sheaf_indexer.store import vectors
+from sheaf_indexer.store.collections import EntryKind
 from sheaf_indexer.store.sql.protocol import Row, Transaction, run_in
 
 
@@ -228,6 +230,13 @@ def bodies(transaction: Transaction, collection: int, wanted: Iterable[File]) ->
     }
 
 
+def passage_count(transaction: Transaction, collection: int, ids: Iterable[int]) -> int:
+    sql = f"SELECT substr(layout, 1, {HEADER_BYTES}) FROM contents WHERE collection = ? AND file IN (...)"
+    return sum(
+        PassageTable.length_of(header) for (header,) in run_in(transaction, sql, collection, among=ids)
+    )
+
+
 def stored_parse(transaction: Transaction, collection: int, id: int) -> tuple[bytes, tuple[bytes, ...]]:
     """A document's original bytes, and what `parse_as_stored` gave for them."""
     ((content, *parse),) = transaction.run(
@@ -295,6 +304,7 @@ def replace_contents(
     transaction: Transaction, collection: int, changed: list[tuple[File, bytes, Parsed | None]]
 ) -> None:
     """Replaces all that is kept of each file beside its row. One that is no document has no parse."""
+    vectors.remove(transaction, collection, EntryKind.DOCUMENTS, [file.id for file, _, _ in changed])
     for table in ("contents", "outlines", "facets", "titles"):
         sql = f"DELETE FROM {table} WHERE collection = ? AND file = ?"
         transaction.run_many(sql, [(collection, file.id) for file, _, _ in changed])

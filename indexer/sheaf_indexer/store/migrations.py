@@ -78,8 +78,21 @@ def _from_2(transaction: Transaction) -> None:
         transaction.run(statement)
 
 
+def _from_3(transaction: Transaction) -> None:
+    for statement in (
+        "CREATE TABLE vector_sets (collection BIGINT, shelf BIGINT, state BYTEA, PRIMARY KEY (collection, shelf))",
+        "CREATE TABLE vectors (collection BIGINT, shelf BIGINT, entry BIGINT, number BIGINT, hash BYTEA, script TEXT,"
+        " recency BIGINT, version BIGINT, vector BYTEA, PRIMARY KEY (collection, shelf, entry, number))",
+        "CREATE TABLE spare_vectors (collection BIGINT, hash BYTEA, time BIGINT, vector BYTEA,"
+        " PRIMARY KEY (collection, hash))",
+        "CREATE INDEX vectors_by_hash ON vectors (collection, shelf, script, hash, version)",
+        "CREATE INDEX vectors_by_version ON vectors (collection, shelf, version, recency, entry, number)",
+    ):
+        transaction.run(statement)
+
+
 # Each takes a store from that format to the next. Once on main, a step never changes.
-_STEPS: dict[int, Callable[[Transaction], None]] = {1: _from_1, 2: _from_2}
+_STEPS: dict[int, Callable[[Transaction], None]] = {1: _from_1, 2: _from_2, 3: _from_3}
 
 
 def _finish_deletions(transaction: Transaction) -> None:

@@ -11,7 +11,7 @@ import secrets
 from sheaf.errors import Reason, SheafError
 from sheaf_indexer.store.sql.protocol import Database, Transaction
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 # Every table here has a `collection` column, and goes when its collection does.
 COLLECTION_TABLES = {
@@ -42,6 +42,13 @@ COLLECTION_TABLES = {
     "tool_calls": "session BIGINT, call_id BYTEA, sequence BIGINT, PRIMARY KEY (collection, session, call_id)",
     "digests": """session BIGINT, method BIGINT, covered BIGINT, digest BYTEA,
         PRIMARY KEY (collection, session, method)""",
+    # A row for each namespace that has vectors: a `VectorSet` as JSON.
+    "vector_sets": "shelf BIGINT, state BYTEA, PRIMARY KEY (collection, shelf)",
+    # A row for each passage or message. `version` is 0 until it has its vector.
+    "vectors": """shelf BIGINT, entry BIGINT, number BIGINT, hash BYTEA, script TEXT, recency BIGINT,
+        version BIGINT, vector BYTEA, PRIMARY KEY (collection, shelf, entry, number)""",
+    # Those of text that has just been replaced or deleted, in case it turns up again.
+    "spare_vectors": "hash BYTEA, time BIGINT, vector BYTEA, PRIMARY KEY (collection, hash)",
 }
 _STATEMENTS = (
     "CREATE TABLE meta (name TEXT PRIMARY KEY, value BYTEA)",
@@ -70,6 +77,8 @@ _STATEMENTS = (
     "CREATE INDEX events_by_head ON events (collection, session, head)",
     "CREATE INDEX events_by_lane ON events (collection, session, lane, sequence)",
     "CREATE INDEX events_by_wake ON events (collection, session, wake_id, sequence)",
+    "CREATE INDEX vectors_by_hash ON vectors (collection, shelf, script, hash, version)",
+    "CREATE INDEX vectors_by_version ON vectors (collection, shelf, version, recency, entry, number)",
 )
 
 

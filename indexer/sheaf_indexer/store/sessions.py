@@ -14,7 +14,7 @@ from sheaf.contract.arguments import DEFAULT_COLLECTION, collection_name
 from sheaf.contract.events import LANES, Lane
 from sheaf.errors import Reason, SheafError, quoted
 from sheaf.internal.v1 import CountedEvent, ScanLogRequest, SessionState, SummaryTree
-from sheaf_indexer.store import change_log, collections, erasures
+from sheaf_indexer.store import change_log, collections, erasures, vectors
 from sheaf_indexer.store.collections import Collection, EntryKind
 from sheaf_indexer.store.sql.protocol import Transaction, run_in
 
@@ -166,15 +166,21 @@ def _fingerprint(event: v1.Event) -> bytes:
 
 
 def delete(transaction: Transaction, collection: Collection, session: Session) -> None:
-    ids = [row[0] for row in transaction.run(f"SELECT id FROM events WHERE {_OF_SESSION}", *session.key)]
+    ids = event_ids(transaction, *session.key)
     transaction.run_many(
         "DELETE FROM payloads WHERE collection = ? AND id = ?", [(collection.id, id) for id in ids]
     )
+    vectors.remove(transaction, collection.id, EntryKind.EVENTS, ids)
     for table in ("events", "tool_calls", "digests"):
         transaction.run(f"DELETE FROM {table} WHERE {_OF_SESSION}", *session.key)
     transaction.run("DELETE FROM sessions WHERE collection = ? AND id = ?", *session.key)
     change_log.commit(transaction, collection, EntryKind.EVENTS, ids)
     erasures.request(transaction, collection.id, [EntryKind.EVENTS])
+
+
+def event_ids(transaction: Transaction, collection: int, session: int, before: int = _END) -> list[int]:
+    sql = f"SELECT id FROM events WHERE {_OF_SESSION} AND sequence < ?"
+    return [id for (id,) in transaction.run(sql, collection, session, before)]
 
 
 def scan(transaction: Transaction, session: Session, request: ScanLogRequest) -> tuple[list[EventRow], int]:

@@ -24,43 +24,48 @@ _sym_db = _symbol_database.Default()
 
 from sheaf.v1 import collect_pb2 as sheaf_dot_v1_dot_collect__pb2
 from sheaf.v1 import filter_pb2 as sheaf_dot_v1_dot_filter__pb2
+from sheaf.v1 import models_pb2 as sheaf_dot_v1_dot_models__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n sheaf/internal/v1/evidence.proto\x12\x11sheaf.internal.v1\x1a\x16sheaf/v1/collect.proto\x1a\x15sheaf/v1/filter.proto\"T\n\x08Position\x12\x0e\n\x06\x63ursor\x18\x01 \x01(\x05\x12\x14\n\x0cranking_hash\x18\x02 \x01(\x0c\x12\x10\n\x08\x61\x66ter_id\x18\x03 \x01(\x03\x12\x10\n\x08identity\x18\x04 \x01(\x0c\"\x8c\x02\n\rGatherRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05topic\x18\x02 \x01(\t\x12 \n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x10.sheaf.v1.Filter\x12\x15\n\rall_documents\x18\x04 \x01(\x08\x12\x0f\n\x07\x62y_path\x18\x05 \x01(\x08\x12-\n\x08position\x18\x06 \x01(\x0b\x32\x1b.sheaf.internal.v1.Position\x12\x10\n\x08max_docs\x18\x07 \x01(\x05\x12\x15\n\rchars_per_doc\x18\x08 \x01(\x05\x12\r\n\x05\x63hars\x18\t \x01(\x05\x12\x16\n\x0eknown_revision\x18\n \x01(\t\x12\x0f\n\x07history\x18\x0b \x03(\t\"\xf7\x02\n\x0eGatherResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12-\n\x08position\x18\x02 \x01(\x0b\x32\x1b.sheaf.internal.v1.Position\x12\x36\n\tdocuments\x18\x03 \x03(\x0b\x32#.sheaf.internal.v1.EvidenceDocument\x12\x10\n\x08has_more\x18\x04 \x01(\x08\x12\x12\n\nend_cursor\x18\x05 \x01(\x05\x12\x15\n\rmatched_total\x18\x06 \x01(\x05\x12\x17\n\x0ftotal_documents\x18\x07 \x01(\x05\x12\x12\n\nincomplete\x18\x08 \x01(\x08\x12&\n\x05terms\x18\t \x03(\x0b\x32\x17.sheaf.internal.v1.Term\x12\x0f\n\x07phrases\x18\n \x03(\t\x12\x1e\n\x16\x66ilter_matches_nothing\x18\x0b \x01(\x08\x12)\n\x0b\x63orrections\x18\x0c \x03(\x0b\x32\x14.sheaf.v1.Correction\"b\n\x04Term\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0e\n\x06weight\x18\x02 \x01(\x02\x12\x0c\n\x04word\x18\x03 \x01(\t\x12\r\n\x05\x66ound\x18\x04 \x01(\x08\x12\x0f\n\x07selects\x18\x05 \x01(\x08\x12\x0e\n\x06origin\x18\x06 \x01(\x05\"\xd3\x02\n\x10\x45videnceDocument\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\x05\x12\x0c\n\x04path\x18\x03 \x01(\t\x12\r\n\x05title\x18\x04 \x01(\t\x12\x0c\n\x04tags\x18\x05 \x03(\t\x12\x0e\n\x06sha256\x18\x06 \x01(\x0c\x12\x0f\n\x07summary\x18\x07 \x01(\t\x12\r\n\x05\x63hars\x18\x08 \x01(\x05\x12\r\n\x05words\x18\t \x01(\x05\x12\x11\n\tbacklinks\x18\n \x03(\t\x12\x17\n\x0f\x62\x61\x63klinks_count\x18\x0b \x01(\x05\x12,\n\x08\x65xcerpts\x18\x0c \x03(\x0b\x32\x1a.sheaf.internal.v1.Excerpt\x12\r\n\x05whole\x18\r \x01(\x08\x12\x0f\n\x07\x61liases\x18\x0e \x03(\t\x12\x11\n\tgenerated\x18\x0f \x01(\x08\x12\x16\n\x0e\x63ut_structures\x18\x10 \x03(\x05\x12\x14\n\x0clinked_lines\x18\x11 \x03(\x05\"\xdc\x01\n\x07\x45xcerpt\x12\x0f\n\x07ordinal\x18\x01 \x01(\x05\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x14\n\x0cstart_offset\x18\x03 \x01(\x05\x12\x12\n\nstart_line\x18\x04 \x01(\x05\x12\x0f\n\x07heading\x18\x05 \x01(\t\x12\x15\n\rblock_lengths\x18\x06 \x03(\x05\x12\x13\n\x0b\x62lock_kinds\x18\x07 \x03(\x05\x12\r\n\x05score\x18\x08 \x01(\x02\x12\x0f\n\x07section\x18\t \x01(\t\x12\x18\n\x10\x62lock_structures\x18\n \x03(\x05\x12\x11\n\thop_score\x18\x0b \x01(\x02\"\r\n\x0bPingRequest\"\x0e\n\x0cPingResponse\"\x16\n\x14GetSigningKeyRequest\"$\n\x15GetSigningKeyResponse\x12\x0b\n\x03key\x18\x01 \x01(\x0c\"P\n\x12PutSettingsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x14\n\x0crequest_hash\x18\x02 \x01(\x0c\x12\x10\n\x08settings\x18\x03 \x01(\x0c\"\x15\n\x13PutSettingsResponse\"*\n\x12GetSettingsRequest\x12\x14\n\x0crequest_hash\x18\x01 \x01(\x0c\"\'\n\x13GetSettingsResponse\x12\x10\n\x08settings\x18\x01 \x01(\x0c\x32\xc9\x03\n\x0f\x45videnceService\x12M\n\x06Gather\x12 .sheaf.internal.v1.GatherRequest\x1a!.sheaf.internal.v1.GatherResponse\x12G\n\x04Ping\x12\x1e.sheaf.internal.v1.PingRequest\x1a\x1f.sheaf.internal.v1.PingResponse\x12\x62\n\rGetSigningKey\x12\'.sheaf.internal.v1.GetSigningKeyRequest\x1a(.sheaf.internal.v1.GetSigningKeyResponse\x12\\\n\x0bPutSettings\x12%.sheaf.internal.v1.PutSettingsRequest\x1a&.sheaf.internal.v1.PutSettingsResponse\x12\\\n\x0bGetSettings\x12%.sheaf.internal.v1.GetSettingsRequest\x1a&.sheaf.internal.v1.GetSettingsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n sheaf/internal/v1/evidence.proto\x12\x11sheaf.internal.v1\x1a\x16sheaf/v1/collect.proto\x1a\x15sheaf/v1/filter.proto\x1a\x15sheaf/v1/models.proto\"T\n\x08Position\x12\x0e\n\x06\x63ursor\x18\x01 \x01(\x05\x12\x14\n\x0cranking_hash\x18\x02 \x01(\x0c\x12\x10\n\x08\x61\x66ter_id\x18\x03 \x01(\x03\x12\x10\n\x08identity\x18\x04 \x01(\x0c\"\xd2\x02\n\rGatherRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05topic\x18\x02 \x01(\t\x12 \n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x10.sheaf.v1.Filter\x12\x15\n\rall_documents\x18\x04 \x01(\x08\x12\x0f\n\x07\x62y_path\x18\x05 \x01(\x08\x12-\n\x08position\x18\x06 \x01(\x0b\x32\x1b.sheaf.internal.v1.Position\x12\x10\n\x08max_docs\x18\x07 \x01(\x05\x12\x15\n\rchars_per_doc\x18\x08 \x01(\x05\x12\r\n\x05\x63hars\x18\t \x01(\x05\x12\x16\n\x0eknown_revision\x18\n \x01(\t\x12\x0f\n\x07history\x18\x0b \x03(\t\x12&\n\tretrieval\x18\x0c \x01(\x0e\x32\x13.sheaf.v1.Retrieval\x12\x1c\n\x14known_models_version\x18\r \x01(\x0c\"\xf1\x03\n\x0eGatherResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12-\n\x08position\x18\x02 \x01(\x0b\x32\x1b.sheaf.internal.v1.Position\x12\x36\n\tdocuments\x18\x03 \x03(\x0b\x32#.sheaf.internal.v1.EvidenceDocument\x12\x10\n\x08has_more\x18\x04 \x01(\x08\x12\x12\n\nend_cursor\x18\x05 \x01(\x05\x12\x15\n\rmatched_total\x18\x06 \x01(\x05\x12\x17\n\x0ftotal_documents\x18\x07 \x01(\x05\x12\x12\n\nincomplete\x18\x08 \x01(\x08\x12&\n\x05terms\x18\t \x03(\x0b\x32\x17.sheaf.internal.v1.Term\x12\x0f\n\x07phrases\x18\n \x03(\t\x12\x1e\n\x16\x66ilter_matches_nothing\x18\x0b \x01(\x08\x12)\n\x0b\x63orrections\x18\x0c \x03(\x0b\x32\x14.sheaf.v1.Correction\x12&\n\tretrieval\x18\r \x01(\x0e\x32\x13.sheaf.v1.Retrieval\x12\x16\n\x0emodels_version\x18\x0e \x01(\x0c\x12\x10\n\x08\x64\x65graded\x18\x0f \x01(\x08\x12\r\n\x05trust\x18\x10 \x01(\x02\x12\x17\n\x0f\x62\x65st_similarity\x18\x11 \x01(\x02\"b\n\x04Term\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0e\n\x06weight\x18\x02 \x01(\x02\x12\x0c\n\x04word\x18\x03 \x01(\t\x12\r\n\x05\x66ound\x18\x04 \x01(\x08\x12\x0f\n\x07selects\x18\x05 \x01(\x08\x12\x0e\n\x06origin\x18\x06 \x01(\x05\"\xd3\x02\n\x10\x45videnceDocument\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\x05\x12\x0c\n\x04path\x18\x03 \x01(\t\x12\r\n\x05title\x18\x04 \x01(\t\x12\x0c\n\x04tags\x18\x05 \x03(\t\x12\x0e\n\x06sha256\x18\x06 \x01(\x0c\x12\x0f\n\x07summary\x18\x07 \x01(\t\x12\r\n\x05\x63hars\x18\x08 \x01(\x05\x12\r\n\x05words\x18\t \x01(\x05\x12\x11\n\tbacklinks\x18\n \x03(\t\x12\x17\n\x0f\x62\x61\x63klinks_count\x18\x0b \x01(\x05\x12,\n\x08\x65xcerpts\x18\x0c \x03(\x0b\x32\x1a.sheaf.internal.v1.Excerpt\x12\r\n\x05whole\x18\r \x01(\x08\x12\x0f\n\x07\x61liases\x18\x0e \x03(\t\x12\x11\n\tgenerated\x18\x0f \x01(\x08\x12\x16\n\x0e\x63ut_structures\x18\x10 \x03(\x05\x12\x14\n\x0clinked_lines\x18\x11 \x03(\x05\"\x8a\x03\n\x07\x45xcerpt\x12\x0f\n\x07ordinal\x18\x01 \x01(\x05\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x14\n\x0cstart_offset\x18\x03 \x01(\x05\x12\x12\n\nstart_line\x18\x04 \x01(\x05\x12\x0f\n\x07heading\x18\x05 \x01(\t\x12\x15\n\rblock_lengths\x18\x06 \x03(\x05\x12\x13\n\x0b\x62lock_kinds\x18\x07 \x03(\x05\x12\r\n\x05score\x18\x08 \x01(\x02\x12\x0f\n\x07section\x18\t \x01(\t\x12\x18\n\x10\x62lock_structures\x18\n \x03(\x05\x12\x11\n\thop_score\x18\x0b \x01(\x02\x12\x10\n\x08nearness\x18\x0c \x01(\x02\x12\x14\n\x0crerank_score\x18\r \x01(\x02\x12K\n\x11sentence_nearness\x18\x0e \x03(\x0b\x32\x30.sheaf.internal.v1.Excerpt.SentenceNearnessEntry\x1a\x37\n\x15SentenceNearnessEntry\x12\x0b\n\x03key\x18\x01 \x01(\x05\x12\r\n\x05value\x18\x02 \x01(\x02:\x02\x38\x01\"\r\n\x0bPingRequest\"\x0e\n\x0cPingResponse\"\x16\n\x14GetSigningKeyRequest\"$\n\x15GetSigningKeyResponse\x12\x0b\n\x03key\x18\x01 \x01(\x0c\"P\n\x12PutSettingsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x14\n\x0crequest_hash\x18\x02 \x01(\x0c\x12\x10\n\x08settings\x18\x03 \x01(\x0c\"\x15\n\x13PutSettingsResponse\"*\n\x12GetSettingsRequest\x12\x14\n\x0crequest_hash\x18\x01 \x01(\x0c\"\'\n\x13GetSettingsResponse\x12\x10\n\x08settings\x18\x01 \x01(\x0c\x32\xc9\x03\n\x0f\x45videnceService\x12M\n\x06Gather\x12 .sheaf.internal.v1.GatherRequest\x1a!.sheaf.internal.v1.GatherResponse\x12G\n\x04Ping\x12\x1e.sheaf.internal.v1.PingRequest\x1a\x1f.sheaf.internal.v1.PingResponse\x12\x62\n\rGetSigningKey\x12\'.sheaf.internal.v1.GetSigningKeyRequest\x1a(.sheaf.internal.v1.GetSigningKeyResponse\x12\\\n\x0bPutSettings\x12%.sheaf.internal.v1.PutSettingsRequest\x1a&.sheaf.internal.v1.PutSettingsResponse\x12\\\n\x0bGetSettings\x12%.sheaf.internal.v1.GetSettingsRequest\x1a&.sheaf.internal.v1.GetSettingsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sheaf.internal.v1.evidence_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_POSITION']._serialized_start=102
-  _globals['_POSITION']._serialized_end=186
-  _globals['_GATHERREQUEST']._serialized_start=189
-  _globals['_GATHERREQUEST']._serialized_end=457
-  _globals['_GATHERRESPONSE']._serialized_start=460
-  _globals['_GATHERRESPONSE']._serialized_end=835
-  _globals['_TERM']._serialized_start=837
-  _globals['_TERM']._serialized_end=935
-  _globals['_EVIDENCEDOCUMENT']._serialized_start=938
-  _globals['_EVIDENCEDOCUMENT']._serialized_end=1277
-  _globals['_EXCERPT']._serialized_start=1280
-  _globals['_EXCERPT']._serialized_end=1500
-  _globals['_PINGREQUEST']._serialized_start=1502
-  _globals['_PINGREQUEST']._serialized_end=1515
-  _globals['_PINGRESPONSE']._serialized_start=1517
-  _globals['_PINGRESPONSE']._serialized_end=1531
-  _globals['_GETSIGNINGKEYREQUEST']._serialized_start=1533
-  _globals['_GETSIGNINGKEYREQUEST']._serialized_end=1555
-  _globals['_GETSIGNINGKEYRESPONSE']._serialized_start=1557
-  _globals['_GETSIGNINGKEYRESPONSE']._serialized_end=1593
-  _globals['_PUTSETTINGSREQUEST']._serialized_start=1595
-  _globals['_PUTSETTINGSREQUEST']._serialized_end=1675
-  _globals['_PUTSETTINGSRESPONSE']._serialized_start=1677
-  _globals['_PUTSETTINGSRESPONSE']._serialized_end=1698
-  _globals['_GETSETTINGSREQUEST']._serialized_start=1700
-  _globals['_GETSETTINGSREQUEST']._serialized_end=1742
-  _globals['_GETSETTINGSRESPONSE']._serialized_start=1744
-  _globals['_GETSETTINGSRESPONSE']._serialized_end=1783
-  _globals['_EVIDENCESERVICE']._serialized_start=1786
-  _globals['_EVIDENCESERVICE']._serialized_end=2243
+  _globals['_EXCERPT_SENTENCENEARNESSENTRY']._loaded_options = None
+  _globals['_EXCERPT_SENTENCENEARNESSENTRY']._serialized_options = b'8\001'
+  _globals['_POSITION']._serialized_start=125
+  _globals['_POSITION']._serialized_end=209
+  _globals['_GATHERREQUEST']._serialized_start=212
+  _globals['_GATHERREQUEST']._serialized_end=550
+  _globals['_GATHERRESPONSE']._serialized_start=553
+  _globals['_GATHERRESPONSE']._serialized_end=1050
+  _globals['_TERM']._serialized_start=1052
+  _globals['_TERM']._serialized_end=1150
+  _globals['_EVIDENCEDOCUMENT']._serialized_start=1153
+  _globals['_EVIDENCEDOCUMENT']._serialized_end=1492
+  _globals['_EXCERPT']._serialized_start=1495
+  _globals['_EXCERPT']._serialized_end=1889
+  _globals['_EXCERPT_SENTENCENEARNESSENTRY']._serialized_start=1834
+  _globals['_EXCERPT_SENTENCENEARNESSENTRY']._serialized_end=1889
+  _globals['_PINGREQUEST']._serialized_start=1891
+  _globals['_PINGREQUEST']._serialized_end=1904
+  _globals['_PINGRESPONSE']._serialized_start=1906
+  _globals['_PINGRESPONSE']._serialized_end=1920
+  _globals['_GETSIGNINGKEYREQUEST']._serialized_start=1922
+  _globals['_GETSIGNINGKEYREQUEST']._serialized_end=1944
+  _globals['_GETSIGNINGKEYRESPONSE']._serialized_start=1946
+  _globals['_GETSIGNINGKEYRESPONSE']._serialized_end=1982
+  _globals['_PUTSETTINGSREQUEST']._serialized_start=1984
+  _globals['_PUTSETTINGSREQUEST']._serialized_end=2064
+  _globals['_PUTSETTINGSRESPONSE']._serialized_start=2066
+  _globals['_PUTSETTINGSRESPONSE']._serialized_end=2087
+  _globals['_GETSETTINGSREQUEST']._serialized_start=2089
+  _globals['_GETSETTINGSREQUEST']._serialized_end=2131
+  _globals['_GETSETTINGSRESPONSE']._serialized_start=2133
+  _globals['_GETSETTINGSRESPONSE']._serialized_end=2172
+  _globals['_EVIDENCESERVICE']._serialized_start=2175
+  _globals['_EVIDENCESERVICE']._serialized_end=2632
 # @@protoc_insertion_point(module_scope)

@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from sheaf.v1 import collect_pb2 as _collect_pb2
 from sheaf.v1 import filter_pb2 as _filter_pb2
+from sheaf.v1 import models_pb2 as _models_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -71,6 +72,8 @@ class GatherRequest(_message.Message):
     CHARS_FIELD_NUMBER: _builtins.int
     KNOWN_REVISION_FIELD_NUMBER: _builtins.int
     HISTORY_FIELD_NUMBER: _builtins.int
+    RETRIEVAL_FIELD_NUMBER: _builtins.int
+    KNOWN_MODELS_VERSION_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection's name. Empty means `default`."""
     topic: _builtins.str
@@ -86,9 +89,13 @@ class GatherRequest(_message.Message):
     chars: _builtins.int
     """About how many characters the batch can show in all. The reply holds a few times as many."""
     known_revision: _builtins.str
-    """The revision of the caller's cached batch, if it has one. If that is still current, the reply holds
-    nothing else.
+    """The revision of the caller's cached batch, if it has one. If that is still current, the reply has
+    no position.
     """
+    retrieval: _models_pb2.Retrieval.ValueType
+    """The mode that the caller asked for."""
+    known_models_version: _builtins.bytes
+    """The `models_version` of the caller's cached batch. It too must be current."""
     @_builtins.property
     def filter(self) -> _filter_pb2.Filter:
         """Which documents may be returned. Unset: all."""
@@ -115,10 +122,12 @@ class GatherRequest(_message.Message):
         chars: _builtins.int = ...,
         known_revision: _builtins.str = ...,
         history: _abc.Iterable[_builtins.str] | None = ...,
+        retrieval: _models_pb2.Retrieval.ValueType = ...,
+        known_models_version: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "position", b"position"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["all_documents", b"all_documents", "by_path", b"by_path", "chars", b"chars", "chars_per_doc", b"chars_per_doc", "collection", b"collection", "filter", b"filter", "history", b"history", "known_revision", b"known_revision", "max_docs", b"max_docs", "position", b"position", "topic", b"topic"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["all_documents", b"all_documents", "by_path", b"by_path", "chars", b"chars", "chars_per_doc", b"chars_per_doc", "collection", b"collection", "filter", b"filter", "history", b"history", "known_models_version", b"known_models_version", "known_revision", b"known_revision", "max_docs", b"max_docs", "position", b"position", "retrieval", b"retrieval", "topic", b"topic"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -142,6 +151,11 @@ class GatherResponse(_message.Message):
     PHRASES_FIELD_NUMBER: _builtins.int
     FILTER_MATCHES_NOTHING_FIELD_NUMBER: _builtins.int
     CORRECTIONS_FIELD_NUMBER: _builtins.int
+    RETRIEVAL_FIELD_NUMBER: _builtins.int
+    MODELS_VERSION_FIELD_NUMBER: _builtins.int
+    DEGRADED_FIELD_NUMBER: _builtins.int
+    TRUST_FIELD_NUMBER: _builtins.int
+    BEST_SIMILARITY_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     """The revision that was read."""
     has_more: _builtins.bool
@@ -156,6 +170,16 @@ class GatherResponse(_message.Message):
     """Whether the ranking was cut at its limit of 10,000 documents."""
     filter_matches_nothing: _builtins.bool
     """Set if a filter was given and no document passes it."""
+    retrieval: _models_pb2.Retrieval.ValueType
+    """The mode that was used."""
+    models_version: _builtins.bytes
+    """Changes with the models and the vectors that the request may use. Empty if it uses none."""
+    degraded: _builtins.bool
+    """Whether a model failed, so that the same request may soon get a better answer."""
+    trust: _builtins.float
+    """From 0 to 1: how much the vectors count for this query."""
+    best_similarity: _builtins.float
+    """From 0 to 1: the similarity of the nearest passage, where 0 is that of unrelated text."""
     @_builtins.property
     def position(self) -> Global___Position:
         """The position that was asked for, with its hash and identity filled in."""
@@ -191,10 +215,15 @@ class GatherResponse(_message.Message):
         phrases: _abc.Iterable[_builtins.str] | None = ...,
         filter_matches_nothing: _builtins.bool = ...,
         corrections: _abc.Iterable[_collect_pb2.Correction] | None = ...,
+        retrieval: _models_pb2.Retrieval.ValueType = ...,
+        models_version: _builtins.bytes = ...,
+        degraded: _builtins.bool = ...,
+        trust: _builtins.float = ...,
+        best_similarity: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["position", b"position"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["corrections", b"corrections", "documents", b"documents", "end_cursor", b"end_cursor", "filter_matches_nothing", b"filter_matches_nothing", "has_more", b"has_more", "incomplete", b"incomplete", "matched_total", b"matched_total", "phrases", b"phrases", "position", b"position", "revision", b"revision", "terms", b"terms", "total_documents", b"total_documents"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["best_similarity", b"best_similarity", "corrections", b"corrections", "degraded", b"degraded", "documents", b"documents", "end_cursor", b"end_cursor", "filter_matches_nothing", b"filter_matches_nothing", "has_more", b"has_more", "incomplete", b"incomplete", "matched_total", b"matched_total", "models_version", b"models_version", "phrases", b"phrases", "position", b"position", "retrieval", b"retrieval", "revision", b"revision", "terms", b"terms", "total_documents", b"total_documents", "trust", b"trust"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -346,6 +375,26 @@ class Excerpt(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class SentenceNearnessEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ORDINAL_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
     START_OFFSET_FIELD_NUMBER: _builtins.int
@@ -357,6 +406,9 @@ class Excerpt(_message.Message):
     SECTION_FIELD_NUMBER: _builtins.int
     BLOCK_STRUCTURES_FIELD_NUMBER: _builtins.int
     HOP_SCORE_FIELD_NUMBER: _builtins.int
+    NEARNESS_FIELD_NUMBER: _builtins.int
+    RERANK_SCORE_FIELD_NUMBER: _builtins.int
+    SENTENCE_NEARNESS_FIELD_NUMBER: _builtins.int
     ordinal: _builtins.int
     """Rises through the document. Two excerpts touch if, and only if, their ordinals are consecutive."""
     text: _builtins.str
@@ -368,11 +420,17 @@ class Excerpt(_message.Message):
     heading: _builtins.str
     """The nearest heading above it. Empty if there is none."""
     score: _builtins.float
-    """Its BM25 score, plus a share of its neighbours' and its document's. 0 if nothing near it matches."""
+    """Its BM25 score with what models add, plus a share of its neighbours' and its document's. 0 if
+    nothing near it matches.
+    """
     section: _builtins.str
     """The headings above `heading`, outermost first and joined by ` > `, without the document's title."""
     hop_score: _builtins.float
     """The part of `score` that comes from a link to it, or a mention of its document."""
+    nearness: _builtins.float
+    """From 0 to 1: its similarity to the query, between that of the last of the nearest and the first."""
+    rerank_score: _builtins.float
+    """From 0 to 1: how the reranker rates it beside the best. 0 if it was not reranked."""
     @_builtins.property
     def block_lengths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The length of each of its blocks, in code points."""
@@ -384,6 +442,12 @@ class Excerpt(_message.Message):
     @_builtins.property
     def block_structures(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """For each block, the number of the list, table or code that it is part of or leads into; 0 if none."""
+
+    @_builtins.property
+    def sentence_nearness(self) -> _containers.ScalarMap[_builtins.int, _builtins.float]:
+        """By the code point at which a sentence starts, from -1 to 1: how much nearer it is to the query
+        than the other sentences that were embedded. Empty if none of its were.
+        """
 
     def __init__(
         self,
@@ -399,10 +463,13 @@ class Excerpt(_message.Message):
         section: _builtins.str = ...,
         block_structures: _abc.Iterable[_builtins.int] | None = ...,
         hop_score: _builtins.float = ...,
+        nearness: _builtins.float = ...,
+        rerank_score: _builtins.float = ...,
+        sentence_nearness: _abc.Mapping[_builtins.int, _builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["block_kinds", b"block_kinds", "block_lengths", b"block_lengths", "block_structures", b"block_structures", "heading", b"heading", "hop_score", b"hop_score", "ordinal", b"ordinal", "score", b"score", "section", b"section", "start_line", b"start_line", "start_offset", b"start_offset", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["block_kinds", b"block_kinds", "block_lengths", b"block_lengths", "block_structures", b"block_structures", "heading", b"heading", "hop_score", b"hop_score", "nearness", b"nearness", "ordinal", b"ordinal", "rerank_score", b"rerank_score", "score", b"score", "section", b"section", "sentence_nearness", b"sentence_nearness", "start_line", b"start_line", "start_offset", b"start_offset", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

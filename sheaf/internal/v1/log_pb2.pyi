@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from sheaf.v1 import events_pb2 as _events_pb2
+from sheaf.v1 import models_pb2 as _models_pb2
 from sheaf.v1 import retrieve_pb2 as _retrieve_pb2
 from sheaf.v1 import session_pb2 as _session_pb2
 import builtins as _builtins
@@ -322,12 +323,15 @@ class GatherSessionRequest(_message.Message):
     OVERRIDES_FIELD_NUMBER: _builtins.int
     QUERY_FIELD_NUMBER: _builtins.int
     SOURCES_FIELD_NUMBER: _builtins.int
+    RETRIEVAL_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection's name. Empty means `default`."""
     session_id: _builtins.str
     """The session's id, as the caller gave it."""
     query: _builtins.str
     """What to recall for. Default: the newest user message."""
+    retrieval: _models_pb2.Retrieval.ValueType
+    """The mode that the caller asked for."""
     @_builtins.property
     def overrides(self) -> _session_pb2.SessionSettings:
         """The settings that the request overrides."""
@@ -344,10 +348,11 @@ class GatherSessionRequest(_message.Message):
         overrides: _session_pb2.SessionSettings | None = ...,
         query: _builtins.str = ...,
         sources: _abc.Iterable[_retrieve_pb2.Source.ValueType] | None = ...,
+        retrieval: _models_pb2.Retrieval.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["overrides", b"overrides"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "overrides", b"overrides", "query", b"query", "session_id", b"session_id", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "overrides", b"overrides", "query", b"query", "retrieval", b"retrieval", "session_id", b"session_id", "sources", b"sources"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -367,6 +372,7 @@ class GatherSessionResponse(_message.Message):
     SUMMARY_TREE_FIELD_NUMBER: _builtins.int
     CANDIDATES_FIELD_NUMBER: _builtins.int
     TREE_IS_SUBSTITUTE_FIELD_NUMBER: _builtins.int
+    RETRIEVAL_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     """The revision of the events."""
     tail_start: _builtins.int
@@ -375,6 +381,8 @@ class GatherSessionResponse(_message.Message):
     """Whether `events` has every system message, note and message of the conversation."""
     tree_is_substitute: _builtins.bool
     """Whether `summary_tree` is another method's, because that of the settings' method is far behind."""
+    retrieval: _models_pb2.Retrieval.ValueType
+    """The mode that was used."""
     @_builtins.property
     def session(self) -> Global___SessionState:
         """The session's totals and settings."""
@@ -402,10 +410,11 @@ class GatherSessionResponse(_message.Message):
         summary_tree: Global___SummaryTree | None = ...,
         candidates: _abc.Iterable[_retrieve_pb2.RetrievedCandidate] | None = ...,
         tree_is_substitute: _builtins.bool = ...,
+        retrieval: _models_pb2.Retrieval.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["session", b"session", "summary_tree", b"summary_tree"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "complete", b"complete", "events", b"events", "revision", b"revision", "session", b"session", "summary_tree", b"summary_tree", "tail_start", b"tail_start", "tree_is_substitute", b"tree_is_substitute"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "complete", b"complete", "events", b"events", "retrieval", b"retrieval", "revision", b"revision", "session", b"session", "summary_tree", b"summary_tree", "tail_start", b"tail_start", "tree_is_substitute", b"tree_is_substitute"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -798,12 +807,15 @@ class FederatedSearchRequest(_message.Message):
     SOURCES_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     HISTORY_FIELD_NUMBER: _builtins.int
+    RETRIEVAL_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection's name. Empty means `default`."""
     query: _builtins.str
     """A question or keywords. Not empty."""
     limit: _builtins.int
     """The most candidates to return."""
+    retrieval: _models_pb2.Retrieval.ValueType
+    """The mode that the caller asked for."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedScalarFieldContainer[_retrieve_pb2.Source.ValueType]:
         """Where to look. At least one."""
@@ -820,10 +832,11 @@ class FederatedSearchRequest(_message.Message):
         sources: _abc.Iterable[_retrieve_pb2.Source.ValueType] | None = ...,
         limit: _builtins.int = ...,
         history: _abc.Iterable[_builtins.str] | None = ...,
+        retrieval: _models_pb2.Retrieval.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "history", b"history", "limit", b"limit", "query", b"query", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "history", b"history", "limit", b"limit", "query", b"query", "retrieval", b"retrieval", "sources", b"sources"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -27,7 +27,7 @@ from sheaf.v1 import collect_pb2 as sheaf_dot_v1_dot_collect__pb2
 from sheaf.v1 import memory_pb2 as sheaf_dot_v1_dot_memory__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1esheaf/internal/v1/tokens.proto\x12\x11sheaf.internal.v1\x1a sheaf/internal/v1/evidence.proto\x1a\x16sheaf/v1/collect.proto\x1a\x15sheaf/v1/memory.proto\"C\n\x08\x45nvelope\x12\x0f\n\x07request\x18\x01 \x01(\x0c\x12\x14\n\x0crequest_hash\x18\x02 \x01(\x0c\x12\x10\n\x08position\x18\x03 \x01(\x0c\"H\n\tWalkState\x12-\n\x08position\x18\x01 \x01(\x0b\x32\x1b.sheaf.internal.v1.Position\x12\x0c\n\x04walk\x18\x02 \x01(\x03\"\xb0\x01\n\x0bPackedBatch\x12\x32\n\x08response\x18\x01 \x01(\x0b\x32 .sheaf.v1.CollectContextResponse\x12)\n\x04next\x18\x02 \x01(\x0b\x32\x1b.sheaf.internal.v1.Position\x12-\n\x08\x66indings\x18\x03 \x01(\x0b\x32\x1b.sheaf.internal.v1.Findings\x12\x13\n\x0b\x62udget_used\x18\x04 \x01(\x02\"b\n\x08\x46indings\x12+\n\x07sources\x18\x01 \x03(\x0b\x32\x1a.sheaf.internal.v1.Finding\x12\x15\n\rmissing_words\x18\x02 \x03(\t\x12\x12\n\nconfidence\x18\x03 \x01(\x01\"\x9c\x01\n\x07\x46inding\x12#\n\x06source\x18\x01 \x01(\x0b\x32\x13.sheaf.v1.SourceRef\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\x05\x12\x14\n\x0c\x63ontribution\x18\x03 \x01(\t\x12 \n\x05\x66\x61\x63ts\x18\x04 \x03(\x0b\x32\x11.sheaf.v1.KeyFact\x12\x11\n\tsaliences\x18\x05 \x03(\x01\x12\x11\n\ttruncated\x18\x06 \x01(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1esheaf/internal/v1/tokens.proto\x12\x11sheaf.internal.v1\x1a sheaf/internal/v1/evidence.proto\x1a\x16sheaf/v1/collect.proto\x1a\x15sheaf/v1/memory.proto\"C\n\x08\x45nvelope\x12\x0f\n\x07request\x18\x01 \x01(\x0c\x12\x14\n\x0crequest_hash\x18\x02 \x01(\x0c\x12\x10\n\x08position\x18\x03 \x01(\x0c\"H\n\tWalkState\x12-\n\x08position\x18\x01 \x01(\x0b\x32\x1b.sheaf.internal.v1.Position\x12\x0c\n\x04walk\x18\x02 \x01(\x03\"\xc8\x01\n\x0bPackedBatch\x12\x32\n\x08response\x18\x01 \x01(\x0b\x32 .sheaf.v1.CollectContextResponse\x12)\n\x04next\x18\x02 \x01(\x0b\x32\x1b.sheaf.internal.v1.Position\x12-\n\x08\x66indings\x18\x03 \x01(\x0b\x32\x1b.sheaf.internal.v1.Findings\x12\x13\n\x0b\x62udget_used\x18\x04 \x01(\x02\x12\x16\n\x0emodels_version\x18\x05 \x01(\x0c\"b\n\x08\x46indings\x12+\n\x07sources\x18\x01 \x03(\x0b\x32\x1a.sheaf.internal.v1.Finding\x12\x15\n\rmissing_words\x18\x02 \x03(\t\x12\x12\n\nconfidence\x18\x03 \x01(\x01\"\x9c\x01\n\x07\x46inding\x12#\n\x06source\x18\x01 \x01(\x0b\x32\x13.sheaf.v1.SourceRef\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\x05\x12\x14\n\x0c\x63ontribution\x18\x03 \x01(\t\x12 \n\x05\x66\x61\x63ts\x18\x04 \x03(\x0b\x32\x11.sheaf.v1.KeyFact\x12\x11\n\tsaliences\x18\x05 \x03(\x01\x12\x11\n\ttruncated\x18\x06 \x01(\x08\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,9 +39,9 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WALKSTATE']._serialized_start=203
   _globals['_WALKSTATE']._serialized_end=275
   _globals['_PACKEDBATCH']._serialized_start=278
-  _globals['_PACKEDBATCH']._serialized_end=454
-  _globals['_FINDINGS']._serialized_start=456
-  _globals['_FINDINGS']._serialized_end=554
-  _globals['_FINDING']._serialized_start=557
-  _globals['_FINDING']._serialized_end=713
+  _globals['_PACKEDBATCH']._serialized_end=478
+  _globals['_FINDINGS']._serialized_start=480
+  _globals['_FINDINGS']._serialized_end=578
+  _globals['_FINDING']._serialized_start=581
+  _globals['_FINDING']._serialized_end=737
 # @@protoc_insertion_point(module_scope)

@@ -91,8 +91,11 @@ class PackedBatch(_message.Message):
     NEXT_FIELD_NUMBER: _builtins.int
     FINDINGS_FIELD_NUMBER: _builtins.int
     BUDGET_USED_FIELD_NUMBER: _builtins.int
+    MODELS_VERSION_FIELD_NUMBER: _builtins.int
     budget_used: _builtins.float
     """The share of its tightest cap that it takes, from 0 to 1."""
+    models_version: _builtins.bytes
+    """That of the `GatherResponse` from which it was packed."""
     @_builtins.property
     def response(self) -> _collect_pb2.CollectContextResponse:
         """The reply, without its token, its `cache` and its `memory_write`."""
@@ -112,10 +115,11 @@ class PackedBatch(_message.Message):
         next: _evidence_pb2.Position | None = ...,
         findings: Global___Findings | None = ...,
         budget_used: _builtins.float = ...,
+        models_version: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["findings", b"findings", "next", b"next", "response", b"response"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget_used", b"budget_used", "findings", b"findings", "next", b"next", "response", b"response"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget_used", b"budget_used", "findings", b"findings", "models_version", b"models_version", "next", b"next", "response", b"response"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

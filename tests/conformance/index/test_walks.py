@@ -115,6 +115,7 @@ def test_no_match_gives_one_empty_batch(sheaf):
     sheaf.write(notes(2))
     (batch,) = sheaf.walk("zeppelin")
     assert content_of(batch)["batch"] == {
+        "retrieval": "RETRIEVAL_WORDS",
         "total_documents": 2,
         "start_cursor": 0,
         "has_more": False,

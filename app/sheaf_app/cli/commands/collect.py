@@ -11,6 +11,8 @@ from sheaf_app.cli import options
 from sheaf_app.cli.context import Context, Registry
 from sheaf_app.cli.terminal import BOLD, DIM, Highlighter, one_line, remark, say, say_highlighted
 
+_FOUND = {v1.RETRIEVAL_HYBRID: ", by words and meaning", v1.RETRIEVAL_RERANKED: ", reranked"}
+
 
 def register(commands: Registry) -> None:
     parser = commands.add(
@@ -82,7 +84,8 @@ def _show_batch(request: v1.CollectContextRequest, reply: v1.CollectContextRespo
     else:
         first, last = batch.start_cursor + 1, batch.start_cursor + batch.consumed_candidates
         confidence = f" Confidence {batch.confidence:.2f}." if batch.HasField("confidence") else ""
-        remark(f"Documents {first:,} to {last:,} of {batch.matched_total:,}.{confidence}", DIM)
+        found = _FOUND.get(batch.retrieval, "")
+        remark(f"Documents {first:,} to {last:,} of {batch.matched_total:,}{found}.{confidence}", DIM)
     if batch.incomplete and not batch.has_more:
         remark("A ranking holds 10,000 documents; --order path reaches the rest.")
     if written.status == v1.WRITE_STATUS_FAILED:

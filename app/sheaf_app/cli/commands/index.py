@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import signal
 import sys
 import threading
@@ -14,15 +15,17 @@ from typing import Any
 from sheaf import v1
 from sheaf.contract.arguments import collection_name
 from sheaf.contract.enums import enum_word
+from sheaf.contract.json_form import json_form
 from sheaf.errors import Reason, SheafError
 from sheaf.text.strings import to_json
-from sheaf_app.cli import terminal
+from sheaf_app.cli import embedding_progress, terminal
 from sheaf_app.cli.context import Context, Registry
 from sheaf_app.folder.scanner import Scanner, existing_folder
 from sheaf_app.folder.sync import Mirror, Progress, Report, own_collection
 from sheaf_indexer.extract.media import counted_media, is_media
 
 _LISTED = 20
+_INDEXING = "Indexing"
 _COUNTED = (v1.OUTCOME_CREATED, v1.OUTCOME_UPDATED, v1.OUTCOME_UNCHANGED, v1.OUTCOME_DELETED)
 
 
@@ -52,6 +55,12 @@ def sync_first(context: Context) -> None:
         report = mirror_of(context, adopt_folder(context)).sync(progress)
     _list_problems(report, only_new=True)
     _list_notices(report)
+    # Only a question needs the vectors.
+    if getattr(context.arguments, "retrieval", v1.RETRIEVAL_WORDS) != v1.RETRIEVAL_WORDS:
+        with _progress_bar("Embedding") as progress:
+            embedding = embedding_progress.awaited(context, progress)
+        if embedding.pending:
+            terminal.remark(embedding_progress.described(embedding))
 
 
 def _index(context: Context) -> int:
@@ -60,8 +69,15 @@ def _index(context: Context) -> int:
     if not context.arguments.watch:
         with _progress_bar() as progress:
             report = mirror.sync(progress)
-        _show(context, report, started)
-        return 1 if report.unreadable else 0
+        if not context.arguments.json:
+            _show(context, report, started)
+        with _progress_bar("Embedding") as progress:
+            embedding = embedding_progress.awaited(context, progress)
+        if context.arguments.json:
+            _show(context, report, started, embedding)
+        elif embedding.model:
+            terminal.say(embedding_progress.described(embedding))
+        return 1 if report.unreadable or (embedding.pending and context.services.runs_indexer) else 0
 
     from sheaf_app.folder.watcher import watch
 
@@ -73,6 +89,8 @@ def _index(context: Context) -> int:
         signal.signal(number, lambda *_: stop.set())
     assert isinstance(first, Report)
     _show(context, first, started)
+    if (embedding := embedding_progress.current(context)).model:
+        terminal.remark(embedding_progress.described(embedding))
     terminal.remark("Watching for changes. Press Ctrl-C to stop.")
     for result in syncs:
         if isinstance(result, SheafError):
@@ -82,7 +100,9 @@ def _index(context: Context) -> int:
     return 0
 
 
-def _show(context: Context, report: Report, started: float | None) -> None:
+def _show(
+    context: Context, report: Report, started: float | None, embedding: v1.Embedding | None = None
+) -> None:
     counts = {enum_word(v1.Outcome, outcome): report.outcomes[outcome] for outcome in _COUNTED}
     counts["skipped"] = len(report.skipped)
     name = collection_name(context.collection)
@@ -98,7 +118,8 @@ def _show(context: Context, report: Report, started: float | None) -> None:
         listed["unmatched_patterns"] = [
             {"option": option, "pattern": text} for option, text in report.unmatched
         ]
-        print(to_json({"collection": name, **counts, **listed}), flush=True)
+        vectors = {"embedding": json.loads(json_form(embedding))} if embedding and embedding.model else {}
+        print(to_json({"collection": name, **counts, **listed, **vectors}), flush=True)
         return
     _list_problems(report, only_new=started is None)
     if started is not None:
@@ -134,7 +155,7 @@ def _list_notices(report: Report) -> None:
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Progress]:
+def _progress_bar(step: str = _INDEXING) -> Iterator[Progress]:
     """Appears only on a terminal, and only once there is something to read."""
     with ExitStack() as stack:
         bars: list[tuple[Any, int]] = []
@@ -143,9 +164,10 @@ def _progress_bar() -> Iterator[Progress]:
             if not bars and sys.stderr.isatty():
                 from rich import console, progress
 
-                columns = (*progress.Progress.get_default_columns(), progress.DownloadColumn())
+                count = progress.DownloadColumn() if step == _INDEXING else progress.MofNCompleteColumn()
+                columns = (*progress.Progress.get_default_columns(), count)
                 bar = progress.Progress(*columns, console=console.Console(stderr=True), transient=True)
-                bars.append((stack.enter_context(bar), bar.add_task("Indexing")))
+                bars.append((stack.enter_context(bar), bar.add_task(step)))
             for bar, task in bars:
                 bar.update(task, completed=done, total=total)
 

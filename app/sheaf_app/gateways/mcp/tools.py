@@ -23,7 +23,9 @@ _NEXT_TEXT = " If truncated, call again with only cursor set to nextCursor."
 # The server sets these itself, or only a reply has them.
 _NOT_OFFERED = ("max_batches", "reserved_chars", "Event.sequence", "Event.truncated")
 _SNAKE_NAME = re.compile(r"\b[a-z]+(?:_[a-z]+)+\b")
-_ENUM_NAME = re.compile(r"\b(?:SCOPE|ORDER|FORMAT|(?:COMPRESSION|MEMORY)_MODE|SUMMARY_METHOD)_([A-Z_]+)\b")
+_ENUM_NAME = re.compile(
+    r"\b(?:SCOPE|ORDER|FORMAT|RETRIEVAL|(?:COMPRESSION|MEMORY)_MODE|SUMMARY_METHOD)_([A-Z_]+)\b"
+)
 
 
 class Tool(NamedTuple):

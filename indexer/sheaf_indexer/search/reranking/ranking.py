@@ -13,6 +13,8 @@ from sheaf.text.query import Query
 from sheaf_indexer.engine import Snapshot
 from sheaf_indexer.index.protocol import Ids, Matches, Scores
 from sheaf_indexer.model.filter import FacetFilter
+from sheaf_indexer.search import fusion
+from sheaf_indexer.search.dense import ByPassage, Neighbours
 from sheaf_indexer.search.excerpts import text_of
 from sheaf_indexer.search.reranking import duplicates
 from sheaf_indexer.search.reranking.hops import Hop, Source, hops_from
@@ -25,10 +27,22 @@ _SPARE = 2 * duplicates.WINDOW
 
 
 class Ranking:
-    """`matches` alone decide a walk in path order."""
+    """`words` and `by_meaning` alone decide a walk in path order."""
 
-    def __init__(self, snapshot: Snapshot, query: Query, facet_filter: FacetFilter, matches: Matches) -> None:
-        self._snapshot, self._query, self._filter, self.matches = snapshot, query, facet_filter, matches
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        query: Query,
+        facet_filter: FacetFilter,
+        words: Matches,
+        neighbours: Neighbours,
+    ) -> None:
+        self._snapshot, self.query, self._filter = snapshot, query, facet_filter
+        self.words, self.neighbours = words, neighbours
+        self.by_meaning = fusion.lifts_of(neighbours, query, words)
+        self.matches = fusion.lifted(words, self.by_meaning)
+        # From 0 to 1, for the passages that a reranker has read.
+        self.rerank_scores: ByPassage = {}
         self._fetched: tuple[int, Ids, Scores] | None = None
         self._passage_scores: dict[int, tuple[Scores, float]] = {}
 
@@ -53,6 +67,11 @@ class Ranking:
             scores[ids == id] += self.lift(hop, self._own_score(id))
         order = np.argsort(-scores, kind="stable")[:limit]
         return ids[order], scores[order]
+
+    def reranked(self, scores: ByPassage, lifts: ByPassage) -> Ranking:
+        other = Ranking(self._snapshot, self.query, self._filter, self.words, self.neighbours)
+        other.matches, other.rerank_scores = fusion.lifted(other.matches, lifts), scores
+        return other
 
     def among(self, ids: Sequence[int]) -> set[int]:
         return self.matches.among(ids) | self._joined.intersection(ids)
@@ -83,7 +102,7 @@ class Ranking:
         if not hops:
             return {}
         # A quoted phrase binds these too.
-        allowed = self.matches.among(list(hops)) if self._query.phrases else hops
+        allowed = self.matches.among(list(hops)) if self.query.phrases else hops
         passing = files.selected(*self._snapshot.scope, self._filter, list(allowed))
         self.passage_scores(list(passing))
         return {id: hop for id, hop in hops.items() if id in passing}

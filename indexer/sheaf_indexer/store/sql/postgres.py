@@ -87,6 +87,8 @@ class _Connection:
 
 
 class PostgresDatabase:
+    is_server = True
+
     def __init__(self, url: str) -> None:
         try:
             if not url.startswith(("postgresql://", "postgres://")):

@@ -24,6 +24,9 @@ class Transaction(Protocol):
 
 
 class Database(Protocol):
+    # Whether it is PostgreSQL, which may have extensions.
+    is_server: bool
+
     def read(self) -> AbstractContextManager[Transaction]:
         """One consistent view, which no writer blocks."""
 

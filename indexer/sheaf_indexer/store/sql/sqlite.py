@@ -56,6 +56,8 @@ class _Connection(sqlite3.Connection):
 
 
 class SqliteDatabase:
+    is_server = False
+
     def __init__(self, path: Path, *, shared: bool = True) -> None:
         """A file that is not `shared`, such as a backup, stays one file with nothing beside it."""
         if sqlite3.sqlite_version_info < _LEAST_VERSION:

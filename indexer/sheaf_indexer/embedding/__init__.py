@@ -1,0 +1,1 @@
+"""Gives passages and messages their vectors, in the background."""
