@@ -11,11 +11,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.processes import Served, index_command, serve, wall_seconds
+from benchmarks.processes import SHEAF_PYTHON, Served, index_command, serve, wall_seconds
 from benchmarks.speed.corpus import Corpus, write_files
 from benchmarks.speed.peak_memory import PeakMemory
 from benchmarks.speed.timing import default_batches, percentile
+from sheaf.ranking.model import WEIGHTS_FILE
 
+MODEL = "english"
 _WARM_UP_QUERIES = 20
 
 
@@ -59,6 +61,14 @@ class Workbench:
     def data_copy(self) -> Path:
         """The indexed corpus, for a row that changes it."""
         return Path(shutil.copytree(self.indexed.folder, self.new_folder(), dirs_exist_ok=True))
+
+    @cached_property
+    def embedded(self) -> Path:
+        """The indexed corpus with its vectors. They come from the model cache, once a run has filled it."""
+        data_dir = self.data_copy()
+        program = (SHEAF_PYTHON, "-m", "benchmarks.recall.program", WEIGHTS_FILE)
+        wall_seconds(*program, *index_command(self.folder, data_dir)[1:], "--embedding-model", MODEL)
+        return data_dir
 
     def peer_index(self, peer: str) -> Built:
         if peer not in self._peers:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from benchmarks.speed.results import Result
-from benchmarks.speed.rows import density, growth, prompting, reading, spelling, writing
+from benchmarks.speed.rows import density, growth, meaning, prompting, reading, spelling, writing
 from benchmarks.speed.workbench import Workbench
 
 ROWS: dict[str, Callable[[Workbench], Iterator[Result]]] = {
@@ -23,4 +23,7 @@ ROWS: dict[str, Callable[[Workbench], Iterator[Result]]] = {
     "workers": growth.workers,
     "prompt": prompting.prompt,
     "density": density.density,
+    "embedding": meaning.embedding,
+    "hybrid": meaning.hybrid,
+    "million": meaning.million,
 }
