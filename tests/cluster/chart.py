@@ -38,6 +38,13 @@ OTHER_OPTIONS = {
     "redis": _PLACED,
     "networkPolicy": {"assemblerClients": [], "scrapers": [], "extraEgress": [{"ports": [{"port": 443}]}]},
     "monitoring": {"dashboard": True},
+    "models": {
+        "embedding": "english",
+        "rerank": "any",
+        "rerankUrl": "https://rerank.example/v1",
+        "keySecret": {"name": "models"},
+        "download": True,
+    },
     "tracing": {"otlpEndpoint": "collector:4317"},
 }
 VARIANTS = {"default": {}, "tls": MUTUAL_TLS, "external": EXTERNAL_SERVERS, "options": OTHER_OPTIONS}

@@ -21,7 +21,7 @@ def image():
     # The image's user could not enter pytest's own folders.
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         Path(folder).chmod(0o755)
-        yield Image(Path(folder))
+        yield Image(Path(folder), EMBEDDING_MODEL="english")
 
 
 @pytest.fixture

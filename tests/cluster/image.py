@@ -23,8 +23,8 @@ def _base_python():
 
 
 class Image:
-    def __init__(self, root):
-        self.root, self.environment = root, {}
+    def __init__(self, root, **build_arguments):
+        self.root, self.environment, self._arguments = root, {}, build_arguments
         self._context, self._stages, self._stage = root / "context", {}, None
         self._copy_context()
         base = root / "base"
@@ -67,7 +67,17 @@ class Image:
 
     def _do_run(self, rest):
         command = self._placed(rest if IS_ROOT else re.sub(r" -[og] \d+", "", rest))
-        run("sh", "-c", command, cwd=self._folder, env={**os.environ, "PATH": self._path}, umask=0o022)
+        run(
+            "sh",
+            "-c",
+            command,
+            cwd=self._folder,
+            env={**os.environ, **self._arguments, "PATH": self._path},
+            umask=0o022,
+        )
+
+    def _do_arg(self, rest):
+        self._arguments.setdefault(*rest.split("="))
 
     def _do_env(self, rest):
         pairs = shlex.split(self._placed(rest).replace("$PATH", self._path))

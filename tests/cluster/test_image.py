@@ -13,6 +13,7 @@ from tests.cluster.containers import from_compose
 from tests.cluster.loopback import FACT, PORTS
 from tests.cluster.tools import run
 from tests.support.harness import error_of, reason_of
+from tests.support.meaning import CAR, NOTES
 from tests.support.processes import IS_ROOT, ROOT, eventually, finished, write_folder
 
 
@@ -23,6 +24,19 @@ def test_the_entry_point_collects_as_a_user_who_is_not_root(image):
     assert owners == {image.user[0] if IS_ROOT else os.geteuid()}
     assert 0 not in image.user
     assert image.ports == set(PORTS.values())
+
+
+def test_the_image_carries_its_model_and_needs_no_network_for_it(image):
+    notes = write_folder(image.root / "garage", NOTES)
+    options = (
+        "--from",
+        notes,
+        "--embedding-model",
+        "english",
+        "--data-dir",
+        f"{image.environment['SHEAF_DATA_DIR']}/hybrid",
+    )
+    assert "jump leads" in finished(image.spawn("collect", CAR, *options, env={"HF_HUB_OFFLINE": "1"})).stdout
 
 
 def test_the_images_own_settings_do_not_serve_without_keys(image, monkeypatch):

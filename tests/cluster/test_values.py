@@ -89,6 +89,30 @@ def test_external_servers_are_known_to_the_indexers_alone():
     assert rules(objects, "assembler", "egress").keys() == {53, 6379, 7461}
 
 
+@pytest.mark.parametrize(
+    ("models", "request_", "limit", "reaches_out"),
+    [
+        ({}, "512Mi", "2Gi", False),
+        ({"embedding": "multilingual"}, "1280Mi", "2816Mi", False),
+        ({"embedding": "english", "rerank": "english", "download": True}, "1792Mi", "3328Mi", True),
+        ({"embedding": "small", "embeddingUrl": "https://models.example/v1"}, "768Mi", "2304Mi", True),
+    ],
+)
+def test_the_indexer_alone_gets_the_models_and_the_memory_for_them(models, request_, limit, reaches_out):
+    objects = rendered({"models": models})
+    resources = container_of(objects, "indexer")["resources"]
+    assert (resources["requests"], resources["limits"]) == (
+        {"cpu": "500m", "memory": request_},
+        {"memory": limit},
+    )
+    assert variables(objects, "indexer").get("SHEAF_EMBEDDING_MODEL") == models.get("embedding")
+    assert "SHEAF_EMBEDDING_MODEL" not in variables(objects, "assembler")
+    assert (443 in rules(objects, "indexer", "egress"), 443 in rules(objects, "assembler", "egress")) == (
+        reaches_out,
+        False,
+    )
+
+
 def test_network_policies_open_only_what_is_needed():
     objects = rendered({"networkPolicy": {"assemblerClients": [], "indexerClients": []}})
     assert rules(objects, "assembler", "ingress") == {7464: set()}
@@ -135,6 +159,11 @@ def test_monitoring_objects_carry_the_files():
         ({"assembler": {"workers": 0}}, "needs assembler.resources.limits.cpu"),
         ({"assembler": {"autoscaling": {"minReplicas": 9}}}, "above maxReplicas"),
         ({"assembler": {"resources": {"requests": None}}}, "needs assembler.resources.requests.cpu"),
+        ({"models": {"embeddingUrl": "http://models"}}, "needs models.embedding"),
+        (
+            {"models": {"rerank": "english"}, "indexer": {"resources": {"limits": {"memory": "2G"}}}},
+            "in Mi or Gi",
+        ),
         ({"postgres": {"caSecret": {"name": "ca"}}}, "postgres.caSecret needs"),
     ],
 )

@@ -105,6 +105,19 @@ opensearch:
   replicas: 1
   egress: [{ports: [{port: 9200}]}]
 
+# A name or a folder is one that the image carries, unless `download` is set or the model has a URL.
+models:
+  embedding: ""  # english, multilingual, a Hugging Face name, a folder or none; default: as the store remembers
+  embeddingUrl: ""
+  rerank: ""
+  rerankUrl: ""
+  keySecret: {name: "", key: key}  # for both URLs
+  download: false  # from Hugging Face, to the indexer's volume
+  egress: [{ports: [{port: 443}]}]  # network policy rules that reach the URLs or the hub
+  # Added to the indexer's memory request and limit: for each model that runs in it, and for the vectors.
+  modelMemoryMiB: 512
+  vectorMemoryMiB: 256  # about 400,000 passages
+
 networkPolicy:
   enabled: true
   # Lists of network policy peers. An empty list admits nobody.

@@ -72,7 +72,7 @@ image: "{{ $image.repository }}{{ if $image.digest }}@{{ $image.digest }}{{ else
 imagePullPolicy: {{ $image.pullPolicy }}
 args: [serve, {{ last . }}]
 {{ include "sheaf.confinement" . }}
-resources: {{- toYaml $own.resources | nindent 2 }}
+resources: {{- eq (last .) "indexer" | ternary (include "sheaf.indexerResources" $) (toYaml $own.resources) | nindent 2 }}
 terminationMessagePolicy: FallbackToLogsOnError
 {{- /* The kubelet's gRPC probes speak no TLS, so health has a port of its own. */}}
 startupProbe:

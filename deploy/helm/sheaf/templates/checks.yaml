@@ -23,6 +23,11 @@
     {{- fail "assembler.autoscaling needs assembler.resources.requests.cpu, of which its target is a share" }}
   {{- end }}
 {{- end }}
+{{- range $role := list "embedding" "rerank" }}
+  {{- if and (get $.Values.models (print $role "Url")) (not (get $.Values.models $role)) }}
+    {{- fail (printf "models.%sUrl needs models.%s, to name its model" $role $role) }}
+  {{- end }}
+{{- end }}
 {{- range $server := list "postgres" "opensearch" }}
   {{- $given := get $.Values $server }}
   {{- if and $given.caSecret.name (not $given.urlSecret.name) }}

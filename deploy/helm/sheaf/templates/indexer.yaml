@@ -43,6 +43,7 @@ spec:
             - {name: SHEAF_OPENSEARCH_CA, value: /etc/sheaf/opensearch/ca.crt}
             {{- end }}
             {{- end }}
+            {{- with include "sheaf.modelSettings" . | trim }}{{ nindent 12 . }}{{ end }}
             {{- with .Values.indexer.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
           volumeMounts:
             {{- include "sheaf.mounts" . | nindent 12 }}

@@ -41,6 +41,9 @@ spec:
     {{- $server := get $.Values . }}
     {{- if and $server.urlSecret.name $server.egress }}{{ toYaml $server.egress | nindent 4 }}{{ end }}
     {{- end }}
+    {{- with $.Values.models }}
+    {{- if and (eq $role "indexer") (or .download .embeddingUrl .rerankUrl) .egress }}{{ toYaml .egress | nindent 4 }}{{ end }}
+    {{- end }}
     {{- if and $.Values.tracing.otlpEndpoint $.Values.tracing.egress }}{{ toYaml $.Values.tracing.egress | nindent 4 }}{{ end }}
     {{- with $policy.extraEgress }}{{ toYaml . | nindent 4 }}{{ end }}
 {{- end }}
