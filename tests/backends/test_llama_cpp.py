@@ -8,7 +8,7 @@ from sheaf_indexer.inference.catalog import RERANK_MODELS
 from sheaf_indexer.inference.remote import RemoteEmbedder, RemoteReranker
 from tests.backends.llama_server import llama_server
 from tests.support.harness import Harness
-from tests.support.meaning import NOTES, QUESTIONS, embedded, embedder, reranker
+from tests.support.meaning import NOTES, QUESTIONS, embedded, embedder
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -30,8 +30,13 @@ def test_its_embeddings_find_by_meaning_though_a_passage_is_too_long_for_it(tmp_
                 assert sheaf.find(question)[0] == path
 
 
-def test_its_reranker_agrees_with_the_local_one(tmp_path):
+def test_its_reranker_scores_each_passage_and_serves_a_batch(tmp_path):
+    """Its scores are not those of the local model, since llama.cpp gives a BERT no segment ids."""
     with llama_server(RERANK_MODELS["english"], tmp_path, "--reranking") as url:
-        question, texts = "how long do I knead dough?", list(NOTES.values())
-        theirs = RemoteReranker(url, "any", "").logits(question, texts, 60)
-        assert np.argmax(theirs) == np.argmax(reranker().logits(question, texts, 60)) == 1
+        remote, texts = RemoteReranker(url, "any", ""), list(NOTES.values())
+        forward, backward = (remote.logits("kneading dough", each, 60) for each in (texts, texts[::-1]))
+        assert forward.std() > 0.1
+        assert np.allclose(forward, backward[::-1], atol=0.05)
+        with Harness.start(tmp_path / "data", rerank_model="any", rerank_url=url) as sheaf:
+            sheaf.write(NOTES)
+            assert sheaf.batch("dough battery").batch.retrieval == v1.RETRIEVAL_RERANKED
