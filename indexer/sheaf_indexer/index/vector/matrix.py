@@ -23,7 +23,7 @@ Rows = NDArray[np.intp]
 # About 3 ms for 384 dimensions.
 EXACT_ROWS = 100_000
 _ROWS_ADDED_AT_ONCE = 512
-_CONNECTIVITY, _EXPANSION_ADD, _EXPANSION_SEARCH = 16, 128, 256
+_CONNECTIVITY, _EXPANSION_ADD, _EXPANSION_SEARCH = 16, 128, 768
 # Picking rows out costs this many times as much as scanning them in place.
 _PICKING_COST = 4
 # Enough for another search to end, but not for the builder.
