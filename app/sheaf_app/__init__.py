@@ -25,8 +25,8 @@ def open(
 ) -> Client:
     """A client over Sheaf inside this process, with `folder` synced into a collection of its own.
 
-    With `watch`, it keeps syncing the folder until it is closed. Vectors follow in the background, and `status`
-    tells how far they are. Other settings come from `SHEAF_…` variables.
+    With `watch`, it keeps syncing the folder until it is closed. With a model, it waits up to ten
+    seconds for vectors, and warns if some are still to come. Other settings come from `SHEAF_…` variables.
     """
     # Imported late, because the command starts through this package and must start quickly.
     from sheaf_app.embedded_client import EmbeddedClient

@@ -17,7 +17,11 @@ from sheaf_app.folder.note_copy import copy_note
 from sheaf_app.folder.scanner import Scanner, existing_folder
 from sheaf_app.folder.sync import Mirror, own_collection
 from sheaf_app.runtime.services import Services
+from sheaf_app.runtime.vector_wait import BRIEF_SECONDS, await_vectors
 from sheaf_app.settings import Settings
+
+# Vectors come after the words, and a model has to be loaded for them.
+_VECTORS_WAIT_FACTOR = 3
 
 
 class _ClosedError(Exception):
@@ -41,6 +45,8 @@ class EmbeddedClient(Client):
         self._settings, self._has_folder = settings, scanner is not None
         self._opening, self._channels, self._timeout = threading.Lock(), {}, None
         self._services = ExitStack()
+        self._running: Services | None = None
+        self._has_had_vectors = False
         self.collection = settings.collection or (own_collection(self._root) if self._root else "")
         indexer = self._channel("indexer")
         self._mirror = Mirror(indexer, self.collection, scanner) if scanner else None
@@ -51,6 +57,8 @@ class EmbeddedClient(Client):
             self._notices = self._mirror.sync().notices
             for notice in self._notices:
                 warnings.warn(notice, stacklevel=3)  # at the call of `sheaf_app.open`
+        if wait and (notice := self._vectors_notice(BRIEF_SECONDS)):
+            warnings.warn(notice, stacklevel=3)
         if self._mirror and watch:
             self._watcher = threading.Thread(
                 target=self._follow, args=(self._mirror,), name="watch", daemon=True
@@ -67,7 +75,25 @@ class EmbeddedClient(Client):
         self._first_asked = self._first_asked or time.monotonic()
         if not self._synced.wait(self._first_asked + wait_seconds - time.monotonic()) and not self._problem:
             return f"Still indexing the folder ({self._progress:.0%}): results may be incomplete."
-        return f"The folder is out of sync ({self._problem})." if self._problem else " ".join(self._notices)
+        if self._problem:
+            return f"The folder is out of sync ({self._problem})."
+        vectors = self._vectors_notice(
+            self._first_asked + _VECTORS_WAIT_FACTOR * wait_seconds - time.monotonic()
+        )
+        return " ".join(filter(None, [*self._notices, vectors]))
+
+    def _vectors_notice(self, wait_seconds: float) -> str:
+        """Only until they have first been complete, since those of a later write follow within a moment."""
+        if self._has_had_vectors or not self._running:
+            return ""
+        embedding = await_vectors(self._running, self.collection, wait_seconds)
+        self._has_had_vectors = not embedding.pending
+        share = embedding.done / max(embedding.done + embedding.pending, 1)
+        return (
+            f"Still embedding ({share:.0%}): the rest is found only by its words."
+            if embedding.pending
+            else ""
+        )
 
     def close(self) -> None:
         _open_clients.discard(self)
@@ -89,13 +115,13 @@ class EmbeddedClient(Client):
             assembler = services.assembler
             has_indexer = not settings.assembler or settings.indexer or self._has_folder
             channels = {"assembler": assembler, "indexer": services.indexer if has_indexer else assembler}
-            self._services = started.pop_all()
+            self._services, self._running = started.pop_all(), services
         return channels
 
     def _start_over(self) -> None:
         """Runs in a forked child. Its next call starts new services, and only the parent keeps watching."""
         _parents_services.append(self._services)
-        self._services = ExitStack()
+        self._services, self._running = ExitStack(), None
         self._opening, self._stop, self._channels, self._watcher = (
             threading.Lock(),
             threading.Event(),

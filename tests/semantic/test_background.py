@@ -101,7 +101,8 @@ def test_a_walk_keeps_its_order_while_vectors_arrive_and_the_model_goes(sheaf, s
     assert "home/car.md" not in sheaf.find(CAR, limit=200)
     while batches[-1].batch.has_more:
         batches.append(sheaf.after(batches[-1]))
-        sheaf.services.models.health.paused_until = float("inf")
+        server.before = lambda _: (503, {})
+        sheaf.services.models.embedding_calls._results.clear()
     assert paths_of(batches) == expected
 
 
@@ -132,6 +133,17 @@ def test_another_model_behind_the_same_name_is_noticed(start, server, tmp_path):
         embedded(sheaf)
         assert sheaf.find(CAR)[0] == "home/car.md"
     assert len(server.passages()) == 2 * len(NOTES)
+
+
+def test_a_model_that_is_replaced_under_a_running_indexer_is_noticed_before_it_embeds(sheaf, server):
+    sheaf.write(NOTES)
+    embedded(sheaf)
+    server.vectors = lambda inputs: embedder().queries(inputs, 60)[:, ::-1]
+    eventually(lambda: not sheaf.services.maintenance._embedding._was_busy)
+    sheaf.write({"new.md": "# Birds\n\nA heron."})
+    eventually(lambda: len(server.passages()) == 2 * len(NOTES) + 1)
+    embedded(sheaf)
+    assert sheaf.find(CAR)[0] == "home/car.md"
 
 
 def test_none_turns_the_model_off_and_deletes_its_vectors(sheaf, start):

@@ -72,7 +72,7 @@ def test_a_folder_serves_offline_and_keeps_the_same_models_vectors(command, fold
     shutil.rmtree(model_folder)
     without = command.run("collect", "yeast")
     assert "Knead" in without.stdout
-    assert "answering without a model" in without.stderr
+    assert "the embedding model fails" in without.stderr
 
 
 def test_a_running_server_takes_up_a_model_that_a_command_chooses(command, folder):
@@ -81,9 +81,15 @@ def test_a_running_server_takes_up_a_model_that_a_command_chooses(command, folde
         eventually(lambda: "jump leads" in command.run("collect", CAR).stdout)
 
 
+def test_a_session_that_is_kept_by_short_commands_gets_its_vectors(command):
+    command.run(
+        "session", "append", "s", "Peanuts make me ill.", "--role", "user", "--embedding-model", "english"
+    )
+    assert "Peanuts" in command.run("retrieve", "food allergy").stdout
+
+
 def test_the_embedded_client_takes_a_model(folder, tmp_path):
     with sheaf_app.open(folder, data_dir=tmp_path / "data", embedding_model="english") as client:
-        eventually(lambda: not client.status().embedding.pending)
         assert client.find(CAR, retrieval="hybrid").candidates[0].path == "home/car.md"
 
 

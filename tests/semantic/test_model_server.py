@@ -89,6 +89,47 @@ def test_a_text_that_is_always_refused_holds_up_no_other(sheaf, server):
     assert (sheaf.find(CAR)[0], sheaf.find("fronds")[0]) == ("home/car.md", "home/plants.md")
 
 
+def test_a_text_that_always_fails_stays_pending_and_holds_up_no_other(sheaf, server):
+    server.before = lambda inputs: (500, {}) if any("Credentials" in text for text in inputs) else None
+    sheaf.write(NOTES)
+    eventually(lambda: (status := sheaf.call("GetStatus").embedding).pending == 1 and "500" in status.problem)
+    assert sheaf.find(CAR)[0] == "home/car.md"
+    server.before = lambda _: None
+    assert embedded(sheaf) == v1.Embedding(model="small", done=len(NOTES), pending=0)
+
+
+def test_a_question_does_not_sit_out_a_long_pause(command, server, tmp_path):
+    server.before = lambda _: (429, {"Retry-After": 3000})
+    options = (
+        "--from",
+        write_folder(tmp_path / "notes", NOTES),
+        "--embedding-model",
+        "small",
+        "--embedding-url",
+        server.url,
+    )
+    assert "Knead" in command.run("collect", "yeast", *options).stdout
+    assert len(server.requests) == 1
+
+
+def test_a_mistyped_url_does_not_replace_one_that_works(command, server, tmp_path):
+    command.run(
+        "index",
+        write_folder(tmp_path / "notes", NOTES),
+        "--embedding-model",
+        "small",
+        "--embedding-url",
+        server.url,
+    )
+    assert (
+        "404"
+        in command.run(
+            "status", "--embedding-model", "small", "--embedding-url", f"{server.url}x", status=1
+        ).stderr
+    )
+    assert "6 done." in command.run("status").stdout
+
+
 @pytest.mark.parametrize("ending", ["", "/", "/v1", "/v1/", "/v1/embeddings"])
 def test_the_url_may_end_anywhere_and_the_key_is_sent(server, ending):
     RemoteEmbedder(server.url.removesuffix("/v1") + ending, "small", "secret").queries(["a"], 30)

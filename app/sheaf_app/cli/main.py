@@ -41,6 +41,7 @@ class _Version(argparse.Action):
 
 def run(argv: Sequence[str] | None = None) -> int:
     from sheaf.errors import SheafError
+    from sheaf.v1 import RETRIEVAL_WORDS
     from sheaf_app.cli import options, terminal
     from sheaf_app.cli.commands import index
     from sheaf_app.cli.context import Context
@@ -57,6 +58,8 @@ def run(argv: Sequence[str] | None = None) -> int:
             context = Context(arguments, services, settings.collection)
             if getattr(arguments, "from_folder", None) is not None and arguments.command != "mcp":
                 index.sync_first(context)
+            if getattr(arguments, "retrieval", RETRIEVAL_WORDS) != RETRIEVAL_WORDS:
+                index.vectors_first(context)
             status: int = arguments.run(context) or 0
             sys.stdout.flush()
             return status

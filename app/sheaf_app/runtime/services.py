@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from sheaf_indexer.embedding.models import Models
     from sheaf_indexer.engine import Engine
     from sheaf_indexer.ingest.writer import Writer
+    from sheaf_indexer.maintenance.worker import Maintenance
 
 # A Unix socket's path may have about 100 bytes.
 _MAX_SOCKET_FOLDER_BYTES = 70
@@ -121,13 +122,25 @@ class Services(ExitStack):
         self.callback(models.close)
         return models
 
-    @property
-    def is_remote(self) -> bool:
-        return any(self._addresses.values()) and not self.runs_indexer
+    @cached_property
+    def maintenance(self) -> Maintenance:
+        from sheaf_indexer.maintenance.worker import Maintenance
+
+        models = self.models
+        maintenance = Maintenance(self.writer, models, self.settings.data_path)
+        self.callback(maintenance.close)
+        return maintenance
 
     @property
-    def runs_indexer(self) -> bool:
-        return "indexer" in self.servers or "indexer" in self._in_process
+    def has_embedding_model(self) -> bool:
+        from sheaf_indexer.embedding.models import has_model
+
+        return has_model(self.models.stored())
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether the indexer is another process's."""
+        return any(self._addresses.values()) and "indexer" not in {*self.servers, *self._in_process}
 
     @cached_property
     def private_folder(self) -> str:
@@ -137,12 +150,11 @@ class Services(ExitStack):
     def start_indexer(self, address: str = "") -> str:
         """With no address, it can be reached from this process alone."""
         from sheaf_indexer.bootstrap import indexer_servicers
-        from sheaf_indexer.maintenance.worker import Maintenance
         from sheaf_indexer.refresher import Refresher
 
-        models, check = self.models, self.engine.check
-        self.callback(Maintenance(self.writer, models, self.settings.data_path).close)
+        models, maintenance, check = self.models, self.maintenance, self.engine.check
         if self._serving:
+            maintenance.wake()
             refresher = Refresher(self.engine)
             self.callback(refresher.close)
             check = self._check_own_indexer = refresher.check

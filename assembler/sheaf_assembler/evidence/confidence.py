@@ -34,6 +34,7 @@ def confidence_stages(
     ]
     meaning = {
         "best_similarity": sentences.meaning.best_similarity,
+        "unmatched_similarity": sentences.meaning.best_similarity * (1 - words["coverage"]),
         # Whether words and vectors agree on the best passage.
         "nearness_of_best": max(ranked, default=(0.0, 0.0))[1],
         **words,

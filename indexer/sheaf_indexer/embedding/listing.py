@@ -12,7 +12,15 @@ from sheaf_indexer.embedding.inputs import Inputs, script_of
 from sheaf_indexer.embedding.models import Models, has_model
 from sheaf_indexer.index.protocol import skipping_deleted
 from sheaf_indexer.inference.catalog import NONE
-from sheaf_indexer.store import change_log, collections, embedding_model, files, vector_sets, vectors
+from sheaf_indexer.store import (
+    change_log,
+    collections,
+    embedding_model,
+    files,
+    sessions,
+    vector_sets,
+    vectors,
+)
 from sheaf_indexer.store.collections import EntryKind
 from sheaf_indexer.store.embedding_model import StoredModel
 from sheaf_indexer.store.sql.protocol import Database, Transaction
@@ -79,7 +87,7 @@ def unlisted(transaction: Transaction, vector_set: VectorSet) -> int:
         transaction, vector_set.collection, vector_set.kind, vector_set.listed, _ALL_ENTRIES
     )
     if vector_set.kind == EntryKind.EVENTS:
-        return len(changes)
+        return len(sessions.rows_by_ids(transaction, vector_set.collection, [id for _, id in changes]))
     return files.passage_count(transaction, vector_set.collection, [id for _, id in changes])
 
 

@@ -7,8 +7,10 @@ No error repeats a server's words, which may quote a key or another caller's tex
 from __future__ import annotations
 
 import re
+import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
@@ -48,12 +50,23 @@ class _Route:
         self.close = self._client.close
 
     def post(self, body: dict[str, Any], seconds: float, read: Callable[[Any], Result]) -> Result:
+        answered: Future[httpx2.Response] = Future()
+
+        def send() -> None:
+            try:
+                answered.set_result(
+                    self._client.post(self._url, json={"model": self._model, **body}, timeout=seconds)
+                )
+            except Exception as error:
+                answered.set_exception(error)
+
+        # httpx limits each read, and not the whole request.
+        if seconds > 0:
+            threading.Thread(target=send, name="model request", daemon=True).start()
         try:
-            response = self._client.post(
-                self._url, json={"model": self._model, **body}, timeout=max(seconds, 0.001)
-            )
-        except httpx2.TimeoutException:
-            raise ModelError(f"{self._name} does not answer within {seconds:.3g} s", timed_out=True) from None
+            response = answered.result(max(seconds, 0))
+        except (TimeoutError, httpx2.TimeoutException):
+            raise ModelError(f"{self._name} does not answer in time", timed_out=True) from None
         except httpx2.HTTPError as error:
             raise ModelError(f"{self._name} cannot be reached ({error})") from None
         if not response.is_success:

@@ -36,13 +36,19 @@ class Maintenance:
         self._writer, self._engine, self._data_dir = writer, writer.engine, data_dir
         self._progress = Progress.load(data_dir)
         self._next_erasing, self._has_old_parses = 0.0, True
-        self._stop = threading.Event()
+        self._stop, self._woken = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="maintenance", daemon=True)
         self._thread.start()
+
+    def wake(self) -> None:
+        """For a caller that is waiting for vectors."""
+        self._woken.set()
+        self._embedding.wake()
 
     def close(self) -> None:
         """Erases once more first, since a command that deleted something may be the last to run here."""
         self._stop.set()
+        self._woken.set()
         self._embedding.close()
         self._thread.join(_CLOSING_SECONDS)
 
@@ -54,7 +60,9 @@ class Maintenance:
                 _attempt(self._prune)
             busy = self._has_old_parses and _attempt(self._reparse)
             busy |= _attempt(self._list) and self._is_listing
-            if self._stop.wait(0 if busy else _ROUND_SECONDS):
+            if self._woken.wait(0 if busy else _ROUND_SECONDS):
+                self._woken.clear()
+            if self._stop.is_set():
                 _attempt(self._drop_all_spares)
                 _attempt(self._erase)
                 return

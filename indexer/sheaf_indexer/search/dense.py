@@ -1,7 +1,8 @@
 """Finds the passages or messages that are nearest to a query in meaning, and says how near each is.
 
 Cosines differ in scale between models, and between queries. So a neighbour's nearness runs from 0, for the last of
-the neighbours or for text that has nothing to do with the query, to 1 for the first.
+the neighbours or for text that has nothing to do with the query, to 1 for the first. All are lower if even the
+first is hardly related.
 """
 
 from __future__ import annotations
@@ -11,11 +12,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from sheaf.ranking.model import MODEL
-from sheaf_indexer.embedding.models import Verified
-from sheaf_indexer.engine import Snapshot
-from sheaf_indexer.index.vector.protocol import Among, quantised, unit
+from sheaf_indexer.index.vector.protocol import Nearest, Vectors, quantised, unit
 from sheaf_indexer.inference.protocol import Floats
-from sheaf_indexer.store.vector_sets import VectorSet
 
 _WEIGHTS = MODEL["fusion"]
 NEIGHBOURS = 100
@@ -59,26 +57,22 @@ def steered(vectors: Floats, search: Callable[[Floats], Neighbours], *, leans: b
 
 
 def neighbours(
-    snapshot: Snapshot,
-    model: Verified,
-    vector_set: VectorSet,
-    query: Floats,
-    trust: float,
-    among: Among | None,
+    nearest: Callable[[Vectors, int], Nearest], probe: Floats, trust: float, query: Floats
 ) -> Neighbours:
+    """`probe` stands for text that has nothing to do with the query."""
     if not (trust and query.any()):
         return Neighbours()
-    found = model.index.nearest(
-        snapshot.transaction, snapshot.collection, vector_set, quantised(query), NEIGHBOURS, among
-    )
-    similarities, unrelated = found.similarities.tolist(), float(query @ model.probe)
+    found = nearest(quantised(query), NEIGHBOURS)
+    similarities, unrelated = found.similarities.tolist(), float(query @ probe)
     floor = max([unrelated, *similarities[NEIGHBOURS - 1 :]])
     if not similarities or similarities[0] <= floor:
         return Neighbours()
+    best = (similarities[0] - unrelated) / max(1 - unrelated, 1e-6)
+    scale = min(best / _WEIGHTS["related_from"], 1.0) ** 2 / (similarities[0] - floor)
     nearness: ByPassage = {}
     for entry, number, similarity in zip(
         found.entries.tolist(), found.numbers.tolist(), similarities, strict=True
     ):
         if similarity > floor:
-            nearness.setdefault(entry, {})[number] = (similarity - floor) / (similarities[0] - floor)
-    return Neighbours(nearness, trust, (similarities[0] - unrelated) / max(1 - unrelated, 1e-6), query)
+            nearness.setdefault(entry, {})[number] = scale * (similarity - floor)
+    return Neighbours(nearness, trust, best, query)

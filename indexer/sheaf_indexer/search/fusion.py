@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from sheaf.ranking.model import MODEL
-from sheaf.text.query import Origin, Query
+from sheaf.text.query import Origin, Query, QueryTerm
 from sheaf_indexer.index.protocol import Ids, Scored, Scores
 from sheaf_indexer.search.dense import ByPassage, Neighbours
 
@@ -20,18 +20,25 @@ _NEAREST_ENTRIES = 30
 
 def query_weight(query: Query, words: Scored) -> float:
     """About what a passage scores that has each typed word once."""
+    return sum(term.weight * idf for term, idf, _ in _typed(query, words)) or 1.0
+
+
+def _typed(query: Query, words: Scored) -> list[tuple[QueryTerm, float, bool]]:
+    """Each with its IDF, and whether any entry has it."""
     pairs = zip(query.terms, words.idfs, strict=True)
-    return (
-        sum(term.weight * idf for term, (idf, _) in pairs if term.origin is Origin.TYPED and term.selects)
-        or 1.0
-    )
+    return [(term, *idf) for term, idf in pairs if term.origin is Origin.TYPED and term.selects]
 
 
 def lifts_of(neighbours: Neighbours, query: Query, words: Scored) -> ByPassage:
     """A share of what the whole query would score, so vectors count most where no passage has many of its words."""
     if not neighbours.nearness:
         return {}
-    unit = _WEIGHTS["lift"] * neighbours.trust * query_weight(query, words)
+    weight, typed = query_weight(query, words), _typed(query, words)
+    if len({term.word for term, _, _ in typed}) <= _WEIGHTS["keywords"] and all(
+        found for _, _, found in typed
+    ):
+        weight = min(weight, float(words.best(1)[1].sum()) or weight)
+    unit = _WEIGHTS["lift"] * neighbours.trust * weight
     return {
         id: {number: unit * nearness for number, nearness in passages.items()}
         for id, passages in islice(neighbours.nearness.items(), _NEAREST_ENTRIES)

@@ -9,10 +9,12 @@ from functools import partial
 import numpy as np
 
 from sheaf import v1
+from sheaf.cancellation import spare_seconds
 from sheaf.errors import Reason, SheafError
 from sheaf.text.query import Query
 from sheaf_indexer.embedding import self_test
-from sheaf_indexer.embedding.models import Models, Verified, has_model
+from sheaf_indexer.embedding.identity import stored_probe
+from sheaf_indexer.embedding.models import Models, has_model
 from sheaf_indexer.engine import Snapshot
 from sheaf_indexer.index.protocol import Ids
 from sheaf_indexer.index.vector.protocol import Among, unit
@@ -29,6 +31,7 @@ from sheaf_indexer.store import embedding_model, files, vector_sets
 from sheaf_indexer.store.collections import EntryKind
 from sheaf_indexer.store.vector_sets import VectorSet
 
+_SENTENCES_SECONDS = 0.25
 # The entries among which to look, or not to. It is called only if there is something to look for.
 Entries = Callable[[], Sequence[int] | Ids]
 
@@ -46,7 +49,6 @@ class Retriever:
         self._sets: dict[EntryKind, VectorSet | None] = {}
         self.used: v1.Retrieval.ValueType = v1.RETRIEVAL_WORDS
         self.degraded = False
-        self._model: Verified | None = None
 
     def documents_version(self) -> bytes:
         """Changes with all that decides a ranking of documents, but for the documents themselves."""
@@ -87,24 +89,28 @@ class Retriever:
         *,
         inverted: bool = False,
     ) -> Neighbours:
-        if self.degraded or not (text.strip() and (vector_set := self._vector_set(kind))):
+        if self.degraded or not (query.terms and (vector_set := self._vector_set(kind))):
             return Neighbours()
-        embedded = self._models.embed_queries(self._stored, dense.query_texts(text, history))
-        if not embedded or embedded[0].stored.key != vector_set.model:
+        if (vectors := self._models.embed_queries(self._stored, dense.query_texts(text, history))) is None:
             self.degraded = True
             return Neighbours()
         self.used = max(self.used, v1.RETRIEVAL_HYBRID)
-        self._model, vectors = embedded
         among = Among(np.asarray(entries(), np.int64), inverted) if entries else None
-        trust = self_test.trust(vector_set, text)
-        search = partial(dense.neighbours, self._snapshot, self._model, vector_set, trust=trust, among=among)
+        snapshot, index = self._snapshot, self._models.index(self._stored)
+        nearest = partial(index.nearest, snapshot.transaction, snapshot.collection, vector_set, among=among)
+        search = partial(
+            dense.neighbours, nearest, stored_probe(self._stored), self_test.trust(vector_set, text)
+        )
         return dense.steered(vectors, search, leans=bool(history) and leans_on_history(text, query))
 
     def similarities(self, near: Neighbours, texts: list[str]) -> Floats | None:
         """To the query that found `near`. None if the model has no time for them."""
-        assert self._model
         assert near.query is not None
-        if (vectors := self._models.embed_if_quick(self._model, texts)) is None:
+        has_time = spare_seconds(_SENTENCES_SECONDS) == _SENTENCES_SECONDS
+        if (
+            not has_time
+            or (vectors := self._models.embed_queries(self._stored, texts, optional=True)) is None
+        ):
             self.degraded = True
             return None
         return unit(vectors) @ near.query

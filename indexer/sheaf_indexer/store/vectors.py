@@ -76,6 +76,11 @@ def fill(transaction: Transaction, vector_set: VectorSet, embedded: Mapping[List
         vector_set.done += len(transaction.run(f"{sql} AND version + 0 = 0 RETURNING entry", *values))
 
 
+def postpone(transaction: Transaction, vector_set: VectorSet, row: Listed) -> None:
+    sql = "UPDATE vectors SET recency = ? WHERE collection = ? AND shelf = ? AND script = ? AND hash = ?"
+    transaction.run(sql, -time.time_ns(), *vector_set.scope, row.script, row.hash)
+
+
 def sample(transaction: Transaction, vector_set: VectorSet, script: str, limit: int) -> dict[Listed, bytes]:
     """By hash, so that it is fair, and the same in any store with the same text."""
     sql = f"SELECT {_LISTED}, vector FROM {_OF_SET} AND script = ? AND version + 0 > 0 ORDER BY hash LIMIT ?"

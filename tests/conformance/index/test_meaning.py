@@ -161,6 +161,24 @@ def test_a_code_deep_in_a_long_reply_is_recalled_before_what_is_only_near(sheaf)
     assert "ZX4471" in session.call("BuildPrompt", query="ticket ZX4471", max_tokens=700).prompt
 
 
+def test_retrieve_keeps_an_exact_code_ahead_of_what_is_only_near(sheaf):
+    sheaf.write(NOTES)
+    long = "We went through the options for the migration at some length. " * 14
+    Session(
+        sheaf,
+        [
+            event("assistant", f"{long}The ticket is OPS-4471."),
+            *(event("user", f"I fixed bug {n}.") for n in range(60)),
+        ],
+    )
+    embedded(sheaf)
+    assert "OPS-4471" in sheaf.call("Retrieve", query="OPS-4471").candidates[0].snippet
+
+
+def test_a_query_without_a_word_matches_nothing(notes):
+    assert notes.batch("???").batch.matched_total == 0
+
+
 def test_a_backup_holds_the_vectors(sheaf, tmp_path):
     database, file = sheaf.services.engine.database, tmp_path / "backup"
     sheaf.write(NOTES)

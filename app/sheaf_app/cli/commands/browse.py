@@ -8,8 +8,8 @@ from sheaf import v1
 from sheaf.text.strings import counted
 from sheaf_app.cli import options
 from sheaf_app.cli.context import Context, Registry
-from sheaf_app.cli.embedding_progress import described
 from sheaf_app.cli.terminal import DIM, one_line, remark, say, say_next_page
+from sheaf_app.runtime.vector_wait import described
 
 
 def register(commands: Registry) -> None:
@@ -60,7 +60,7 @@ def _status(context: Context) -> None:
         if not (reply.documents or reply.warnings or reply.collections):
             say(f"{_scanned(reply.scan)}. Warnings: {reply.warning_count:,}.")
             if reply.embedding.model:
-                say(described(reply.embedding))
+                say(one_line(described(reply.embedding)))
             if reply.entrypoint:
                 say(one_line(f"Start with {reply.entrypoint}"))
         say_next_page(reply.page.next_cursor)

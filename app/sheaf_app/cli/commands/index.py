@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import signal
 import sys
 import threading
@@ -18,10 +19,11 @@ from sheaf.contract.enums import enum_word
 from sheaf.contract.json_form import json_form
 from sheaf.errors import Reason, SheafError
 from sheaf.text.strings import to_json
-from sheaf_app.cli import embedding_progress, terminal
+from sheaf_app.cli import terminal
 from sheaf_app.cli.context import Context, Registry
 from sheaf_app.folder.scanner import Scanner, existing_folder
 from sheaf_app.folder.sync import Mirror, Progress, Report, own_collection
+from sheaf_app.runtime.vector_wait import BRIEF_SECONDS, await_vectors, described, embedding_of
 from sheaf_indexer.extract.media import counted_media, is_media
 
 _LISTED = 20
@@ -55,12 +57,15 @@ def sync_first(context: Context) -> None:
         report = mirror_of(context, adopt_folder(context)).sync(progress)
     _list_problems(report, only_new=True)
     _list_notices(report)
-    # Only a question needs the vectors.
-    if getattr(context.arguments, "retrieval", v1.RETRIEVAL_WORDS) != v1.RETRIEVAL_WORDS:
-        with _progress_bar("Embedding") as progress:
-            embedding = embedding_progress.awaited(context, progress)
-        if embedding.pending:
-            terminal.remark(embedding_progress.described(embedding))
+
+
+def vectors_first(context: Context) -> None:
+    """Before a question. One about a folder has asked for it to be indexed, and so waits for all of it."""
+    with _progress_bar("Embedding") as progress:
+        seconds = math.inf if context.folder else BRIEF_SECONDS
+        embedding = await_vectors(context.services, context.collection, seconds, progress)
+    if embedding.pending:
+        terminal.remark(terminal.one_line(described(embedding)))
 
 
 def _index(context: Context) -> int:
@@ -72,12 +77,15 @@ def _index(context: Context) -> int:
         if not context.arguments.json:
             _show(context, report, started)
         with _progress_bar("Embedding") as progress:
-            embedding = embedding_progress.awaited(context, progress)
+            unfinished = await_vectors(
+                context.services, context.collection, math.inf, progress, through_pauses=True
+            ).pending
+        embedding = embedding_of(context.services, context.collection)
         if context.arguments.json:
             _show(context, report, started, embedding)
         elif embedding.model:
-            terminal.say(embedding_progress.described(embedding))
-        return 1 if report.unreadable or (embedding.pending and context.services.runs_indexer) else 0
+            terminal.say(terminal.one_line(described(embedding)))
+        return 1 if report.unreadable or unfinished else 0
 
     from sheaf_app.folder.watcher import watch
 
@@ -89,8 +97,8 @@ def _index(context: Context) -> int:
         signal.signal(number, lambda *_: stop.set())
     assert isinstance(first, Report)
     _show(context, first, started)
-    if (embedding := embedding_progress.current(context)).model:
-        terminal.remark(embedding_progress.described(embedding))
+    if (embedding := embedding_of(context.services, context.collection)).model:
+        terminal.remark(terminal.one_line(described(embedding)))
     terminal.remark("Watching for changes. Press Ctrl-C to stop.")
     for result in syncs:
         if isinstance(result, SheafError):

@@ -47,6 +47,7 @@ class MemoryIndex:
         return False
 
     def keep_only(self, sets: Sequence[VectorSet]) -> None:
+        """Frees the vectors of deleted collections and of earlier models."""
         kept = {each.scope: each.model for each in sets}
         with self._lock:
             stale = [scope for scope, follower in self._loaded.items() if kept.get(scope) != follower.model]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from sheaf_indexer.index.vector.protocol import Among, Nearest, Vectors
@@ -109,12 +107,6 @@ class PgvectorIndex:
         )
         vector_set.next_version()  # what a search finds has changed
         return len(versions) == _ROWS_AT_ONCE
-
-    def keep_only(self, sets: Sequence[VectorSet]) -> None:
-        pass
-
-    def close(self) -> None:
-        pass
 
 
 def _as_text(vector: Vectors) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -45,11 +44,6 @@ class VectorIndex(Protocol):
 
     def extend(self, transaction: Transaction, vector_set: VectorSet) -> bool:
         """Ends each write that adds vectors. True if the index is still behind, as it may be after a restore."""
-
-    def keep_only(self, sets: Sequence[VectorSet]) -> None:
-        """Frees what this process holds of any other."""
-
-    def close(self) -> None: ...
 
 
 def quantised(vectors: Scores) -> Vectors:
