@@ -37,3 +37,8 @@ def some_of(known: Collection[str]) -> Callable[[str], list[str]]:
 def against(recall: float, target: float | None) -> str:
     verdict = "" if target is None else f" ({'meets' if recall >= target else 'misses'} {target})"
     return f"{recall:.3f}{verdict}"
+
+
+def no_less_than(recall: float) -> float:
+    """The target of a set that has none of its own with a model, from what words find."""
+    return round(recall - 0.01, 3)

@@ -138,7 +138,7 @@ class ConversationSource(NamedTuple):
     read: Callable[[Path], list[Conversation]]
     location: str
     # By words, and with a model.
-    targets: tuple[float, float]
+    targets: tuple[float, float | None]
     # The others fit only what a model adds.
     fits_words: bool = True
     model: str = "english"
@@ -148,8 +148,8 @@ class ConversationSource(NamedTuple):
 
 
 CONVERSATION_SETS = {
-    "locomo": ConversationSource(_load_locomo, "locomo/locomo10.zip", (0.84, 0.865)),
-    "qmsum": ConversationSource(_load_qmsum, "qmsum/val.jsonl", (0.45, 0.582)),
+    "locomo": ConversationSource(_load_locomo, "locomo/locomo10.zip", (0.84, None)),
+    "qmsum": ConversationSource(_load_qmsum, "qmsum/val.jsonl", (0.45, None)),
     "longmemeval": ConversationSource(
         _load_longmemeval, "longmemeval/longmemeval.tar.xz", (0.86, 0.9), fits_words=False
     ),

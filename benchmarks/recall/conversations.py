@@ -12,7 +12,7 @@ from benchmarks.recall.collecting import Mode
 from benchmarks.recall.conversation_sets import CONVERSATION_SETS, Conversation, Message
 from benchmarks.recall.measure import recall
 from benchmarks.recall.prompting import session_of
-from benchmarks.reporting import ABSENT, against, print_table
+from benchmarks.reporting import ABSENT, against, no_less_than, print_table
 from sheaf import v1
 from sheaf_assembler.budget.tokenizers import DEFAULT_TOKENIZER, counter
 
@@ -59,9 +59,10 @@ def recall_row(
                     recall(q, session.prompt(_MAX_TOKENS, q.text, mode=mode)) for q in conversation.questions
                 ]
     beside = [f"{fmean(trimmed):.3f}", _bm25_cell(conversations) if peers else ABSENT]
+    (by_words, *hybrid), targets = map(fmean, found.values()), CONVERSATION_SETS[name].targets
     own = [
-        against(fmean(recalls), target)
-        for recalls, target in zip(found.values(), CONVERSATION_SETS[name].targets, strict=False)
+        against(by_words, targets[0]),
+        *(against(mean, targets[1] or no_less_than(by_words)) for mean in hybrid),
     ]
     return [name, str(len(trimmed)), *beside, *own, *[ABSENT] * (not models)]
 

@@ -14,7 +14,7 @@ from benchmarks.recall import confidence, conversations
 from benchmarks.recall.collecting import Answer, collection_of
 from benchmarks.recall.conversation_sets import CONVERSATION_SETS
 from benchmarks.recall.document_sets import DOCUMENT_SETS, DocumentSet, DocumentSource
-from benchmarks.reporting import ABSENT, against, print_table, progress, some_of
+from benchmarks.reporting import ABSENT, against, no_less_than, print_table, progress, some_of
 from sheaf import v1
 
 # From a set's name, the server that measures it.
@@ -45,8 +45,6 @@ _TARGETS = {
     _HYBRID: {"helpdesk": 0.62, "clapnq": 0.975},
     _RERANKED: {"helpdesk": 0.65},
 }
-# Where a whole set has no target with a model, it may fall this far under what words find.
-_NO_LESS = 0.01
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -140,7 +138,7 @@ def _recall_row(name: str, recalls: dict[str, list[float]]) -> list[str]:
     means = {column: fmean(values) for column, values in recalls.items() if len(values) == count}
 
     def cell(column: str) -> str:
-        no_less = round(means[_WORDS] - _NO_LESS, 3) if column == _HYBRID and name in DOCUMENT_SETS else None
+        no_less = no_less_than(means[_WORDS]) if column == _HYBRID and name in DOCUMENT_SETS else None
         return (
             against(means[column], _TARGETS.get(column, {}).get(name, no_less)) if column in means else ABSENT
         )
