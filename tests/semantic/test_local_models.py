@@ -4,10 +4,14 @@ import shutil
 import sys
 
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 
 import sheaf_app
 from sheaf_indexer.index.vector.protocol import unit
+from sheaf_indexer.inference import encoder
+from sheaf_indexer.inference.bert_graph import bert_graph
 from sheaf_indexer.inference.catalog import EMBEDDING_MODELS, RERANK_MODELS
 from sheaf_indexer.inference.model_files import model_files
 from sheaf_indexer.inference.protocol import ModelError
@@ -35,6 +39,18 @@ def test_the_built_graph_agrees_with_an_export_of_the_same_model():
     )
     assert (built * exported).sum(axis=1).min() > 0.98
     assert np.isfinite(embedder().in_background(texts)).all()
+
+
+def test_int8_keeps_the_vectors_of_the_float_graph():
+    files, text = model_files(EMBEDDING_MODELS["english"]), "".join(NOTES.values())
+    quantised = encoder.Encoder(files, first_token_only=False)
+    feed = quantised.feed(text)
+    floats = onnx.load_from_string(
+        bert_graph(files.settings("config.json"), quantised.checkpoint.tensor, None, first_token_only=False)
+    )
+    floats.graph.output.insert(0, onnx.helper.make_empty_tensor_value_info(floats.graph.node[-1].output[0]))
+    exact = onnxruntime.InferenceSession(floats.SerializeToString()).run(None, feed)[0][0]
+    assert unit(quantised.run(feed)[0]) @ unit(exact[0]) > 0.985
 
 
 def test_a_vector_does_not_depend_on_its_batch():

@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
+from sheaf.cancellation import blocked
 from sheaf.errors import SheafError
 from sheaf_indexer.embedding import identity
 from sheaf_indexer.embedding.model_calls import ModelCalls
@@ -115,6 +117,20 @@ class Models:
             return model.checked(model.embedder.queries(texts, end - time.monotonic()))
 
         return self.embedding_calls.result((stored.key, *texts), embed, optional=optional)
+
+    @contextmanager
+    def embedding_ahead(self, stored: StoredModel, texts: Sequence[str]) -> Iterator[None]:
+        """A local model needs no GIL, so it works during the block, and `embed_queries` then has its result."""
+        if stored.url or not self._ready(stored):
+            yield
+            return
+        thread = threading.Thread(target=self.embed_queries, args=(stored, texts), name="query", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            with blocked():
+                thread.join()
 
     def rerank(self, query: str, passages: Sequence[str]) -> Floats | None:
         """None if the model is slow or away."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -20,28 +21,31 @@ Feed = dict[str, np.ndarray]
 # A passage has about 200. The time of a run grows faster than its length.
 _MOST_TOKENS = 384
 _ERRORS_ONLY = 3
+# For finding the large activations: prose, markup, code and a few scripts.
+_SAMPLE = (
+    "# Setup > Keys\nThe ferry leaves the north pier at 6:40, but how do I get there? Run `sheaf index ./notes` "
+    "(see https://example.org), and then check: x = f(y) + 1. Moss grows thickest on the shaded side of a wall; her "
+    "cousin once played the oboe. 회의는 다음 주 화요일 오후에 열린다. 今天天气很好。Der Zug fährt um acht Uhr ab."
+)
 
 
 class Encoder:
     def __init__(self, files: ModelFiles, *, first_token_only: bool) -> None:
         config, weights = files.settings("config.json"), files.weights
         assert weights
-        self.checkpoint = Checkpoint(weights, config) if weights.name == SAFETENSORS else None
-        if self.checkpoint:
-            graph = bert_graph(config, self.checkpoint.tensor, first_token_only=first_token_only)
-        else:
-            graph = weights.read_bytes()
-        self.fingerprint = hashlib.sha256(graph).hexdigest()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, _ERRORS_ONLY
-        # Sequences differ in length, so a plan of one run's memory does not serve the next.
-        options.enable_mem_pattern = False
-        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-        self._inputs = [each.name for each in self._session.get_inputs()]
         self._tokenizer = Tokenizer.from_file(files.folder / "tokenizer.json").compile()
         trained = files.settings("sentence_bert_config.json").get("max_seq_length") or _MOST_TOKENS
         positions = config.get("max_position_embeddings", 2 * _MOST_TOKENS) - 2
         self._truncation = Truncation(min(trained, positions, _MOST_TOKENS))
+        self.checkpoint = Checkpoint(weights, config) if weights.name == SAFETENSORS else None
+        if self.checkpoint:
+            build = partial(bert_graph, config, self.checkpoint.tensor, first_token_only=first_token_only)
+            graph = build(None)
+            self._session = _session(build(_session(graph).run(None, self.feed(_SAMPLE))))
+        else:
+            self._session = _session(graph := weights.read_bytes())
+        self.fingerprint = hashlib.sha256(graph).hexdigest()
+        self._inputs: list[str] = [each.name for each in self._session.get_inputs()]
 
     def feed(self, text: str | tuple[str, str]) -> Feed:
         """A user's "[SEP]" stays text."""
@@ -60,6 +64,14 @@ class Encoder:
     def run(self, feed: Feed) -> Floats:
         """The hidden state of each token, or whatever an exported graph gives first. It runs without the GIL."""
         return self._session.run(None, feed)[0][0]  # type: ignore[no-any-return]
+
+
+def _session(graph: bytes) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, _ERRORS_ONLY
+    # Sequences differ in length, so a plan of one run's memory does not serve the next.
+    options.enable_mem_pattern = False
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
 class Checkpoint:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -62,14 +63,17 @@ class Retriever:
     def documents(self, text: str, history: Sequence[str], facet_filter: FacetFilter) -> Ranking:
         """Only those that pass the filter and hold each of the query's quoted phrases."""
         snapshot = self._snapshot
-        query = rewritten(snapshot.searchers[EntryKind.DOCUMENTS], text, history, facet_filter)
+        ahead = self._models.embedding_ahead(self._stored, dense.query_texts(text, history))
+        with ahead if self._vector_set(EntryKind.DOCUMENTS) else nullcontext():
+            query = rewritten(snapshot.searchers[EntryKind.DOCUMENTS], text, history, facet_filter)
+            words = match_words(snapshot, query, facet_filter)
         entries: Entries | None = None
         if query.phrases:
             entries = partial(with_phrases, snapshot, query.phrases, facet_filter)
         elif facet_filter:
             entries = partial(files.ids_in_path_order, *snapshot.scope, facet_filter)
         near = self.neighbours(EntryKind.DOCUMENTS, text, history, query, entries)
-        ranking = Ranking(snapshot, query, facet_filter, match_words(snapshot, query, facet_filter), near)
+        ranking = Ranking(snapshot, query, facet_filter, words, near)
         if not self._reranker or self.degraded:
             return ranking
         question = dense.query_texts(text, history if history and leans_on_history(text, query) else ())[-1]
