@@ -93,8 +93,8 @@ def test_external_servers_are_known_to_the_indexers_alone():
     ("models", "request_", "limit", "reaches_out"),
     [
         ({}, "512Mi", "2Gi", False),
-        ({"embedding": "multilingual"}, "1280Mi", "2816Mi", False),
-        ({"embedding": "english", "rerank": "english", "download": True}, "1792Mi", "3328Mi", True),
+        ({"embedding": "multilingual"}, "1408Mi", "2944Mi", False),
+        ({"embedding": "english", "rerank": "english", "download": True}, "2048Mi", "3584Mi", True),
         ({"embedding": "small", "embeddingUrl": "https://models.example/v1"}, "768Mi", "2304Mi", True),
     ],
 )

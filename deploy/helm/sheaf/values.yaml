@@ -115,7 +115,7 @@ models:
   download: false  # from Hugging Face, to the indexer's volume
   egress: [{ports: [{port: 443}]}]  # network policy rules that reach the URLs or the hub
   # Added to the indexer's memory request and limit: for each model that runs in it, and for the vectors.
-  modelMemoryMiB: 512
+  modelMemoryMiB: 640
   vectorMemoryMiB: 256  # about 400,000 passages
 
 networkPolicy:
