@@ -40,11 +40,12 @@ def expunge(sheaf):
 
 def test_only_the_namespaces_tombstones_of_over_a_day_go(tombstones, direct, monkeypatch):
     monkeypatch.setattr(cleanup, "_PAGE", 2)
+    # The erasure that a deletion starts would prune the other collection's too.
+    direct.services.maintenance.close()
     direct.write({"kept.md": "otter", "now.md": "otter"})
     direct.write({"now.md": None})
     bury(direct, monkeypatch, ["young.md"], DAY - 3600)
     bury(direct, monkeypatch, [f"{number}.md" for number in range(5)], DAY + 3600)
-    # Last, since the erasure that a deletion starts will prune this one within seconds.
     bury(Harness(direct.services, "other"), monkeypatch, ["old.md"], DAY + 3600)
     expunge(direct)
     assert tombstones() == 3
