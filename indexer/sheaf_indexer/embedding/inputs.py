@@ -7,7 +7,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
-from itertools import pairwise
 
 from sheaf import v1
 from sheaf.contract.events import searchable_text
@@ -29,11 +28,9 @@ _MARKUP = re.compile(r"(?<=\])\([^()\s]*\)|([^\w\s])\1{3,}")
 
 def passage_inputs(body: Body, title: str) -> list[str]:
     """Each under its headings. Empty for a passage that has nothing to show. `title` is the front matter's."""
-    starts = body.passage_table.passages[:, 0].tolist()
-    texts = [body.utf8[start:end].decode() for start, end in pairwise(starts)]
     return [
         under_headings(body, number, title, text)
-        for number, (text, _) in enumerate(ranked_texts(body, texts))
+        for number, (text, _) in enumerate(ranked_texts(body, body.passage_texts()))
     ]
 
 

@@ -45,7 +45,7 @@ def document_entry(
     """Each passage is indexed with the names of its document and its folders, and the headings above it."""
     passage_table = body.passage_table
     rows = passage_table.passages.tolist()
-    texts = [body.utf8[row[0] : following[0]].decode() for row, following in pairwise(rows)]
+    texts = body.passage_texts()
     file = PurePosixPath(path)
     stem = [] if file.stem.lower() in ("readme", "index") else [file.stem]
     names = " ".join(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from sheaf.text.encoding import decode_as
@@ -83,6 +84,10 @@ def is_markdown(path: str) -> bool:
 class Body(NamedTuple):
     utf8: bytes
     passage_table: PassageTable
+
+    def passage_texts(self) -> list[str]:
+        starts = self.passage_table.passages[:, 0].tolist()
+        return [self.utf8[start:end].decode() for start, end in pairwise(starts)]
 
 
 def body_of(content: bytes, encoding: str, passage_table: PassageTable) -> Body:

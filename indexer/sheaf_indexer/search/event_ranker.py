@@ -28,7 +28,7 @@ class Near(NamedTuple):
 
 
 class Meaning(NamedTuple):
-    # By sequence.
+    # By sequence. Never empty.
     near: Mapping[int, Near]
     trust: float
     # About what an event scores that has all of the query's words.
@@ -57,7 +57,8 @@ def event_features(
         spread[rows] = [values.get(sequence, 0.0) for sequence in matched.tolist()]
         return spread
 
-    own = column(scores) / max(scores.values(), default=1.0)
+    bm25 = column(scores)
+    own = bm25 / max(scores.values(), default=1.0)
     words = {
         "own_score": own,
         "nearby_scores": _nearby(own),
@@ -66,11 +67,11 @@ def event_features(
         "score_after": np.roll(own, -1),
     }
     stages = {"event": words}
-    if meaning and near:
+    if meaning:
         nearness = column({sequence: each.nearness for sequence, each in near.items()})
         users = column({sequence: each.nearness * each.is_users for sequence, each in near.items()})
         around, chat = _nearby(nearness), _chat(meaning)
-        coverage = np.minimum(column(scores) / meaning.query_weight, 1)
+        coverage = np.minimum(bm25 / meaning.query_weight, 1)
         unmatched = (1 - coverage.max()) ** 2
         added = {
             "nearness": nearness,

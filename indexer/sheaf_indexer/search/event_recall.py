@@ -63,9 +63,9 @@ class EventRecall:
 
     def features(self) -> EventFeatures | None:
         """None if nothing matches."""
-        if not (self._scores or self._near):
-            return None
         state = self._session.state
+        if not self._near:
+            return event_features(self._scores, state.last_sequence) if self._scores else None
         meaning = Meaning(
             self._near,
             self._trust,

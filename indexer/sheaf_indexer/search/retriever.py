@@ -23,7 +23,7 @@ from sheaf_indexer.inference.protocol import Floats
 from sheaf_indexer.model.filter import FacetFilter
 from sheaf_indexer.search import dense
 from sheaf_indexer.search.dense import Neighbours
-from sheaf_indexer.search.lexical import match_words, with_phrases
+from sheaf_indexer.search.phrases import with_phrases
 from sheaf_indexer.search.reranking.cross_encoder import reranked
 from sheaf_indexer.search.reranking.ranking import Ranking
 from sheaf_indexer.search.rewriting.follow_up import leans_on_history
@@ -62,14 +62,15 @@ class Retriever:
 
     def documents(self, text: str, history: Sequence[str], facet_filter: FacetFilter) -> Ranking:
         """Only those that pass the filter and hold each of the query's quoted phrases."""
-        snapshot = self._snapshot
+        snapshot, searcher = self._snapshot, self._snapshot.searchers[EntryKind.DOCUMENTS]
         ahead = self._models.embedding_ahead(self._stored, dense.query_texts(text, history))
         with ahead if self._vector_set(EntryKind.DOCUMENTS) else nullcontext():
-            query = rewritten(snapshot.searchers[EntryKind.DOCUMENTS], text, history, facet_filter)
-            words = match_words(snapshot, query, facet_filter)
+            query = rewritten(searcher, text, history, facet_filter)
+            only = with_phrases(snapshot, query.phrases, facet_filter) if query.phrases else None
+            words = searcher.search(query.terms, facet_filter, only)
         entries: Entries | None = None
-        if query.phrases:
-            entries = partial(with_phrases, snapshot, query.phrases, facet_filter)
+        if only is not None:
+            entries = only.tolist
         elif facet_filter:
             entries = partial(files.ids_in_path_order, *snapshot.scope, facet_filter)
         near = self.neighbours(EntryKind.DOCUMENTS, text, history, query, entries)

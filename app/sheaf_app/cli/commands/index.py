@@ -77,10 +77,12 @@ def _index(context: Context) -> int:
         if not context.arguments.json:
             _show(context, report, started)
         with _progress_bar("Embedding") as progress:
-            unfinished = await_vectors(
+            embedding = await_vectors(
                 context.services, context.collection, math.inf, progress, through_pauses=True
-            ).pending
-        embedding = embedding_of(context.services, context.collection)
+            )
+        unfinished = embedding.pending
+        if context.services.is_remote:
+            embedding = embedding_of(context.services, context.collection)
         if context.arguments.json:
             _show(context, report, started, embedding)
         elif embedding.model:

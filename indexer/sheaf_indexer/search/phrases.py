@@ -1,4 +1,4 @@
-"""Ranks documents by BM25, and requires their quoted phrases."""
+"""Finds the documents that hold a query's quoted phrases."""
 
 from __future__ import annotations
 
@@ -7,20 +7,15 @@ import hashlib
 import numpy as np
 
 from sheaf.cancellation import with_checkpoints
-from sheaf.text.query import Query, certain_terms, phrases_in
+from sheaf.text.query import certain_terms, phrases_in
 from sheaf_indexer.engine import Snapshot
-from sheaf_indexer.index.protocol import Ids, Matches
+from sheaf_indexer.index.protocol import Ids
 from sheaf_indexer.model.filter import FacetFilter
 from sheaf_indexer.store import files
 from sheaf_indexer.store.collections import EntryKind
 
 _PHRASE_SECONDS = 600
 _DOCUMENTS_AT_ONCE = 16
-
-
-def match_words(snapshot: Snapshot, query: Query, facet_filter: FacetFilter) -> Matches:
-    only = with_phrases(snapshot, query.phrases, facet_filter) if query.phrases else None
-    return snapshot.searchers[EntryKind.DOCUMENTS].search(query.terms, facet_filter, only)
 
 
 def with_phrases(snapshot: Snapshot, phrases: tuple[str, ...], facet_filter: FacetFilter) -> Ids:
