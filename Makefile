@@ -74,7 +74,7 @@ lock:
 	$(LOCK) pyproject.toml --all-extras -o requirements/runtime.txt
 	$(LOCK) pyproject.toml --all-extras --group dev -c requirements/runtime.txt -o requirements/dev.txt
 	grep -o '^[a-z][^\]*' requirements/runtime.txt | grep -v ^pystemmer | \
-		$(LOCK) pyproject.toml --extra semantic --group bench -c - -o requirements/bench.txt
+		$(LOCK) pyproject.toml --extra code --extra documents --extra semantic --group bench -c - -o requirements/bench.txt
 
 redis:
 	@scripts/install-tools.sh redis-server

@@ -20,13 +20,15 @@ def open(
     include: Sequence[str] = (),
     exclude: Sequence[str] = (),
     watch: bool = False,
+    convert: bool = True,
     embedding_model: str | None = None,
     rerank_model: str | None = None,
 ) -> Client:
     """A client over Sheaf inside this process, with `folder` synced into a collection of its own.
 
-    With `watch`, it keeps syncing the folder until it is closed. With a model, it waits up to ten
-    seconds for vectors, and warns if some are still to come. Other settings come from `SHEAF_…` variables.
+    With `watch`, it keeps syncing the folder until it is closed. Without `convert`, HTML, notebooks, mail and
+    JSON are indexed as they are written. With a model, it waits up to ten seconds for vectors, and warns if some
+    are still to come. Other settings come from `SHEAF_…` variables.
     """
     # Imported late, because the command starts through this package and must start quickly.
     from sheaf_app.embedded_client import EmbeddedClient
@@ -38,7 +40,7 @@ def open(
         embedding_model=embedding_model,
         rerank_model=rerank_model,
     )
-    client = EmbeddedClient(settings, folder, include, exclude)
+    client = EmbeddedClient(settings, folder, include, exclude, convert=convert)
     try:
         client.sync(watch=watch)
     except BaseException:

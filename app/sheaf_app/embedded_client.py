@@ -35,9 +35,13 @@ class EmbeddedClient(Client):
         folder: str | os.PathLike[str] | None,
         include: Sequence[str],
         exclude: Sequence[str],
+        *,
+        convert: bool = True,
     ) -> None:
         self._root = None if folder is None else existing_folder(folder)
-        scanner = Scanner(self._root, include, exclude, settings.data_path) if self._root else None
+        scanner = (
+            Scanner(self._root, include, exclude, settings.data_path, convert=convert) if self._root else None
+        )
         self._stop, self._synced = threading.Event(), threading.Event()
         self._watcher: threading.Thread | None = None
         self._progress, self._problem, self._first_asked = 0.0, "", 0.0

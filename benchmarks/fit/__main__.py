@@ -58,7 +58,7 @@ def _arguments() -> argparse.Namespace:
 def _training(arguments: argparse.Namespace) -> list[_Training]:
     modes = list(_STAGES)[: 1 if arguments.no_models else 2]
     trainings = [_Training() for _ in modes]
-    for name, source in DOCUMENT_SETS.items():
+    for name, source in ((name, source) for name, source in DOCUMENT_SETS.items() if source.is_fitted_on):
         progress(f"Computing the features of {name}")
         documents = source.load(arguments.data)
         with serve_for(name, arguments) as served:

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from benchmarks.recall.code_set import load_code
 from benchmarks.recall.measure import Question, seeded_sample
 
 _SQUAD_QUESTIONS = 500
@@ -151,6 +152,10 @@ def _load_mtrag(archive: Path) -> DocumentSet:
     return DocumentSet(documents, seeded_sample(questions, _MTRAG_QUESTIONS))
 
 
+def _load_code(package: str, file: Path) -> DocumentSet:
+    return DocumentSet(*load_code(package, file))
+
+
 class DocumentSource(NamedTuple):
     read: Callable[[Path], DocumentSet]
     location: str
@@ -158,6 +163,7 @@ class DocumentSource(NamedTuple):
     # The set with which it is reported, if not alone.
     part_of: str = ""
     model: str = "english"
+    is_fitted_on: bool = True
 
     def load(self, data: Path) -> DocumentSet:
         return self.read(data / self.location)
@@ -176,6 +182,12 @@ DOCUMENT_SETS = {
     "xquad-zh": DocumentSource(_load_squad, "xquad/xquad.zh.json", model="multilingual"),
     "xquad-de": DocumentSource(_load_squad, "xquad/xquad.de.json", model="multilingual"),
     "xquad-th": DocumentSource(_load_squad, "xquad/xquad.th.json", model="multilingual"),
+    **{
+        f"code-{package}": DocumentSource(
+            partial(_load_code, package), "code/questions.json", 1000, part_of="code", is_fitted_on=False
+        )
+        for package in ("httpx", "click")
+    },
 }
 
 

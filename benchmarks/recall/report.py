@@ -32,6 +32,7 @@ _WORDS_TARGETS = {
     "helpdesk: followup": 0.7,
     "mtrag": 0.76,
     "hotpotqa": 0.85,
+    "code": 0.5,
     # These may not fall more than 0.01 under what release 0.1 finds.
     "clapnq": 0.932,
     "chunking": 0.828,
@@ -119,7 +120,7 @@ def _print_documents(
             for each in filter(None, dict.fromkeys([row, name, kind]) if question.evidence else ()):
                 for column, values in columns.items():
                     recalls[each][column].append(values[number])
-    print("Evidence recall in 500 tokens, and in 2,000 for mtrag\n")
+    print("Evidence recall in 500 tokens, in 1,000 for code, and in 2,000 for mtrag\n")
     print_table(["Set", "Questions", *_COLUMNS], [_recall_row(name, each) for name, each in recalls.items()])
     for mode in _MODES:
         if half[mode]:

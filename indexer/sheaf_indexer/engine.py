@@ -13,7 +13,7 @@ from sheaf.cache.protocol import Cache
 from sheaf_indexer.index.protocol import Index, Namespace, Searcher, retry_if_damaged
 from sheaf_indexer.model.document import Body
 from sheaf_indexer.model.filter import FacetFilter
-from sheaf_indexer.store import collections, files, schema
+from sheaf_indexer.store import collections, contents, files, schema
 from sheaf_indexer.store.collections import Collection, EntryKind
 from sheaf_indexer.store.files import File
 from sheaf_indexer.store.sql.protocol import Database, Transaction
@@ -30,7 +30,7 @@ class Engine:
         self.database, self.index, self.cache = database, index, cache
         self._lock = threading.Lock()
         self._tracked: FIFOCache[Namespace, int] = FIFOCache(_TRACKED_NAMESPACES)
-        self._bodies: LRUCache[tuple[int, int, bytes, int], Body] = LRUCache(
+        self._bodies: LRUCache[tuple[int, int, object], Body] = LRUCache(
             _BODY_CACHE_BYTES, lambda body: min(len(body.utf8) + 1000, _BODY_CACHE_BYTES)
         )
 
@@ -98,10 +98,10 @@ class Engine:
         self.index.check()
 
     def bodies(self, transaction: Transaction, collection: int, wanted: Sequence[File]) -> dict[int, Body]:
-        keys = {file.id: (collection, file.id, file.sha256, file.parser) for file in wanted}
+        keys = {file.id: (collection, file.id, file.version) for file in wanted}
         with self._lock:
             found = {id: self._bodies[key] for id, key in keys.items() if key in self._bodies}
-        loaded = files.bodies(transaction, collection, [file for file in wanted if file.id not in found])
+        loaded = contents.bodies(transaction, collection, [file for file in wanted if file.id not in found])
         with self._lock:
             self._bodies.update({keys[id]: body for id, body in loaded.items()})
         return found | loaded

@@ -11,8 +11,10 @@ from google.protobuf.message_factory import GetMessageClass
 from sheaf import v1
 from sheaf.batches import batched_by_size
 from sheaf.client import options
+from sheaf.client.pieces import send_in_pieces
 from sheaf.client.session import Session
-from sheaf.contract.arguments import MAX_DOCUMENT_BYTES, size, too_large
+from sheaf.contract.arguments import size
+from sheaf.contract.file_formats import MAX_TEXT_BYTES, size_problem
 from sheaf.contract.lenient_json import message_from
 from sheaf.errors import Reason, SheafError
 from sheaf.rpc import method_policy
@@ -59,33 +61,39 @@ class Client:
             channel.close()
 
     def write(
-        self, documents: Documents, *, metadata: Mapping[str, str] | None = None
+        self, documents: Documents, *, metadata: Mapping[str, str] | None = None, convert: bool = False
     ) -> list[v1.WriteResult]:
         """Stores any number of documents, in batches. A rejection is reported in that document's result.
 
-        `metadata` goes to each of them, under any that a `DocumentWrite` has of its own.
+        `metadata` goes to each of them, under any that a `DocumentWrite` has of its own. With `convert`, HTML,
+        notebooks, mail and escaped JSON are converted too.
         """
-        shared = message_from(v1.DocumentWrite, {"metadata": metadata})
+        shared = message_from(v1.DocumentWrite, {"metadata": metadata, "convert": convert})
         results: list[v1.WriteResult] = []
         given = documents.items() if isinstance(documents, Mapping) else documents
         for batch in batched_by_size(_document_write(document, shared) for document in given):
-            # An oversized document could fail the whole request, so it is rejected here.
-            sent = [write for write in batch if len(write.content) <= MAX_DOCUMENT_BYTES]
-            request = v1.WriteDocumentsRequest(collection=self.collection, writes=sent)
-            replies = iter(self._write_batch(request).results)
-            results += [
-                next(replies) if len(w.content) <= MAX_DOCUMENT_BYTES else _rejected(w) for w in batch
-            ]
+            # A large file is a batch by itself.
+            first = batch[0]
+            if first.HasField("piece") or first.delete or (length := len(first.content)) <= MAX_TEXT_BYTES:
+                results += self._write_batch(batch)
+            elif error := size_problem(first.path, length, convert=first.convert):
+                outcome, reason = v1.OUTCOME_REJECTED, error.reason
+                results.append(
+                    v1.WriteResult(path=first.path, outcome=outcome, message=str(error), reason=reason)
+                )
+            else:
+                results.append(send_in_pieces(first, lambda piece: self._write_batch([piece])[0]))
         return results
 
-    def _write_batch(self, request: v1.WriteDocumentsRequest) -> v1.WriteDocumentsResponse:
+    def _write_batch(self, writes: list[v1.DocumentWrite]) -> list[v1.WriteResult]:
         """Waits out overload, since failing would leave a long write half done."""
-        return self._channel("indexer").call(
-            request,
+        reply = self._channel("indexer").call(
+            v1.WriteDocumentsRequest(collection=self.collection, writes=writes),
             v1.WriteDocumentsResponse,
             timeout=self._timeout,
             retry_seconds=min(self._timeout or _RETRY_SECONDS, _RETRY_SECONDS),
         )
+        return list(reply.results)
 
     def delete(self, *paths: str) -> list[v1.WriteResult]:
         return self.write(v1.DocumentWrite(path=path, delete=True) for path in paths)
@@ -171,17 +179,10 @@ class Client:
 
 def _document_write(document: Any, shared: v1.DocumentWrite) -> v1.DocumentWrite:
     if isinstance(document, v1.DocumentWrite):
-        write = v1.DocumentWrite(metadata=shared.metadata)
+        write = v1.DocumentWrite(metadata=shared.metadata, convert=shared.convert)
         write.MergeFrom(document)
         return write
     path, content = document
     # A lone surrogate is then decoded as U+FFFD, with a warning, as it would in a file.
     data = content.encode(errors="surrogatepass") if isinstance(content, str) else content
-    return v1.DocumentWrite(path=path, content=data, metadata=shared.metadata)
-
-
-def _rejected(write: v1.DocumentWrite) -> v1.WriteResult:
-    error = too_large(len(write.content))
-    return v1.WriteResult(
-        path=write.path, outcome=v1.OUTCOME_REJECTED, message=str(error), reason=error.reason
-    )
+    return v1.DocumentWrite(path=path, content=data, metadata=shared.metadata, convert=shared.convert)

@@ -86,6 +86,7 @@ class Read(Paged, total=False):
     start_line: int
     end_line: int
     start_offset: int
+    original: bool
 
 
 class Search(Filtered, Paged, total=False):

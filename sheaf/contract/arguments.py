@@ -18,7 +18,6 @@ MAX_PATH_BYTES = 1024
 MAX_QUERY_CHARS = 4000
 MAX_HISTORY_CHARS = 16_000
 MAX_METADATA_KEYS, MAX_METADATA_BYTES = 100, 16 << 10
-MAX_DOCUMENT_BYTES = 8 << 20
 MAX_REQUEST_BYTES = 32 << 20
 MAX_REPLY_BYTES = 256 << 10
 MAX_OUTPUT_CHARS = 100_000
@@ -100,12 +99,6 @@ def check_enums(request: Message) -> None:
             if any(number not in known for number in (value if field.is_repeated else [value])):
                 names = ", ".join(choice.name for choice in known.values() if choice.number)
                 raise SheafError(Reason.INVALID_ARGUMENT, f"{field.name} must be one of {names}")
-
-
-def too_large(document_bytes: int) -> SheafError:
-    return SheafError(
-        Reason.LIMIT_EXCEEDED, f"it has {document_bytes:,} bytes, and a document may have 8 MiB; split it"
-    )
 
 
 def budget_too_small(field: str, given: int, minimum: int, **others: int) -> SheafError:

@@ -56,7 +56,7 @@ LIMITS = {
     "DocumentWrite.path": Limit(MAX_WRITE_PATHS_BYTES),
     "DocumentWrite.content": Limit(),
     "DocumentWrite.metadata": Limit(items=10_000),
-    **dict.fromkeys(("stamp", "skip_reason"), _NAME),
+    **dict.fromkeys(("stamp", "skip_reason", "Piece.sha256"), _NAME),
     **dict.fromkeys(("folder", "skip_message"), Limit(16 << 10)),
 }
 

@@ -23,12 +23,18 @@ class Kind(IntEnum):
     FENCE = 7  # the line that opens or closes code
     CODE = 8  # between fences
     FIELD = 9  # a key of the front matter, with its value
-    # No batch shows these two.
+    # No batch shows these three.
     FRONT_MATTER = 10  # its rules, and the names that are given beside a passage anyway
     NOISE = 11  # comments and encoded data
+    PAGE = 12  # the mark that starts a page or a slide
+    # The parts of a definition in source code.
+    DOC = 13
+    SIGNATURE = 14
+    BODY = 15
 
 
 LIST_KINDS = (Kind.ITEM, Kind.STEP)
+DEFINITION_KINDS = (Kind.DOC, Kind.SIGNATURE, Kind.BODY)
 
 
 # A longer run with no sentence end is cut all the same, so that a small budget can take part of it.

@@ -488,6 +488,7 @@ class Passage(_message.Message):
     HEADING_FIELD_NUMBER: _builtins.int
     SECTION_FIELD_NUMBER: _builtins.int
     PARTIAL_FIELD_NUMBER: _builtins.int
+    PAGE_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The text of the passage."""
     start_line: _builtins.int
@@ -502,10 +503,15 @@ class Passage(_message.Message):
     """
     section: _builtins.str
     """The headings above `heading`, outermost first and joined by ` > `, without the document's
-    title. Empty if there are none or they do not fit.
+    title. In source code, the enclosing definition, such as `Client.send`. Empty if there are none
+    or they do not fit.
     """
     partial: _builtins.bool
-    """True on the last passage of a list or a fenced code block that the batch shows only part of."""
+    """True on the last passage of a list, a fenced code block or a definition that the batch shows
+    only part of.
+    """
+    page: _builtins.int
+    """The page of a PDF or the slide of a deck, 1-based. 0 in any other document."""
     def __init__(
         self,
         *,
@@ -516,10 +522,11 @@ class Passage(_message.Message):
         heading: _builtins.str = ...,
         section: _builtins.str = ...,
         partial: _builtins.bool = ...,
+        page: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_line", b"end_line", "heading", b"heading", "partial", b"partial", "section", b"section", "start_line", b"start_line", "start_offset", b"start_offset", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_line", b"end_line", "heading", b"heading", "page", b"page", "partial", b"partial", "section", b"section", "start_line", b"start_line", "start_offset", b"start_offset", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

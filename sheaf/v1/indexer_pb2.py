@@ -27,7 +27,7 @@ from sheaf.v1 import filter_pb2 as sheaf_dot_v1_dot_filter__pb2
 from sheaf.v1 import models_pb2 as sheaf_dot_v1_dot_models__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16sheaf/v1/indexer.proto\x12\x08sheaf.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sheaf/v1/filter.proto\x1a\x15sheaf/v1/models.proto\"T\n\x15WriteDocumentsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\'\n\x06writes\x18\x02 \x03(\x0b\x32\x17.sheaf.v1.DocumentWrite\"\xd9\x01\n\rDocumentWrite\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\x12\x0e\n\x06\x64\x65lete\x18\x03 \x01(\x08\x12/\n\x0bmodify_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x37\n\x08metadata\x18\x05 \x03(\x0b\x32%.sheaf.v1.DocumentWrite.MetadataEntry\x1a/\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"R\n\x16WriteDocumentsResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12&\n\x07results\x18\x02 \x03(\x0b\x32\x15.sheaf.v1.WriteResult\"`\n\x0bWriteResult\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\"\n\x07outcome\x18\x02 \x01(\x0e\x32\x11.sheaf.v1.Outcome\x12\x0f\n\x07message\x18\x03 \x01(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t\"\x93\x01\n\x15\x46indCandidatesRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05query\x18\x02 \x01(\t\x12 \n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x10.sheaf.v1.Filter\x12\r\n\x05limit\x18\x04 \x01(\x05\x12&\n\tretrieval\x18\x05 \x01(\x0e\x32\x13.sheaf.v1.Retrieval\"\x92\x01\n\x16\x46indCandidatesResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x15\n\rmatched_total\x18\x02 \x01(\x05\x12\'\n\ncandidates\x18\x03 \x03(\x0b\x32\x13.sheaf.v1.Candidate\x12&\n\tretrieval\x18\x04 \x01(\x0e\x32\x13.sheaf.v1.Retrieval\"(\n\tCandidate\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\"O\n\x16ListCollectionsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x0e\n\x06\x63ursor\x18\x03 \x01(\t\"Y\n\x17ListCollectionsResponse\x12)\n\x0b\x63ollections\x18\x01 \x03(\x0b\x32\x14.sheaf.v1.Collection\x12\x13\n\x0bnext_cursor\x18\x02 \x01(\t\"T\n\nCollection\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x16\n\x0e\x64ocument_count\x18\x02 \x01(\x05\x12\x10\n\x08revision\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\"-\n\x17\x44\x65leteCollectionRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\"\x1a\n\x18\x44\x65leteCollectionResponse*\x8e\x01\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x13\n\x0fOUTCOME_CREATED\x10\x01\x12\x13\n\x0fOUTCOME_UPDATED\x10\x02\x12\x15\n\x11OUTCOME_UNCHANGED\x10\x03\x12\x13\n\x0fOUTCOME_DELETED\x10\x04\x12\x14\n\x10OUTCOME_REJECTED\x10\x05\x32\xed\x02\n\x0eIndexerService\x12S\n\x0eWriteDocuments\x12\x1f.sheaf.v1.WriteDocumentsRequest\x1a .sheaf.v1.WriteDocumentsResponse\x12S\n\x0e\x46indCandidates\x12\x1f.sheaf.v1.FindCandidatesRequest\x1a .sheaf.v1.FindCandidatesResponse\x12V\n\x0fListCollections\x12 .sheaf.v1.ListCollectionsRequest\x1a!.sheaf.v1.ListCollectionsResponse\x12Y\n\x10\x44\x65leteCollection\x12!.sheaf.v1.DeleteCollectionRequest\x1a\".sheaf.v1.DeleteCollectionResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16sheaf/v1/indexer.proto\x12\x08sheaf.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sheaf/v1/filter.proto\x1a\x15sheaf/v1/models.proto\"T\n\x15WriteDocumentsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\'\n\x06writes\x18\x02 \x03(\x0b\x32\x17.sheaf.v1.DocumentWrite\"\x8a\x02\n\rDocumentWrite\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\x12\x0e\n\x06\x64\x65lete\x18\x03 \x01(\x08\x12/\n\x0bmodify_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x37\n\x08metadata\x18\x05 \x03(\x0b\x32%.sheaf.v1.DocumentWrite.MetadataEntry\x12\x0f\n\x07\x63onvert\x18\x06 \x01(\x08\x12\x1e\n\x05piece\x18\x07 \x01(\x0b\x32\x0f.sheaf.v1.Piece\x1a/\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"5\n\x05Piece\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x03\x12\x0e\n\x06offset\x18\x03 \x01(\x03\"R\n\x16WriteDocumentsResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12&\n\x07results\x18\x02 \x03(\x0b\x32\x15.sheaf.v1.WriteResult\"`\n\x0bWriteResult\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\"\n\x07outcome\x18\x02 \x01(\x0e\x32\x11.sheaf.v1.Outcome\x12\x0f\n\x07message\x18\x03 \x01(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t\"\x93\x01\n\x15\x46indCandidatesRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05query\x18\x02 \x01(\t\x12 \n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x10.sheaf.v1.Filter\x12\r\n\x05limit\x18\x04 \x01(\x05\x12&\n\tretrieval\x18\x05 \x01(\x0e\x32\x13.sheaf.v1.Retrieval\"\x92\x01\n\x16\x46indCandidatesResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x15\n\rmatched_total\x18\x02 \x01(\x05\x12\'\n\ncandidates\x18\x03 \x03(\x0b\x32\x13.sheaf.v1.Candidate\x12&\n\tretrieval\x18\x04 \x01(\x0e\x32\x13.sheaf.v1.Retrieval\"(\n\tCandidate\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\"O\n\x16ListCollectionsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x0e\n\x06\x63ursor\x18\x03 \x01(\t\"Y\n\x17ListCollectionsResponse\x12)\n\x0b\x63ollections\x18\x01 \x03(\x0b\x32\x14.sheaf.v1.Collection\x12\x13\n\x0bnext_cursor\x18\x02 \x01(\t\"T\n\nCollection\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x16\n\x0e\x64ocument_count\x18\x02 \x01(\x05\x12\x10\n\x08revision\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\"-\n\x17\x44\x65leteCollectionRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\"\x1a\n\x18\x44\x65leteCollectionResponse*\xa3\x01\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x13\n\x0fOUTCOME_CREATED\x10\x01\x12\x13\n\x0fOUTCOME_UPDATED\x10\x02\x12\x15\n\x11OUTCOME_UNCHANGED\x10\x03\x12\x13\n\x0fOUTCOME_DELETED\x10\x04\x12\x14\n\x10OUTCOME_REJECTED\x10\x05\x12\x13\n\x0fOUTCOME_PARTIAL\x10\x06\x32\xed\x02\n\x0eIndexerService\x12S\n\x0eWriteDocuments\x12\x1f.sheaf.v1.WriteDocumentsRequest\x1a .sheaf.v1.WriteDocumentsResponse\x12S\n\x0e\x46indCandidates\x12\x1f.sheaf.v1.FindCandidatesRequest\x1a .sheaf.v1.FindCandidatesResponse\x12V\n\x0fListCollections\x12 .sheaf.v1.ListCollectionsRequest\x1a!.sheaf.v1.ListCollectionsResponse\x12Y\n\x10\x44\x65leteCollection\x12!.sheaf.v1.DeleteCollectionRequest\x1a\".sheaf.v1.DeleteCollectionResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,34 +36,36 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_DOCUMENTWRITE_METADATAENTRY']._loaded_options = None
   _globals['_DOCUMENTWRITE_METADATAENTRY']._serialized_options = b'8\001'
-  _globals['_OUTCOME']._serialized_start=1278
-  _globals['_OUTCOME']._serialized_end=1420
+  _globals['_OUTCOME']._serialized_start=1382
+  _globals['_OUTCOME']._serialized_end=1545
   _globals['_WRITEDOCUMENTSREQUEST']._serialized_start=115
   _globals['_WRITEDOCUMENTSREQUEST']._serialized_end=199
   _globals['_DOCUMENTWRITE']._serialized_start=202
-  _globals['_DOCUMENTWRITE']._serialized_end=419
-  _globals['_DOCUMENTWRITE_METADATAENTRY']._serialized_start=372
-  _globals['_DOCUMENTWRITE_METADATAENTRY']._serialized_end=419
-  _globals['_WRITEDOCUMENTSRESPONSE']._serialized_start=421
-  _globals['_WRITEDOCUMENTSRESPONSE']._serialized_end=503
-  _globals['_WRITERESULT']._serialized_start=505
-  _globals['_WRITERESULT']._serialized_end=601
-  _globals['_FINDCANDIDATESREQUEST']._serialized_start=604
-  _globals['_FINDCANDIDATESREQUEST']._serialized_end=751
-  _globals['_FINDCANDIDATESRESPONSE']._serialized_start=754
-  _globals['_FINDCANDIDATESRESPONSE']._serialized_end=900
-  _globals['_CANDIDATE']._serialized_start=902
-  _globals['_CANDIDATE']._serialized_end=942
-  _globals['_LISTCOLLECTIONSREQUEST']._serialized_start=944
-  _globals['_LISTCOLLECTIONSREQUEST']._serialized_end=1023
-  _globals['_LISTCOLLECTIONSRESPONSE']._serialized_start=1025
-  _globals['_LISTCOLLECTIONSRESPONSE']._serialized_end=1114
-  _globals['_COLLECTION']._serialized_start=1116
-  _globals['_COLLECTION']._serialized_end=1200
-  _globals['_DELETECOLLECTIONREQUEST']._serialized_start=1202
-  _globals['_DELETECOLLECTIONREQUEST']._serialized_end=1247
-  _globals['_DELETECOLLECTIONRESPONSE']._serialized_start=1249
-  _globals['_DELETECOLLECTIONRESPONSE']._serialized_end=1275
-  _globals['_INDEXERSERVICE']._serialized_start=1423
-  _globals['_INDEXERSERVICE']._serialized_end=1788
+  _globals['_DOCUMENTWRITE']._serialized_end=468
+  _globals['_DOCUMENTWRITE_METADATAENTRY']._serialized_start=421
+  _globals['_DOCUMENTWRITE_METADATAENTRY']._serialized_end=468
+  _globals['_PIECE']._serialized_start=470
+  _globals['_PIECE']._serialized_end=523
+  _globals['_WRITEDOCUMENTSRESPONSE']._serialized_start=525
+  _globals['_WRITEDOCUMENTSRESPONSE']._serialized_end=607
+  _globals['_WRITERESULT']._serialized_start=609
+  _globals['_WRITERESULT']._serialized_end=705
+  _globals['_FINDCANDIDATESREQUEST']._serialized_start=708
+  _globals['_FINDCANDIDATESREQUEST']._serialized_end=855
+  _globals['_FINDCANDIDATESRESPONSE']._serialized_start=858
+  _globals['_FINDCANDIDATESRESPONSE']._serialized_end=1004
+  _globals['_CANDIDATE']._serialized_start=1006
+  _globals['_CANDIDATE']._serialized_end=1046
+  _globals['_LISTCOLLECTIONSREQUEST']._serialized_start=1048
+  _globals['_LISTCOLLECTIONSREQUEST']._serialized_end=1127
+  _globals['_LISTCOLLECTIONSRESPONSE']._serialized_start=1129
+  _globals['_LISTCOLLECTIONSRESPONSE']._serialized_end=1218
+  _globals['_COLLECTION']._serialized_start=1220
+  _globals['_COLLECTION']._serialized_end=1304
+  _globals['_DELETECOLLECTIONREQUEST']._serialized_start=1306
+  _globals['_DELETECOLLECTIONREQUEST']._serialized_end=1351
+  _globals['_DELETECOLLECTIONRESPONSE']._serialized_start=1353
+  _globals['_DELETECOLLECTIONRESPONSE']._serialized_end=1379
+  _globals['_INDEXERSERVICE']._serialized_start=1548
+  _globals['_INDEXERSERVICE']._serialized_end=1913
 # @@protoc_insertion_point(module_scope)

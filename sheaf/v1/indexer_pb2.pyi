@@ -42,6 +42,8 @@ class _OutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Outcome.Value
     """The document was deleted."""
     OUTCOME_REJECTED: _Outcome.ValueType  # 5
     """The write was not applied, and `reason` says why. Any document already at the path is kept."""
+    OUTCOME_PARTIAL: _Outcome.ValueType  # 6
+    """The piece was stored, and more must follow. Only a write with `piece` has this outcome."""
 
 class Outcome(_Outcome, metaclass=_OutcomeEnumTypeWrapper):
     """The effect of a write."""
@@ -60,6 +62,8 @@ OUTCOME_DELETED: Outcome.ValueType  # 4
 """The document was deleted."""
 OUTCOME_REJECTED: Outcome.ValueType  # 5
 """The write was not applied, and `reason` says why. Any document already at the path is kept."""
+OUTCOME_PARTIAL: Outcome.ValueType  # 6
+"""The piece was stored, and more must follow. Only a write with `piece` has this outcome."""
 Global___Outcome: _TypeAlias = Outcome  # noqa: Y015
 
 @_typing.final
@@ -127,17 +131,24 @@ class DocumentWrite(_message.Message):
     DELETE_FIELD_NUMBER: _builtins.int
     MODIFY_TIME_FIELD_NUMBER: _builtins.int
     METADATA_FIELD_NUMBER: _builtins.int
+    CONVERT_FIELD_NUMBER: _builtins.int
+    PIECE_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """The document's path: relative, separated by `/`, case-sensitive, and returned exactly as given.
     Required. The write is rejected if the path exceeds 1,024 bytes or has an empty, `.` or `..`
     segment.
     """
     content: _builtins.bytes
-    """The bytes of the file, whose text encoding is detected. The write is rejected if they are
-    binary or exceed 8 MiB. If empty, an empty document is stored.
+    """The bytes of the file. The encoding of text is detected, and PDF, Office and other documents are
+    converted. The write is rejected if they cannot be read, if the text exceeds 8 MiB, or if a
+    converted file exceeds 128 MiB. If empty, an empty document is stored.
     """
     delete: _builtins.bool
     """If true, deletes the document at `path` and ignores `content`. Default false."""
+    convert: _builtins.bool
+    """If true, also converts formats that are text already: HTML, notebooks, mail and escaped JSON.
+    Default false: they are stored as they are, as they also are without the `documents` extra.
+    """
     @_builtins.property
     def modify_time(self) -> _timestamp_pb2.Timestamp:
         """The modification time that filters compare against. Default: the time of the write, or the
@@ -150,6 +161,10 @@ class DocumentWrite(_message.Message):
         of the last write, and are not searched. The write is rejected if they exceed 100 keys or 16 KiB.
         """
 
+    @_builtins.property
+    def piece(self) -> Global___Piece:
+        """Set if `content` is only a part of the file. Default: it is all of it."""
+
     def __init__(
         self,
         *,
@@ -158,14 +173,49 @@ class DocumentWrite(_message.Message):
         delete: _builtins.bool = ...,
         modify_time: _timestamp_pb2.Timestamp | None = ...,
         metadata: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        convert: _builtins.bool = ...,
+        piece: Global___Piece | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["modify_time", b"modify_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["modify_time", b"modify_time", "piece", b"piece"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "delete", b"delete", "metadata", b"metadata", "modify_time", b"modify_time", "path", b"path"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "convert", b"convert", "delete", b"delete", "metadata", b"metadata", "modify_time", b"modify_time", "path", b"path", "piece", b"piece"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DocumentWrite: _TypeAlias = DocumentWrite  # noqa: Y015
+
+@_typing.final
+class Piece(_message.Message):
+    """Places a write's `content` in a file that is sent in several requests. Send the pieces in order
+    and within an hour, with the same other fields, until the outcome is not `OUTCOME_PARTIAL`. A
+    piece may be sent twice.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHA256_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
+    sha256: _builtins.str
+    """The SHA-256 of the whole file, in hex. Required."""
+    size: _builtins.int
+    """The size of the whole file, in bytes. Required."""
+    offset: _builtins.int
+    """Where `content` starts in the file, in bytes, 0-based."""
+    def __init__(
+        self,
+        *,
+        sha256: _builtins.str = ...,
+        size: _builtins.int = ...,
+        offset: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["offset", b"offset", "sha256", b"sha256", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Piece: _TypeAlias = Piece  # noqa: Y015
 
 @_typing.final
 class WriteDocumentsResponse(_message.Message):

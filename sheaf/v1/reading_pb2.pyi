@@ -109,6 +109,7 @@ class ReadDocumentRequest(_message.Message):
     END_LINE_FIELD_NUMBER: _builtins.int
     START_OFFSET_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
+    ORIGINAL_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The name of the collection. Default `default`; over 128 bytes is refused."""
     path: _builtins.str
@@ -129,6 +130,8 @@ class ReadDocumentRequest(_message.Message):
     """
     cursor: _builtins.str
     """`next_cursor` from the previous reply; no other field is needed. Omit for the first page."""
+    original: _builtins.bool
+    """If true, reads a converted file's own text, not its Markdown; refused if it is binary. Default false."""
     def __init__(
         self,
         *,
@@ -139,10 +142,11 @@ class ReadDocumentRequest(_message.Message):
         end_line: _builtins.int = ...,
         start_offset: _builtins.int = ...,
         cursor: _builtins.str = ...,
+        original: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "cursor", b"cursor", "end_line", b"end_line", "max_chars", b"max_chars", "path", b"path", "start_line", b"start_line", "start_offset", b"start_offset"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "cursor", b"cursor", "end_line", b"end_line", "max_chars", b"max_chars", "original", b"original", "path", b"path", "start_line", b"start_line", "start_offset", b"start_offset"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

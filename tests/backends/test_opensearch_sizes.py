@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sheaf import v1
-from sheaf.contract.arguments import MAX_DOCUMENT_BYTES
+from sheaf.contract.file_formats import MAX_TEXT_BYTES
 from sheaf.text.query import parse_query
 from sheaf_indexer.index.opensearch import cleanup, mapping, searcher
 from sheaf_indexer.model.filter import FacetFilter
@@ -58,7 +58,7 @@ def assert_alike(sheaf, whoosh, queries, **fields):
 def test_the_largest_document_is_indexed_ranked_replaced_and_deleted(
     count, direct, join, path, filler, common
 ):
-    whoosh, middle = join(), filler(MAX_DOCUMENT_BYTES - 1000)
+    whoosh, middle = join(), filler(MAX_TEXT_BYTES - 1000)
     direct.write(notes(5) | {"small.md": f"{common} zebra", path: f"quokka\n\n{middle}\n\nzebra otter"})
     assert_alike(direct, whoosh, ["quokka", "zebra", "quokka otter", common, '"zebra otter"'])
     for topic in ("quokka", "zebra"):

@@ -8,7 +8,7 @@ import pytest
 
 import sheaf_app
 from sheaf import AsyncClient, AsyncSession, Client, Session, SheafError, v1
-from sheaf.contract.arguments import MAX_DOCUMENT_BYTES
+from sheaf.contract.file_formats import MAX_TEXT_BYTES
 from tests.support.harness import error_of, reason_of
 from tests.support.measures import content_of, paths_of
 from tests.support.probes import writes_held
@@ -48,7 +48,7 @@ def test_writes_pass_the_limits_of_one_request_and_keep_their_order(client):
     documents = {f"{number}.txt": "otter" for number in range(1100)}
     # Binary, so that they are sent but cost no indexing. Together they pass 32 MiB.
     binary = {f"{number}.bin": bytes(7 << 20) for number in range(5)}
-    rejected = {"huge.md": bytes(5 * MAX_DOCUMENT_BYTES), "../out.md": "otter", **binary}
+    rejected = {"huge.md": bytes(5 * MAX_TEXT_BYTES), "../out.md": "otter", **binary}
     results = client.write(pair for pair in (rejected | documents).items())
     assert [result.path for result in results] == [*rejected, *documents]
     assert [result.path for result in results if result.outcome == v1.OUTCOME_REJECTED] == list(rejected)

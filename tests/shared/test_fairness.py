@@ -6,7 +6,7 @@ import pytest
 
 from sheaf.rpc import fairness
 from sheaf.rpc.admission import AdmissionControl, Permit
-from sheaf_indexer.ingest.parse_pool import ParsePool
+from sheaf_indexer.ingest.workers import Workers
 from tests.support.conversations import chat
 from tests.support.harness import reason_of
 from tests.support.processes import eventually
@@ -119,9 +119,9 @@ def test_a_call_with_only_a_token_counts_as_its_collections(sheaf, steps):
 
 @pytest.mark.parametrize("shared", [False, True])
 def test_a_write_of_some_size_is_parsed_in_a_worker_on_a_shared_server(sheaf, monkeypatch, shared):
-    sent, in_a_worker = [], ParsePool._in_a_worker
+    sent, in_a_worker = [], Workers.run
     monkeypatch.setattr(AdmissionControl, "is_shared", shared)
-    monkeypatch.setattr(ParsePool, "_in_a_worker", lambda *args: sent.append(args) or in_a_worker(*args))
+    monkeypatch.setattr(Workers, "run", lambda *args: sent.append(args) or in_a_worker(*args))
     sheaf.write({"a.md": "An otter swims.\n\n" * 3000})
     assert len(sent) == shared
     assert sheaf.call("SearchText", query="otter").page.total == 3000

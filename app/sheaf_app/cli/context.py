@@ -88,6 +88,12 @@ class Registry:
                     metavar="PATTERN",
                     help=f"{verb} files that match, as in .gitignore.",
                 )
+            parser.add_argument(
+                "--no-convert",
+                dest="convert",
+                action="store_false",
+                help="Index HTML, notebooks, mail and JSON as they are written.",
+            )
         options.add_settings(parser, name)
         return parser
 

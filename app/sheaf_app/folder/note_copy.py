@@ -7,7 +7,8 @@ import secrets
 from pathlib import Path
 
 from sheaf import v1
-from sheaf.contract.arguments import MAX_DOCUMENT_BYTES, checked_path
+from sheaf.contract.arguments import checked_path
+from sheaf.contract.file_formats import MAX_TEXT_BYTES
 from sheaf.errors import Reason, SheafError
 from sheaf.rpc.channel import Channel
 from sheaf_indexer.extract.pipeline import is_memory_note
@@ -45,9 +46,7 @@ def _write(root: Path, path: str, text: str) -> None:
     ):
         raise SheafError(Reason.INVALID_PATH, "a note in a folder is a Markdown file inside that folder")
     if target.exists() and not (
-        target.is_file()
-        and target.stat().st_size <= MAX_DOCUMENT_BYTES
-        and is_memory_note(target.read_bytes())
+        target.is_file() and target.stat().st_size <= MAX_TEXT_BYTES and is_memory_note(target.read_bytes())
     ):
         raise SheafError(Reason.NOT_A_MEMORY_NOTE, "another file is there")
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from sheaf.contract.arguments import MAX_DOCUMENT_BYTES, too_large
+from sheaf.contract.file_formats import depends_on_convert, size_problem
 from sheaf.errors import Reason, SheafError, quoted
 from sheaf_app.folder.gitignore import Ignored
 from sheaf_app.folder.include_exclude import Choice
@@ -20,12 +20,14 @@ class Found(NamedTuple):
     status: os.stat_result
     # Set for a file that is not to be read.
     skip: SheafError | None = None
+    convert: bool = False
 
     @property
     def stamp(self) -> str:
         """Changes whenever the file does. It includes ctime, because tools that copy a file preserve mtime."""
         status = self.status
-        return f"{status.st_size:x}.{status.st_mtime_ns:x}.{status.st_ctime_ns:x}.{status.st_ino:x}"
+        stamp = f"{status.st_size:x}.{status.st_mtime_ns:x}.{status.st_ctime_ns:x}.{status.st_ino:x}"
+        return f"{stamp}.c" if self.convert else stamp
 
 
 @dataclass(slots=True)
@@ -57,8 +59,16 @@ def spelled(name: str) -> str:
 
 
 class Scanner:
-    def __init__(self, root: Path, include: Sequence[str], exclude: Sequence[str], data_dir: Path) -> None:
-        self.root = root
+    def __init__(
+        self,
+        root: Path,
+        include: Sequence[str],
+        exclude: Sequence[str],
+        data_dir: Path,
+        *,
+        convert: bool = True,
+    ) -> None:
+        self.root, self.convert = root, convert
         self.choice = Choice(include, exclude)
         self.data_dir = str(data_dir.resolve())
         if self.data_dir == str(root):
@@ -115,11 +125,11 @@ class Scanner:
         skip = None
         if not stat.S_ISREG(status.st_mode):
             skip = SheafError(Reason.UNREADABLE, "it is not a regular file")
-        elif status.st_size > MAX_DOCUMENT_BYTES:
-            skip = too_large(status.st_size)
+        elif problem := size_problem(location, status.st_size, convert=self.convert):
+            skip = problem
         elif not location.isascii() and not _is_utf8(location[len(str(self.root)) :]):
             skip = SheafError(Reason.UNREADABLE, "its name is not UTF-8; rename it")
-        return Found(location, status, skip)
+        return Found(location, status, skip, self.convert and depends_on_convert(location))
 
 
 def _is_utf8(name: str) -> bool:

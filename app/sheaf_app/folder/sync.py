@@ -13,10 +13,12 @@ from pathlib import Path
 
 from sheaf import v1
 from sheaf.batches import batched_by_size
-from sheaf.contract.arguments import MAX_DOCUMENT_BYTES
+from sheaf.client.pieces import send_in_pieces
+from sheaf.contract.file_formats import MAX_TEXT_BYTES
 from sheaf.errors import Reason, quoted
 from sheaf.internal import v1 as internal
 from sheaf.rpc.channel import Channel
+from sheaf_app.folder.extra_hints import extra_hints
 from sheaf_app.folder.gitignore import IGNORE_FILES
 from sheaf_app.folder.scanner import Found, Scan, Scanner, spelled
 
@@ -38,6 +40,8 @@ class Report:
     unreadable: dict[str, str] = field(default_factory=dict)
     # The option and the text of each `include` or `exclude` pattern that matched nothing.
     unmatched: list[tuple[str, str]] = field(default_factory=list)
+    # A sentence for each extra that the indexer lacks and the folder has files for.
+    hints: list[str] = field(default_factory=list)
 
     @property
     def notices(self) -> list[str]:
@@ -67,9 +71,8 @@ class Mirror:
         request = internal.OpenMirrorRequest(
             collection=self.collection, folder=spelled(str(self.scanner.root)), replace=self._replace
         )
-        known = [
-            file for page in self._indexer.stream(request, internal.OpenMirrorResponse) for file in page.files
-        ]
+        pages = list(self._indexer.stream(request, internal.OpenMirrorResponse))
+        known = [file for page in pages for file in page.files]
         self._replace, self._scan = False, scan
         # A document with no stamp was written through the API, so a sync must not delete it.
         self._stamps = {file.path: file.stamp for file in known if file.stamp}
@@ -78,6 +81,8 @@ class Mirror:
         gone = [path for path in self._stamps if path not in scan.files and not path.startswith(kept)]
         report = self._send(scan.files, gone, progress)
         report.unreadable = scan.unreadable
+        missing = [extra for page in pages for extra in page.missing_extras]
+        report.hints = extra_hints(missing, scan)
         return report
 
     def sync_saved(self, locations: Iterable[str]) -> Report:
@@ -113,15 +118,28 @@ class Mirror:
             reads = (_read(path, changed.get(path)) for path in [*sorted(changed), *gone])
             for batch in batched_by_size(reads, _BATCH_FILES):
                 settle(_BATCHES_IN_FLIGHT - 1)
-                request = internal.WriteFilesRequest(collection=self.collection, files=batch)
-                in_flight.append(
-                    (batch, senders.submit(self._indexer.call, request, internal.WriteFilesResponse))
-                )
+                in_flight.append((batch, senders.submit(self._write, batch)))
             settle(0)
         report.skipped = {
             p: why for p, why in sorted(self._skipped.items()) if not why.startswith(Reason.MEMORY_NOTE)
         }
         return report
+
+    def _write(self, batch: list[internal.FileWrite]) -> internal.WriteFilesResponse:
+        def call(files: list[internal.FileWrite]) -> internal.WriteFilesResponse:
+            request = internal.WriteFilesRequest(collection=self.collection, files=files)
+            return self._indexer.call(request, internal.WriteFilesResponse)
+
+        def send(piece: v1.DocumentWrite) -> v1.WriteResult:
+            replies.append(call([internal.FileWrite(write=piece, stamp=batch[0].stamp)]))
+            return replies[-1].results[0]
+
+        # A large file is a batch by itself.
+        if batch[0].write.ByteSize() <= MAX_TEXT_BYTES:
+            return call(batch)
+        replies: list[internal.WriteFilesResponse] = []
+        send_in_pieces(batch[0].write, send)
+        return replies[-1]
 
     def _record(
         self, report: Report, batch: list[internal.FileWrite], reply: internal.WriteFilesResponse
@@ -141,7 +159,7 @@ def _read(path: str, found: Found | None) -> internal.FileWrite:
     file = internal.FileWrite(write=v1.DocumentWrite(path=path, delete=found is None))
     if found is None:
         return file
-    file.stamp = found.stamp
+    file.stamp, file.write.convert = found.stamp, found.convert
     file.write.modify_time.FromNanoseconds(min(max(found.status.st_mtime_ns, 0), 253_402_300_799 * 10**9))
     if found.skip:
         file.skip_reason, file.skip_message = found.skip.reason, found.skip.message
@@ -154,7 +172,7 @@ def _read(path: str, found: Found | None) -> internal.FileWrite:
         with open(found.location, "rb") as source:  # noqa: PTH123
             file.write.content = source.read(found.status.st_size + 1)
             if len(file.write.content) > found.status.st_size:
-                file.write.content += source.read(MAX_DOCUMENT_BYTES)
+                file.write.content += source.read(MAX_TEXT_BYTES)
     except FileNotFoundError:
         file.write.delete = True
     except OSError as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from sheaf import v1
+from sheaf.contract.file_formats import page_and_place
 from sheaf.internal.v1 import EvidenceDocument
 from sheaf.text.sentences import Kind
 from sheaf.text.strings import to_json
@@ -41,7 +42,7 @@ class PromptFormat:
         sentences = self._sentences
         path, excerpt = self._documents[sentences.document[row]].path, sentences.excerpt[row]
         end_line = excerpt.start_line + (sentences.kind[row] != Kind.PROSE)
-        place = _trail(excerpt.section, excerpt.heading)
+        place = page_and_place(path, excerpt.page, _trail(excerpt.section, excerpt.heading))
         return self._budget.share(citations.label(path, excerpt.start_line, end_line, place) + "\n\n\n")
 
     def text(self, row: int) -> float:
@@ -62,6 +63,7 @@ class PromptFormat:
                     if headings and place != before
                     else ""
                 )
+                shown = page_and_place(document.path, span.page * headings, shown)
                 more = "".join(dict.fromkeys(f" (… more {marks[row]})" for row in span.rows if row in marks))
                 label = citations.label(document.path, span.start_line, span.end_line, (shown + more).strip())
                 parts.append(f"{label}\n{citations.escaped(span.text)}")
@@ -92,6 +94,7 @@ class StructuredFormat:
         line, offset = excerpt.start_line, excerpt.start_offset + self._sentences.start[row]
         heading = f',"heading":{to_json(excerpt.heading)}' if excerpt.heading else ""
         heading += f',"section":{to_json(excerpt.section)}' if excerpt.section else ""
+        heading += f',"page":{excerpt.page}' if excerpt.page else ""
         return self._budget.share(
             f'{{"text":"","start_line":{line},"end_line":{line},"start_offset":{offset}{heading}}},'
         )
@@ -119,6 +122,7 @@ class StructuredFormat:
                 start_offset=span.start_offset,
                 heading=span.heading if headings else "",
                 section=span.section if headings else "",
+                page=span.page,
                 partial=not marks.keys().isdisjoint(span.rows),
             )
         return document

@@ -250,7 +250,7 @@ class Selector:
             allowed = self._remaining
             if self._best_score:
                 sure = (self._scores[row] / self._best_score) ** _WHOLE["sureness"]
-                most = 1.0 if self._context.is_steps(bundle[-1]) else _WHOLE["most"]
+                most = 1.0 if self._context.should_be_whole(bundle[-1]) else _WHOLE["most"]
                 allowed = min(allowed, max(sure * most, _WHOLE["least"]) * self._budget)
             if (
                 (rest := self._new(bundle))

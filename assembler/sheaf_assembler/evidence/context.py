@@ -1,10 +1,10 @@
 """What must stand beside a sentence for it to be understood, and what had better.
 
 Each sentence has up to three bundles, each within the next. The first is what it needs: a row its header, a step its
-lead-in, code the line that introduces it, a lead-in what it announces, "It…" the sentence before, a heading
-its first sentence. The second adds
-all of its code with both fences, and the third all of its list. A fence is in no other bundle, so one that is opened
-is always closed.
+lead-in, code the line that introduces it, a lead-in what it announces, "It…" the sentence before, a heading its first
+sentence, a line of a definition its signature. The second adds all of its code with both fences, and the third all of
+its list. A fence is in no other bundle, so one that is opened is always closed. In a definition, the second adds its
+body and the third its doc comment.
 """
 
 from __future__ import annotations
@@ -13,8 +13,9 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from functools import cache
 
+from sheaf.ranking.model import MODEL
 from sheaf.text.leaning import leans
-from sheaf.text.sentences import LIST_KINDS, Kind, announces
+from sheaf.text.sentences import DEFINITION_KINDS, LIST_KINDS, Kind, announces
 from sheaf_assembler.evidence.sentences import NONE, Sentences
 
 _TEXT_KINDS = (Kind.PROSE, *LIST_KINDS)
@@ -25,6 +26,9 @@ _LEANING_STEPS = 2
 _SHORT_TABLE = 20
 # A list or code of more rows never comes whole, and no parent item is looked for further back.
 _MOST_ROWS = 150
+# Of a longer signature, only the start comes with each line.
+_LONG_SIGNATURE = 300
+_SHORT_DEFINITION = MODEL["whole"]["short_definition"]
 
 
 class Context:
@@ -51,6 +55,8 @@ class Context:
         sentences = self.sentences
         if sentences.kind[row] == Kind.HEADING and (after := self._under(row)) != NONE:
             return [[*bundle, row] for bundle in self.bundles(after)]
+        if sentences.kind[row] in DEFINITION_KINDS:
+            return self._in_definition(row)
         needed = [*self._announced(row), row]
         if not sentences.structure[row]:
             return [needed + self._leant_on(row)]
@@ -61,6 +67,12 @@ class Context:
             if new := [other for other in more if other not in bundles[-1]]:
                 bundles.append(bundles[-1] + new)
         return bundles
+
+    def should_be_whole(self, row: int) -> bool:
+        """Whether it is in steps or in a short definition, of which a part is of little use."""
+        if self.sentences.kind[row] not in DEFINITION_KINDS:
+            return self.is_steps(row)
+        return sum(len(self.sentences.text[each]) for each in self._group(row)) <= _SHORT_DEFINITION
 
     def is_steps(self, row: int) -> bool:
         return Kind.STEP in self._kinds_in(self._group(row))
@@ -74,12 +86,24 @@ class Context:
             self._group(row): row for row in sorted(in_groups, key=sentences.origin.__getitem__)
         }.items():
             if self._is_cut(group) or any(
-                row not in whole and sentences.kind[row] != Kind.FENCE for row in group
+                row not in whole and sentences.kind[row] not in (Kind.FENCE, Kind.DOC) for row in group
             ):
-                names = {Kind.STEP: "steps", Kind.ITEM: "items", Kind.CODE: "code"}
+                names = {Kind.STEP: "steps", Kind.ITEM: "items", Kind.CODE: "code", Kind.SIGNATURE: "code"}
                 if name := next((name for kind, name in names.items() if kind in self._kinds_in(group)), ""):
                     marks[last] = name
         return marks
+
+    def _in_definition(self, row: int) -> list[list[int]]:
+        group, texts = self._group(row), self.sentences.text
+        parts = self._kinds_in(group)
+        signature = parts.get(Kind.SIGNATURE, [])
+        is_long = sum(len(texts[each]) for each in signature) > _LONG_SIGNATURE
+        bundles = [list(dict.fromkeys([row, *signature[: 1 if is_long else None]]))]
+        if len(group) <= _MOST_ROWS and not self._is_cut(group):
+            for more in ([*signature, *parts.get(Kind.BODY, [])], group):
+                if new := [other for other in more if other not in bundles[-1]]:
+                    bundles.append(bundles[-1] + new)
+        return bundles
 
     def _under(self, heading: int) -> int:
         """The first text after a heading, which says nothing without it."""

@@ -18,11 +18,16 @@ _ASKS_FOR_STEPS = re.compile(
     r"|순서|절차|단계|방법|어떻게|려면|如何|怎么|步骤|手順|方法",
     re.IGNORECASE,
 )
+_ASKS_FOR_CODE = re.compile(
+    r"^\W*where\b|\b(?:which|what) (?:function|method|class|file|module|code)|\bimplement|어디|구현|함수",
+    re.IGNORECASE,
+)
 
 
 class QueryTerms:
     def __init__(self, terms: Sequence[Term], phrases: Iterable[str] = (), topic: str = "") -> None:
         self.asks_for_steps = bool(_ASKS_FOR_STEPS.search(topic))
+        self.asks_for_code = bool(_ASKS_FOR_CODE.search(topic))
         self._terms = terms
         self._weights = [term.weight for term in terms]
         self.find = TermMatcher([term.text for term in terms]).find

@@ -16,7 +16,7 @@ from operator import attrgetter, or_
 import numpy as np
 
 from sheaf.ranking.model import MODEL, Features, Floats
-from sheaf.text.sentences import Kind
+from sheaf.text.sentences import DEFINITION_KINDS, Kind
 from sheaf_assembler.evidence.sentences import NONE, Sentences
 
 # In UTF-8, where a character outside ASCII then counts once, by its first byte.
@@ -49,6 +49,14 @@ def sentence_stages(sentences: Sentences, rows: range) -> dict[str, Features]:
         stages["sentence_meaning"] = {name: trust * values for name, values in meaning.items()}
     if (reranked := _column(map(attrgetter("rerank_score"), excerpts))).any():
         stages["sentence_reranked"] = {"rerank_score": reranked}
+    kinds = sentences.kind[rows.start : rows.stop]
+    if max(kinds) in DEFINITION_KINDS or any(excerpt.defines for excerpt in excerpts):
+        in_definition = _column(kind in DEFINITION_KINDS for kind in kinds)
+        stages["sentence_code"] = {
+            "defines_symbol": _column(map(attrgetter("defines"), excerpts)),
+            "definition_when_asked": in_definition * sentences.query.asks_for_code,
+            "is_doc_comment": _column(kind == Kind.DOC for kind in kinds),
+        }
     return stages
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sheaf.cancellation import with_checkpoints
 from sheaf.internal.v1 import EvidenceDocument, Excerpt
-from sheaf.text.sentences import Kind, split
+from sheaf.text.sentences import DEFINITION_KINDS, Kind, split
 from sheaf.text.strings import char_count, line_ends
 from sheaf_assembler.evidence.fragments import best_fragment
 from sheaf_assembler.evidence.query_terms import QueryTerms
@@ -29,6 +29,7 @@ class Span(NamedTuple):
     start_offset: int
     heading: str
     section: str
+    page: int
     rows: Sequence[int]
 
 
@@ -97,6 +98,10 @@ class Sentences:
 
     def opens_section(self, row: int) -> bool:
         previous = self.previous[row]
+        if previous != NONE and (
+            self.kind[row] in DEFINITION_KINDS or self.kind[previous] in DEFINITION_KINDS
+        ):
+            return self.excerpt[row].section != self.excerpt[previous].section
         return self.kind[row] == Kind.HEADING and (previous == NONE or self.kind[previous] != Kind.HEADING)
 
     def spans(self, rows: Iterable[int], *, across_sections: bool) -> list[Span]:
@@ -122,7 +127,9 @@ class Sentences:
         before = excerpt.text[: self.start[first] + skipped]
         line = excerpt.start_line + line_ends(before)
         offset = excerpt.start_offset + char_count(before)
-        return Span(text, line, line + line_ends(text), offset, excerpt.heading, excerpt.section, run)
+        return Span(
+            text, line, line + line_ends(text), offset, excerpt.heading, excerpt.section, excerpt.page, run
+        )
 
     def _split(self, number: int, document: EvidenceDocument) -> range:
         texts = self.text

@@ -36,7 +36,9 @@ def findings_of(batch: Sequence[Picked], sentences: Sentences, scores: Sequence[
     findings = Findings(missing_words=[shortened(word, 40) for word in query.missing_words()[:12]])
     for document, rows, is_cut in batch:
         best_first = sorted(rows, key=lambda row: -scores[sentences.origin[row]])
-        contribution = _contribution(document, [sentences.excerpt[row].heading for row in best_first])
+        contribution = _contribution(
+            document, [sentences.excerpt[row].heading or sentences.excerpt[row].section for row in best_first]
+        )
         finding = findings.sources.add(cursor=document.cursor, contribution=contribution, truncated=is_cut)
         finding.source.path, finding.source.doc_hash = document.path, doc_hash(document)
         salience = {

@@ -9,6 +9,7 @@ from sheaf.contract import cursor
 from sheaf.contract.arguments import size
 from sheaf.contract.messages import without
 from sheaf.internal.v1 import KnownFile, ListItemsRequest, ListItemsResponse
+from sheaf_indexer import extras
 from sheaf_indexer.store import collections, files, schema
 from sheaf_indexer.store.collections import Collection
 from sheaf_indexer.store.sql.protocol import Database
@@ -69,5 +70,5 @@ def collections_status(
 
 def known_files(database: Database, collection: Collection) -> list[KnownFile]:
     with database.read() as transaction:
-        stamps = files.stamps(transaction, collection.id)
+        stamps = files.stamps(transaction, collection.id, extras.installed())
         return [KnownFile(path=path, stamp=stamp, skipped=skipped) for path, stamp, skipped in stamps]

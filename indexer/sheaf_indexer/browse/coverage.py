@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from sheaf import v1
 from sheaf.internal.v1 import Coverage, ListPosition
 from sheaf_indexer.engine import Snapshot
-from sheaf_indexer.extract.media import counted_media, is_media
 from sheaf_indexer.model.filter import FacetFilter
+from sheaf_indexer.model.media import counted_media, is_media
 from sheaf_indexer.store import files
 from sheaf_indexer.store.files import File, State
 

@@ -21,7 +21,7 @@ from sheaf_indexer.engine import Snapshot
 from sheaf_indexer.index.protocol import Ids
 from sheaf_indexer.model.document import Body
 from sheaf_indexer.model.filter import FacetFilter, compile_filter
-from sheaf_indexer.store import files
+from sheaf_indexer.store import contents, files
 from sheaf_indexer.store.collections import EntryKind
 from sheaf_indexer.store.files import File
 
@@ -77,7 +77,7 @@ def _scan(
     for file in _candidates(snapshot, request.search.query, facet_filter, position):
         resumed = file.id == position.id
         # The document that pages stand in is worth caching. The others would only push better ones out.
-        body = (snapshot.bodies([file]) if resumed else files.bodies(*snapshot.scope, [file]))[file.id]
+        body = (snapshot.bodies([file]) if resumed else contents.bodies(*snapshot.scope, [file]))[file.id]
         if scanned and scanned + len(body.utf8) > MAX_SCANNED_BYTES:
             listed.rest.CopyFrom(
                 ListPosition(seen=total, id=last, offset=_PAST_THE_END, fingerprint=identity)

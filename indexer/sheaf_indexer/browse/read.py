@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from itertools import islice
 
 from sheaf import v1
 from sheaf.errors import Reason, SheafError, quoted
 from sheaf.internal.v1 import ReadTextRequest, ReadTextResponse, TextPosition
+from sheaf.text.encoding import decode_as
 from sheaf.text.strings import char_count, first_chars, line_ends
 from sheaf_indexer.engine import Snapshot
-from sheaf_indexer.store import files
+from sheaf_indexer.store import files, originals
 
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 _DIGEST_BYTES = 8
@@ -25,13 +27,20 @@ def read_text(snapshot: Snapshot, request: ReadTextRequest) -> ReadTextResponse:
         file = files.document_at(*snapshot.scope, asked.path)
     except SheafError as error:
         raise stale if position.fingerprint and error.reason == Reason.DOCUMENT_NOT_FOUND else error from None
-    if not file.sha256.startswith(position.fingerprint):
+    encoding = file.metadata.original_encoding
+    # A converted text can change while its file does not.
+    digest = file.sha256 if encoding is None else hashlib.sha256(repr(file.version).encode()).digest()
+    if not digest.startswith(position.fingerprint):
         raise stale
-    utf8, passage_table = snapshot.bodies([file])[file.id]
-    total_lines = int(passage_table.passages[-1, 2]) - (utf8[-1:] in (b"", b"\n", b"\r"))
+    if asked.original and encoding is not None:
+        utf8, last_line = _original(snapshot, file, encoding)
+    else:
+        utf8, passage_table = snapshot.bodies([file])[file.id]
+        last_line = int(passage_table.passages[-1, 2])
+    total_lines = last_line - (utf8[-1:] in (b"", b"\n", b"\r"))
     if not position.fingerprint:
         position = _range(utf8, total_lines, asked)
-        position.fingerprint = file.sha256[:_DIGEST_BYTES]
+        position.fingerprint = digest[:_DIGEST_BYTES]
     # A code unit takes at most three bytes. The extra shows the assembler what follows the page.
     text = utf8[position.start : min(position.end, position.start + 3 * asked.max_chars + 8)].decode(
         errors="ignore"
@@ -44,6 +53,15 @@ def read_text(snapshot: Snapshot, request: ReadTextRequest) -> ReadTextResponse:
         total_lines=total_lines,
     )
     return ReadTextResponse(reply=reply, position=position)
+
+
+def _original(snapshot: Snapshot, file: files.File, encoding: str) -> tuple[bytes, int]:
+    """Its text, and the number of the line on which that ends."""
+    if not encoding:
+        problem = f"{quoted(file.path)} is binary, so it has no text of its own"
+        raise SheafError(Reason.NOT_TEXT, f"{problem}; leave original out to read what it was converted to")
+    text = decode_as(originals.get(*snapshot.scope, file.id), encoding)
+    return text.encode(), line_ends(text) + 1
 
 
 def _range(utf8: bytes, total_lines: int, asked: v1.ReadDocumentRequest) -> TextPosition:

@@ -19,7 +19,7 @@ from sheaf_indexer.engine import Snapshot
 from sheaf_indexer.model import link_targets
 from sheaf_indexer.model.document import Hyperlink, is_markdown
 from sheaf_indexer.model.filter import FacetFilter, compile_filter
-from sheaf_indexer.store import files, links, notes
+from sheaf_indexer.store import contents, files, links, notes
 from sheaf_indexer.store.collections import EntryKind
 from sheaf_indexer.store.files import File, State
 
@@ -114,7 +114,7 @@ class _Check:
                     yield v1.Issue(
                         path=file.path, line=int(line[1]) if line else 1, code=code, message=message
                     )
-            for link in files.outline(*scope, id).links:
+            for link in contents.outline(*scope, id).links:
                 checkpoint()
                 if problem := self._problem(file, link):
                     yield v1.Issue(path=file.path, line=link.line, code=problem[0], message=problem[1])
@@ -146,7 +146,7 @@ class _Check:
         found = self._files[id]
         if fragment and found.state == State.DOCUMENT and is_markdown(found.path):
             if id not in self._anchors:
-                self._anchors[id] = Anchors(files.outline(*self._snapshot.scope, id))
+                self._anchors[id] = Anchors(contents.outline(*self._snapshot.scope, id))
             if fragment not in self._anchors[id]:
                 missing = f"{shown}: {quoted(found.path)} has no such heading, block or id"
                 if link.wiki or not self._anchors[id].may_be_generated(fragment):
@@ -155,7 +155,7 @@ class _Check:
         return None
 
     def _front_matter(self) -> dict[str, Fields]:
-        found = files.fields(*self._snapshot.scope, list(self._files))
+        found = contents.fields(*self._snapshot.scope, list(self._files))
         return {self._files[id].path: fields for id, fields in found.items()}
 
     def _warn(self, file: File, link: Hyperlink, message: str) -> None:

@@ -12,7 +12,7 @@ from sheaf import v1
 from sheaf.contract.events import searchable_text
 from sheaf_indexer.index.entries import ranked_texts
 from sheaf_indexer.model.document import GENERATED, Body
-from sheaf_indexer.store import files, sessions
+from sheaf_indexer.store import contents, files, sessions
 from sheaf_indexer.store.collections import EntryKind
 from sheaf_indexer.store.sql.protocol import Transaction
 from sheaf_indexer.store.vector_sets import VectorSet
@@ -75,7 +75,7 @@ class Inputs:
     """Reads them from the store. It keeps the last documents' own, since a long one takes many batches."""
 
     def __init__(self) -> None:
-        self._kept: dict[tuple[int, int, bytes, bytes, int], list[str]] = {}
+        self._kept: dict[tuple[int, int, object, bytes], list[str]] = {}
 
     def of(
         self, transaction: Transaction, vector_set: VectorSet, ids: Iterable[int]
@@ -86,10 +86,10 @@ class Inputs:
             return {id: (id, [message_input(event)]) for id, event in sessions.events(*scope, ids).items()}
         found, kept = {}, {}
         for file in files.documents(*scope, list(ids)):
-            key = (vector_set.collection, file.id, file.sha256, file.given, file.parser)
+            key = (vector_set.collection, file.id, file.version, file.given)
             if (texts := self._kept.get(key)) is None and file.signature != GENERATED:
-                title = " ".join(files.fields(*scope, [file.id])[file.id].get("title", ()))
-                texts = passage_inputs(files.bodies(*scope, [file])[file.id], title)
+                title = " ".join(contents.fields(*scope, [file.id])[file.id].get("title", ()))
+                texts = passage_inputs(contents.bodies(*scope, [file])[file.id], title)
             kept[key] = texts = texts or []
             found[file.id] = (file.modify_time, texts)
         self._kept = kept

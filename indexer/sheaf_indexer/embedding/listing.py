@@ -15,6 +15,7 @@ from sheaf_indexer.inference.catalog import NONE
 from sheaf_indexer.store import (
     change_log,
     collections,
+    contents,
     embedding_model,
     files,
     sessions,
@@ -88,7 +89,7 @@ def unlisted(transaction: Transaction, vector_set: VectorSet) -> int:
     )
     if vector_set.kind == EntryKind.EVENTS:
         return len(sessions.rows_by_ids(transaction, vector_set.collection, [id for _, id in changes]))
-    return files.passage_count(transaction, vector_set.collection, [id for _, id in changes])
+    return contents.passage_count(transaction, vector_set.collection, [id for _, id in changes])
 
 
 def _delete_some(database: Database, read: VectorSet) -> None:

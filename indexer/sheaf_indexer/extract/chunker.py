@@ -1,7 +1,7 @@
 """Groups a document's blocks into the passages that are indexed, and records where each stands.
 
 It also numbers the document's structures. A structure is a run of blocks that are read together: a list or code with
-its lead-in, or a table. A long one spans passages, and its number is how they find each other again.
+its lead-in, a table, or a definition. A long one spans passages, which find each other again by its number.
 """
 
 from __future__ import annotations
@@ -21,8 +21,9 @@ from sheaf_indexer.model.passage_table import HIDDEN, PassageTable, block_code
 _TARGET_CHARS = 700
 _MIN_CHARS = 200
 _MAX_CHARS = 1000
+_OPENING = (Kind.TABLE_HEADER, Kind.FENCE, Kind.SIGNATURE)
 _CLOSING = (Kind.FENCE, Kind.CODE)
-_ONE_STRUCTURE = (*sentences.LIST_KINDS, Kind.TABLE_HEADER, Kind.ROWS, Kind.CODE)
+_ONE_STRUCTURE = (*sentences.LIST_KINDS, Kind.TABLE_HEADER, Kind.ROWS, Kind.CODE, *sentences.DEFINITION_KINDS)
 
 
 def chunk(header: str, blocks: list[Block]) -> PassageTable:
@@ -58,7 +59,8 @@ def chunk(header: str, blocks: list[Block]) -> PassageTable:
 def _structures(blocks: list[Block]) -> list[int]:
     """For each block, the number of its structure's first block plus one, or 0 if it is in none."""
     numbers = [0] * len(blocks)
-    for last, number in pairwise(number for number, block in enumerate(blocks) if block.kind != Kind.NOISE):
+    shown = (number for number, block in enumerate(blocks) if block.kind not in (Kind.NOISE, Kind.PAGE))
+    for last, number in pairwise(shown):
         before, block = blocks[last], blocks[number]
         announced = before.kind == Kind.PROSE and sentences.announces(before.text)
         if (block.attached or announced) and block.kind != Kind.HEADING:
@@ -76,8 +78,8 @@ def _passage_starts(blocks: list[Block], structures: list[int]) -> Iterator[int]
         if block.level:
             full = has_text or (size >= _MIN_CHARS and previous == Kind.HEADING)
         else:
-            # A lead-in, a header or a fence says nothing without what is beside it.
-            held = structures[number] == number > 0 or previous in (Kind.TABLE_HEADER, Kind.FENCE)
+            # A lead-in, a header, a fence or a signature says nothing without what is beside it.
+            held = structures[number] == number > 0 or previous in _OPENING
             held = (held and structures[number] == structures[number - 1]) or (
                 block.kind,
                 previous,
@@ -87,7 +89,7 @@ def _passage_starts(blocks: list[Block], structures: list[int]) -> Iterator[int]
             yield number
             size, has_text = 0, False
         size, previous = size + len(block.text), block.kind
-        has_text |= not block.level and block.kind != Kind.FIELD
+        has_text |= block.kind not in (Kind.HEADING, Kind.FIELD)
 
 
 def _pieces(block: Block) -> Iterator[Block]:

@@ -52,15 +52,21 @@ _DEFINITION = re.compile(rb"^ {0,3}\[([^\[\]\n]{1,200})\]:[ \t]*<?([^\s<>]+)", r
 def extract_markdown(text: str) -> Structure:
     front = read_front_matter(text)
     header, body = text[: front.length], text[front.length :]
-    if len(body) > _MAX_MARKS and sum(map(body.count, "[]>*_|`<\n")) > _MAX_MARKS:
-        structure = extract_prose(body)
-        structure.warning = f"over {_MAX_MARKS:,} Markdown marks and lines, so read as plain text"
-    else:
-        structure = _MarkdownReader(body, line_ends(header) + 1).read()
-        if len(structure.links) >= MAX_LINKS:
-            structure.warning = f"only the first {MAX_LINKS:,} links are followed"
+    structure = read_markdown(body, line_ends(header) + 1, _OPTIONS, body)
     structure.blocks = mark_comments(structure.blocks)
     structure.front_matter, structure.links = front, [*_property_links(header), *structure.links]
+    return structure
+
+
+def read_markdown(body: str, first_line: int, options: pyromark.Options, masked: str) -> Structure:
+    """`masked` is what the parser reads: `body`, with any bytes that it need not see turned into spaces."""
+    if len(masked) > _MAX_MARKS and sum(map(masked.count, "[]>*_|`<\n")) > _MAX_MARKS:
+        structure = extract_prose(body)
+        structure.warning = f"over {_MAX_MARKS:,} Markdown marks and lines, so read as plain text"
+        return structure
+    structure = _MarkdownReader(body, first_line, masked).read(options)
+    if len(structure.links) >= MAX_LINKS:
+        structure.warning = f"only the first {MAX_LINKS:,} links are followed"
     return structure
 
 
@@ -76,10 +82,11 @@ def _property_links(front_matter: str) -> list[Hyperlink]:
 
 
 class _MarkdownReader:
-    def __init__(self, body: str, first_line: int) -> None:
+    def __init__(self, body: str, first_line: int, masked: str) -> None:
         self._source = body.encode()
+        data = self._source if masked is body else masked.encode()
         # The parser does not end every construct at a lone CR. An LF in its place keeps the offsets.
-        self._data = _LONE_CR.sub(b"\n", self._source) if "\r" in body else self._source
+        self._data = _LONE_CR.sub(b"\n", data) if "\r" in body else data
         self._found = Structure([])
         self._cuts: list[tuple[int, Block]] = []
         self._lists: list[Kind] = []
@@ -90,12 +97,12 @@ class _MarkdownReader:
         self._counted = (0, first_line)
         self._id_offsets: set[int] = set()
 
-    def read(self) -> Structure:
+    def read(self, options: pyromark.Options) -> Structure:
         found, targets = self._found, self._found.targets
         in_code = in_link = in_image = False
         heading: list[str] | None = None
         alt_texts: list[int] = []
-        events: Iterable[tuple[Any, Any]] = pyromark.events_with_range(self._data.decode(), options=_OPTIONS)
+        events: Iterable[tuple[Any, Any]] = pyromark.events_with_range(self._data.decode(), options=options)
         for event, span in events:
             if type(event) is str:
                 if event == "Rule":

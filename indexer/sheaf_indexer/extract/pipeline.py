@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -16,9 +17,10 @@ from sheaf.text.strings import char_count, fold, shortened
 from sheaf_indexer.extract.chunker import chunk
 from sheaf_indexer.extract.front_matter import FrontMatter, read_front_matter
 from sheaf_indexer.extract.noise import is_generated, mark_encoded
-from sheaf_indexer.extract.protocol import Structure
+from sheaf_indexer.extract.protocol import Block, Structure
 from sheaf_indexer.extract.registry import extractor_for
 from sheaf_indexer.extract.signature import signature
+from sheaf_indexer.model.converted import Converted
 from sheaf_indexer.model.document import (
     GENERATED,
     DocumentMetadata,
@@ -29,6 +31,8 @@ from sheaf_indexer.model.document import (
 _TITLE_CHARS = 120
 _SUMMARY_CHARS = 200
 _MAX_NAMES = 200
+# In a converted file, a later first-level heading is a chapter's.
+_OPENING_BLOCKS = 8
 
 
 def is_memory_note(content: bytes) -> bool:
@@ -38,14 +42,21 @@ def is_memory_note(content: bytes) -> bool:
         return False
 
 
-def parse(path: str, content: bytes, encoding: str = "", given: Mapping[str, str] | None = None) -> Parsed:
+def parse(
+    path: str,
+    content: bytes,
+    encoding: str = "",
+    given: Mapping[str, str] | None = None,
+    converted: Converted | None = None,
+) -> Parsed:
     """A stored document is parsed again with the `encoding` that it was read with, so its text stays the same.
 
-    `given` is the write's metadata.
+    `given` is the write's metadata. With `converted`, `content` is its text.
     """
+    encoding = "utf-8" if converted else encoding
     decoded = Decoded(decode_as(content, encoding), encoding) if encoding else decode(content)
     text = decoded.text
-    structure = extractor_for(path)(text)
+    structure = extractor_for(path, is_converted=bool(converted))(text)
     front = structure.front_matter
     if front.length + sum(len(block.text) for block in structure.blocks) != len(text):
         raise ValueError("the extractor's blocks do not join to the text, so no passage would be verbatim")
@@ -58,7 +69,7 @@ def parse(path: str, content: bytes, encoding: str = "", given: Mapping[str, str
     fields, targets = front.fields, structure.targets
     tags = _names(front, ("tags", "tag"), r"[,;，、\s]+")
     metadata = DocumentMetadata(
-        title=_title(path, fields, structure),
+        title=_title(path, fields, structure.blocks[: _OPENING_BLOCKS if converted else None]),
         tags=_distinct([*(tag.lstrip("#") for tag in tags), *structure.tags]),
         aliases=_distinct(_names(front, ("aliases", "alias"), ",")),
         summary=_summary(fields, structure),
@@ -66,11 +77,14 @@ def parse(path: str, content: bytes, encoding: str = "", given: Mapping[str, str
         words=sum(len(block.text.split()) for block in structure.blocks),
         encoding=decoded.encoding,
         noise_chars=sum(len(block.text) for block in structure.blocks if block.kind == Kind.NOISE),
+        original_encoding=converted.original_encoding if converted else None,
     )
     warnings = [("ENCODING", decoded.warning), ("FRONT_MATTER", front.warning), ("MARKUP", structure.warning)]
+    table = chunk(text[: front.length], structure.blocks)
+    starts = table.passages[:-1, 0].tolist() if structure.definitions else []
     return Parsed(
         metadata,
-        chunk(text[: front.length], structure.blocks),
+        table,
         Outline(
             structure.links,
             structure.headings,
@@ -79,13 +93,15 @@ def parse(path: str, content: bytes, encoding: str = "", given: Mapping[str, str
             sorted(set(targets.generated)),
         ),
         fields,
-        [(code, message) for code, message in warnings if message],
-        GENERATED if is_generated(path, text) else signature(text),
+        [(code, message) for code, message in warnings if message]
+        + (converted.warnings if converted else []),
+        GENERATED if not converted and is_generated(path, text) else signature(text),
+        sorted({(name, bisect_right(starts, offset) - 1) for name, offset in structure.definitions}),
     )
 
 
-def _title(path: str, fields: dict[str, list[str]], structure: Structure) -> str:
-    heading = next((block.heading for block in structure.blocks if block.level == 1), "")
+def _title(path: str, fields: dict[str, list[str]], blocks: list[Block]) -> str:
+    heading = next((block.heading for block in blocks if block.level == 1 and block.kind == Kind.HEADING), "")
     return shortened(" ".join(fields.get("title", [])) or heading or PurePosixPath(path).stem, _TITLE_CHARS)
 
 

@@ -5,12 +5,10 @@ from __future__ import annotations
 import re
 from itertools import pairwise
 
-from sheaf.text.sentences import Kind, row_ends
+from sheaf.text.sentences import Kind
 from sheaf_indexer.extract.protocol import Block, Structure
 
 _ITEM_MARK = re.compile(r"^[ \t]{0,12}(?:(\d\d?[.)]|[①-⑳])|[-*•])[ \t]+(?=\S)", re.MULTILINE)
-_LONGEST_PREAMBLE, _LONGEST_HEADER = 300, 1000
-_TWO_CELLS = re.compile(r"[^\s,;] *[,;\t][ ,;\t]*[^\s,;]")
 _PARAGRAPH_END = re.compile(r"(?:\r\n|\r(?!\n)|\n)(?:[ \t]*+(?:\r\n|\r|\n))++")
 
 
@@ -29,18 +27,6 @@ def extract_prose(text: str) -> Structure:
             item = paragraph.text[mark.start() : end]
             blocks.append(Block(item, Kind.STEP if mark[1] else Kind.ITEM, attached=bool(blocks)))
     return Structure(blocks)
-
-
-def extract_table(text: str) -> Structure:
-    """For CSV and its like. The first row with several cells names the columns: a title or `sep=;` may precede it."""
-    opening = text[: _LONGEST_PREAMBLE + _LONGEST_HEADER]
-    rows = [(start, end) for start, end in pairwise([0, *row_ends(opening)]) if opening[start:end].strip()]
-    headers = [row for row in rows if row[0] <= _LONGEST_PREAMBLE and _TWO_CELLS.search(opening, *row)]
-    start, end = next(iter(headers or rows), (0, 0))
-    if not 0 < end - start < _LONGEST_HEADER or end == len(opening) or not text[end:].strip():
-        return extract_lines(text)
-    table = [Block(text[start:end], Kind.TABLE_HEADER), Block(text[end:], Kind.ROWS, attached=True)]
-    return Structure([*extract_lines(text[:start]).blocks, *table])
 
 
 def extract_lines(text: str) -> Structure:

@@ -14,11 +14,26 @@ from sheaf_indexer.model.document import Hyperlink
 class Block(NamedTuple):
     text: str
     kind: Kind
-    # For a heading: 1 to 6, and its text without markup.
+    # For a heading: 1 to 6, and its text without markup. For the start of a definition: its depth and its name.
     level: int = 0
     heading: str = ""
     # Whether it goes on with the block before it, as an item does with its list and a list with its lead-in.
     attached: bool = False
+
+
+class Definition(NamedTuple):
+    """In source code. The offsets are in UTF-8."""
+
+    name: str
+    # Where its doc comment, its attributes, its signature and its body start.
+    start: int
+    code: int
+    signature: int
+    body: int
+    # 0 if it has none.
+    docstring_end: int
+    end: int
+    inner: list[Definition]
 
 
 @dataclass(slots=True)
@@ -31,6 +46,8 @@ class Structure:
     headings: list[str] = field(default_factory=list)
     targets: Targets = field(default_factory=Targets)
     tags: list[str] = field(default_factory=list)
+    # Each name that source code defines, and its offset in UTF-8.
+    definitions: list[tuple[str, int]] = field(default_factory=list)
     # Why some of the structure was not read.
     warning: str = ""
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from sheaf_indexer.index.entries import document_entry, event_entry, fingerprint
 from sheaf_indexer.index.protocol import ChangeFeed, Entry, EntryKey, Namespace
-from sheaf_indexer.store import change_log, collections, files, notes, sessions
+from sheaf_indexer.store import change_log, collections, contents, files, notes, sessions
 from sheaf_indexer.store.collections import Collection, EntryKind
 from sheaf_indexer.store.sql.protocol import Database, Transaction
 
@@ -34,7 +34,7 @@ class _BaseFeed:
 
 
 def _fingerprint(file: files.File) -> bytes:
-    return fingerprint(file.path, file.sha256, file.given)
+    return fingerprint(file.path, file.sha256, file.given, file.convert)
 
 
 class _DocumentFeed(_BaseFeed):
@@ -51,7 +51,7 @@ class _DocumentFeed(_BaseFeed):
         for start in range(0, len(entry_keys), _DOCUMENTS_AT_ONCE):
             ids = [entry_key.id for entry_key in entry_keys[start : start + _DOCUMENTS_AT_ONCE]]
             documents = files.documents(*scope, ids)
-            bodies, fields = files.bodies(*scope, documents), files.fields(*scope, ids)
+            bodies, fields = contents.bodies(*scope, documents), contents.fields(*scope, ids)
             for file in documents:
                 yield document_entry(
                     file.path, _fingerprint(file), file.metadata, fields[file.id], bodies[file.id]

@@ -35,8 +35,8 @@ def event_entry(id: int, session: int, event: v1.Event) -> Entry:
     )
 
 
-def fingerprint(path: str, sha256: bytes, given: bytes) -> bytes:
-    return sha256 + given + path.encode()
+def fingerprint(path: str, sha256: bytes, given: bytes, convert: bool) -> bytes:
+    return sha256 + bytes([convert]) + given + path.encode()
 
 
 def document_entry(

@@ -6,11 +6,6 @@ The work is pure Python. In this process it would use one core, and keep every r
 from __future__ import annotations
 
 import json
-import os
-import pickle
-import signal
-import subprocess
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -21,6 +16,8 @@ from sheaf.errors import SheafError
 from sheaf_indexer.extract.pipeline import parse
 from sheaf_indexer.index.entries import document_entry, fingerprint
 from sheaf_indexer.index.protocol import Entry
+from sheaf_indexer.ingest.workers import WorkerError, Workers, serve
+from sheaf_indexer.model.converted import Converted
 from sheaf_indexer.model.document import Parsed, body_of
 
 Prebuilder = Callable[[Sequence[Entry]], object]
@@ -29,17 +26,18 @@ Prebuilder = Callable[[Sequence[Entry]], object]
 _WORKER_BYTES = 400 << 10
 # From this size on, this process prepares one batch at a time, and none while it serves several collections.
 _QUICK_BYTES = 32 << 10
-_IDLE_SECONDS = 3.0
 
 
 class RawDocument(NamedTuple):
     path: str
+    # The file's bytes, or the text that it was converted to.
     content: bytes
+    # The rest is as in `Write`.
     sha256: bytes
-    # As in `File`.
     given: bytes = b""
-    # Set for a stored document, which keeps the encoding that it was read with.
+    convert: bool = False
     encoding: str = ""
+    converted: Converted | None = None
 
 
 class ParsedBatch(NamedTuple):
@@ -49,7 +47,7 @@ class ParsedBatch(NamedTuple):
 
 def parse_or_refuse(raw: RawDocument) -> Parsed | SheafError:
     try:
-        return parse(raw.path, raw.content, raw.encoding, json.loads(raw.given or b"{}"))
+        return parse(raw.path, raw.content, raw.encoding, json.loads(raw.given or b"{}"), raw.converted)
     except SheafError as error:
         return error
 
@@ -60,7 +58,7 @@ def prepare(documents: Sequence[RawDocument], prebuild: Prebuilder) -> ParsedBat
     entries = {
         raw.path: document_entry(
             raw.path,
-            fingerprint(raw.path, raw.sha256, raw.given),
+            fingerprint(raw.path, raw.sha256, raw.given, raw.convert),
             found.metadata,
             found.fields,
             body_of(raw.content, found.metadata.encoding, found.passage_table),
@@ -72,12 +70,8 @@ def prepare(documents: Sequence[RawDocument], prebuild: Prebuilder) -> ParsedBat
 
 
 class ParsePool:
-    """A worker ends when its pipe closes, so none outlives this process, and an idle one frees its memory."""
-
     def __init__(self, count: int) -> None:
-        self._slots = threading.Semaphore(count)
-        self._lock, self._here = threading.Lock(), threading.Lock()
-        self._idle: dict[subprocess.Popen[bytes], threading.Timer] = {}
+        self._workers, self._here = Workers(__name__, count), threading.Lock()
 
     def prepare(self, documents: Sequence[RawDocument], prebuild: Prebuilder) -> ParsedBatch:
         size = sum(len(raw.content) for raw in documents)
@@ -85,55 +79,15 @@ class ParsePool:
             return prepare(documents, prebuild)
         if size >= _WORKER_BYTES or self._here.locked() or is_contended():
             # Whatever went wrong with a worker, the same work can be done here.
-            with self._slots, suppress(OSError, EOFError, pickle.UnpicklingError):
-                return self._in_a_worker(documents, prebuild)
+            with suppress(WorkerError):
+                prepared: ParsedBatch = self._workers.run(documents, prebuild)
+                return prepared
         with self._here:
             return prepare(documents, prebuild)
 
     def close(self) -> None:
-        for worker in list(self._idle):
-            self._retire(worker)
-
-    def _in_a_worker(self, documents: Sequence[RawDocument], prebuild: Prebuilder) -> ParsedBatch:
-        with self._lock:
-            worker, timer = self._idle.popitem() if self._idle else (None, None)
-        if timer:
-            timer.cancel()
-        command = [sys.executable, "-P", "-c", f"from {__name__} import work; work()"]
-        worker = worker or subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-        )
-        assert worker.stdin and worker.stdout
-        try:
-            pickle.dump((documents, prebuild), worker.stdin, pickle.HIGHEST_PROTOCOL)
-            worker.stdin.flush()
-            prepared: ParsedBatch = pickle.load(worker.stdout)
-        except BaseException:
-            _end(worker)
-            raise
-        timer = threading.Timer(_IDLE_SECONDS, self._retire, [worker])
-        timer.daemon = True
-        with self._lock:
-            self._idle[worker] = timer
-        timer.start()
-        return prepared
-
-    def _retire(self, worker: subprocess.Popen[bytes]) -> None:
-        with self._lock:
-            timer = self._idle.pop(worker, None)
-        if timer:
-            timer.cancel()
-            _end(worker)
-
-
-def _end(worker: subprocess.Popen[bytes]) -> None:
-    with suppress(OSError), worker:
-        worker.kill()
+        self._workers.close()
 
 
 def work() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.nice(10)  # reads come first
-    while True:
-        pickle.dump(prepare(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
-        sys.stdout.buffer.flush()
+    serve(prepare)

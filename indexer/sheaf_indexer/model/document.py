@@ -12,8 +12,8 @@ from sheaf.text.encoding import decode_as
 from sheaf.text.strings import to_json
 from sheaf_indexer.model.passage_table import PassageTable
 
-# Raised whenever any file's parse changes, so that stored parses are redone.
-PARSER_VERSION = 4
+# Raised whenever any file's conversion or parse changes, so that stored ones are redone.
+PARSER_VERSION = 5
 MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx", ".mdown", ".mkd")
 SIGNATURE_BYTES = 32
 GENERATED = b"generated"
@@ -37,6 +37,8 @@ class DocumentMetadata(NamedTuple):
     encoding: str
     # Of `chars`, those of comments and encoded data.
     noise_chars: int = 0
+    # None unless it was converted. Empty if the original is not text.
+    original_encoding: str | None = None
 
     def to_bytes(self) -> bytes:
         return to_json(self).encode()
@@ -75,6 +77,8 @@ class Parsed:
     warnings: list[tuple[str, str]]
     # For finding near-duplicates. `GENERATED` in its place for a file that a program wrote.
     signature: bytes
+    # Each name by which a definition may be asked for, and the passage in which it starts.
+    definitions: Sequence[tuple[str, int]] = ()
 
 
 def is_markdown(path: str) -> bool:

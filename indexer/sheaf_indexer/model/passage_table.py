@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 from sheaf.text.sentences import Kind
 from sheaf.text.strings import to_json
 
-HIDDEN = (Kind.FRONT_MATTER, Kind.NOISE)
+HIDDEN = (Kind.FRONT_MATTER, Kind.NOISE, Kind.PAGE)
 _HEADER = struct.Struct("<II")
 HEADER_BYTES = _HEADER.size
 _KIND_BITS = 8
+# How far into a definition its signature is looked for.
+_DOC_BLOCKS = 50
 
 
 def block_code(kind: Kind, structure: int) -> int:
@@ -50,9 +52,8 @@ class PassageTable:
             yield text
 
     def shown_before(self) -> NDArray[np.int64]:
-        """For each row of `passages`, how much text before it is neither front matter nor noise."""
-        lengths, codes = self.blocks.T
-        shown = lengths * (codes & (1 << _KIND_BITS) - 1 < Kind.FIELD)
+        """For each row of `passages`, how much text before it is neither front matter nor hidden."""
+        shown = self.blocks[:, 0] * ~np.isin(self._kinds(), (Kind.FIELD, *HIDDEN))
         return np.append(0, shown.cumsum())[self.passages[:, 3]]
 
     def crossing(self, number: int) -> set[int]:
@@ -77,12 +78,21 @@ class PassageTable:
     def passage_of(self, block: int) -> int:
         return int(self.passages[:-1, 3].searchsorted(block, "right")) - 1
 
-    def header_above(self, number: int) -> int:
-        """The passage with the header of the table that this one starts in. Otherwise this one."""
-        kinds = self.blocks[: self.passages[number, 3] + 1, 1] & (1 << _KIND_BITS) - 1
-        if kinds[-1] != Kind.ROWS or not len(headers := np.flatnonzero(kinds == Kind.TABLE_HEADER)):
-            return number
-        return self.passage_of(headers[-1])
+    def head_of(self, number: int, structure: int) -> int:
+        """The passage with the header of the table that this one starts in, or its definition's signature."""
+        first = structure - 1
+        if len(signatures := np.flatnonzero(self._kinds(first, first + _DOC_BLOCKS) == Kind.SIGNATURE)):
+            return self.passage_of(first + signatures[0])
+        headers = np.flatnonzero(self._kinds(first, self.passages.item(number, 3) + 1) == Kind.TABLE_HEADER)
+        return self.passage_of(first + headers[-1]) if len(headers) else number
+
+    def page_starts(self) -> list[int]:
+        """The block that starts each page. A document that has pages opens with one."""
+        has_pages = len(self.blocks) and self.blocks.item(0, 1) & (1 << _KIND_BITS) - 1 == Kind.PAGE
+        return np.flatnonzero(self._kinds() == Kind.PAGE).tolist() if has_pages else []
+
+    def _kinds(self, first: int = 0, end: int | None = None) -> NDArray[np.int32]:
+        return self.blocks[first:end, 1] & (1 << _KIND_BITS) - 1
 
     def to_bytes(self) -> bytes:
         header = _HEADER.pack(len(self.passages), len(self.blocks))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from sheaf.batches import batched_by_size
 from sheaf.internal import v1 as internal
+from sheaf_indexer import extras
 from sheaf_indexer.browse.collections import known_files
 from sheaf_indexer.engine import Engine
 from sheaf_indexer.ingest.collections import bind_folder
@@ -20,6 +21,7 @@ class MirrorServicer:
 
     def OpenMirror(self, request: internal.OpenMirrorRequest) -> Iterator[internal.OpenMirrorResponse]:
         collection = bind_folder(self._engine, request.collection, request.folder, replace=request.replace)
+        yield internal.OpenMirrorResponse(missing_extras=extras.missing())
         for files in batched_by_size(known_files(self._engine.database, collection), _FILES_A_REPLY):
             yield internal.OpenMirrorResponse(files=files)
 

@@ -124,12 +124,13 @@ def _evidence(
             if linked and len(chosen) == len(files)
             else [],
             backlinks_count=linked,
-            generated=file.signature == GENERATED,
+            generated=file.signature == GENERATED and not (ranking and ranking.code.asks_for_generated),
         )
         body = snapshot.bodies([file])[file.id]
         signals = {"hop_score": lifts.get(file.id)}
         if ranking:
             signals["nearness"] = ranking.neighbours.nearness.get(file.id)
+            signals["defines"] = ranking.code.defines.get(file.id)
             signals["rerank_score"] = ranking.rerank_scores.get(file.id)
         _add_excerpts(document, body, numbers, some, {name: s for name, s in signals.items() if s}, per_doc)
         if ranking and file.id in lifts:

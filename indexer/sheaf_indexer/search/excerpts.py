@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, groupby, pairwise, repeat
 
 from sheaf.internal.v1 import Excerpt
-from sheaf.text.sentences import Kind
+from sheaf.text.sentences import DEFINITION_KINDS, Kind
 from sheaf.text.strings import char_count, line_ends, shortened
 from sheaf_indexer.model.document import Body
 from sheaf_indexer.model.passage_table import HIDDEN, PassageTable, kinds_of, structures_of
@@ -18,7 +19,7 @@ _SHOWN_AS: dict[int, str] = {Kind.FIELD: "fields"} | dict.fromkeys(HIDDEN, "")
 def with_structures(table: PassageTable, numbers: Sequence[int], chars: int) -> tuple[list[int], list[int]]:
     """Adds the passages that the chosen ones cannot be read without. Also gives the structures that stay cut.
 
-    A structure of up to `chars` comes whole. Of a longer one comes its start, with any table's header.
+    A structure of up to `chars` comes whole. Of a longer one comes its start, with any table's header or signature.
     """
     wanted, spans = set(numbers), {}
     for number in numbers:
@@ -26,7 +27,7 @@ def with_structures(table: PassageTable, numbers: Sequence[int], chars: int) -> 
             if structure not in spans:
                 spans[structure] = table.span_of(structure)
             passages, length = spans[structure]
-            wanted.update(passages if length <= chars else (passages[0], table.header_above(number)))
+            wanted.update(passages if length <= chars else (passages[0], table.head_of(number, structure)))
     # A passage that came along may end in another structure.
     for number in wanted.difference(numbers):
         spans |= {other: table.span_of(other) for other in table.crossing(number) if other not in spans}
@@ -38,16 +39,12 @@ def with_structures(table: PassageTable, numbers: Sequence[int], chars: int) -> 
 def excerpts(body: Body, numbers: Iterable[int], title: str = "") -> Iterator[tuple[int, Excerpt]]:
     """Each with the number of its passage. `numbers` rise."""
     table, ordinal, next_block = body.passage_table, -2, -1
+    page_starts = table.page_starts()
     for number in numbers:
         _, offset, line, block, heading = table.passages[number].tolist()
         text, lengths, codes = _blocks_of(body, number)
         kinds = kinds_of(codes)
-        own, *above = [*table.trail(heading)] or [""]
-        section = (
-            shortened(" > ".join(h for h in reversed(above) if h and h != title), _SECTION_CHARS)
-            if above
-            else ""
-        )
+        own, section = _place([*table.trail(heading)], kinds, title)
         first = position = 0
         for shown, group in groupby(map(_SHOWN_AS.get, kinds, repeat("body"))):
             end = first + len(list(group))
@@ -59,6 +56,7 @@ def excerpts(body: Body, numbers: Iterable[int], title: str = "") -> Iterator[tu
                     text=piece,
                     start_offset=offset,
                     start_line=line,
+                    page=bisect_right(page_starts, block + first),
                     block_lengths=lengths[first:end],
                     block_kinds=kinds[first:end],
                     block_structures=structures_of(codes[first:end]),
@@ -69,6 +67,16 @@ def excerpts(body: Body, numbers: Iterable[int], title: str = "") -> Iterator[tu
             if end < len(kinds):
                 offset, line = offset + char_count(piece), line + line_ends(piece)
             first, position = end, position + len(piece)
+
+
+def _place(trail: list[str], kinds: list[int], title: str) -> tuple[str, str]:
+    """The heading and the section, from the names above a passage, innermost first."""
+    if not trail:
+        return "", ""
+    if kinds and (kinds[0] in DEFINITION_KINDS or kinds[-1] in DEFINITION_KINDS):
+        return "", shortened(".".join(filter(None, reversed(trail))), _SECTION_CHARS)
+    above = [heading for heading in trail[:0:-1] if heading and heading != title]
+    return trail[0], shortened(" > ".join(above), _SECTION_CHARS) if above else ""
 
 
 def text_of(body: Body, number: int) -> str:

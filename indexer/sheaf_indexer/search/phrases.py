@@ -11,7 +11,7 @@ from sheaf.text.query import certain_terms, phrases_in
 from sheaf_indexer.engine import Snapshot
 from sheaf_indexer.index.protocol import Ids
 from sheaf_indexer.model.filter import FacetFilter
-from sheaf_indexer.store import files
+from sheaf_indexer.store import contents
 from sheaf_indexer.store.collections import EntryKind
 
 _PHRASE_SECONDS = 600
@@ -29,7 +29,7 @@ def with_phrases(snapshot: Snapshot, phrases: tuple[str, ...], facet_filter: Fac
     found = []
     for start in range(0, len(candidates), _DOCUMENTS_AT_ONCE):
         documents = snapshot.documents(candidates[start : start + _DOCUMENTS_AT_ONCE])
-        for id, body in with_checkpoints(files.bodies(*snapshot.scope, documents).items()):
+        for id, body in with_checkpoints(contents.bodies(*snapshot.scope, documents).items()):
             if phrases_in(body.utf8.decode(), phrases) == len(phrases):
                 found.append(id)
     ids = np.array(found, "<i8")

@@ -26,6 +26,7 @@ from sheaf_indexer.search.dense import Neighbours
 from sheaf_indexer.search.phrases import with_phrases
 from sheaf_indexer.search.reranking.cross_encoder import reranked
 from sheaf_indexer.search.reranking.ranking import Ranking
+from sheaf_indexer.search.reranking.source_code import code_signals
 from sheaf_indexer.search.rewriting.follow_up import leans_on_history
 from sheaf_indexer.search.rewriting.rewriter import rewritten
 from sheaf_indexer.store import embedding_model, files, vector_sets
@@ -74,7 +75,9 @@ class Retriever:
         elif facet_filter:
             entries = partial(files.ids_in_path_order, *snapshot.scope, facet_filter)
         near = self.neighbours(EntryKind.DOCUMENTS, text, history, query, entries)
-        ranking = Ranking(snapshot, query, facet_filter, words, near)
+        ranking = Ranking(
+            snapshot, query, facet_filter, words, near, code_signals(snapshot, text, query, words)
+        )
         if not self._reranker or self.degraded:
             return ranking
         question = dense.query_texts(text, history if history and leans_on_history(text, query) else ())[-1]

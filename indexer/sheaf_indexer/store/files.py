@@ -12,12 +12,9 @@ from unicodedata import normalize
 
 from sheaf.errors import Reason, SheafError, quoted
 from sheaf.text.strings import to_json
-from sheaf_indexer.model.document import PARSER_VERSION, Body, DocumentMetadata, Outline, Parsed, body_of
-from sheaf_indexer.model.filter import FacetFilter, document_facets, path_test
-from sheaf_indexer.model.mentions import titles_of
-from sheaf_indexer.model.passage_table import HEADER_BYTES, PassageTable
-from sheaf_indexer.store import vectors
-from sheaf_indexer.store.collections import EntryKind
+from sheaf_indexer.model.document import PARSER_VERSION, DocumentMetadata
+from sheaf_indexer.model.filter import FacetFilter, path_test
+from sheaf_indexer.model.source_files import Role
 from sheaf_indexer.store.sql.protocol import Row, Transaction, run_in
 
 
@@ -43,6 +40,16 @@ class File:
     # The `metadata` of its write as JSON, or empty.
     given: bytes = b""
     signature: bytes = b""
+    # Whether its write asked for text formats to be converted.
+    convert: bool = False
+    # The extra that would have read it better, had it been installed.
+    lacks: str = ""
+    role: int = Role.SOURCE
+
+    @property
+    def version(self) -> tuple[bytes, int, bool, str]:
+        """Changes whenever its text or its passages may."""
+        return self.sha256, self.parser, self.convert, self.lacks
 
     @property
     def metadata(self) -> DocumentMetadata:
@@ -57,7 +64,10 @@ class File:
         self.stored_warnings = to_json(warnings).encode() if warnings else b""
 
 
-_COLUMNS = "id, path, state, stamp, modify_time, sha256, head, warnings, parser, given, signature"
+_COLUMNS = (
+    "id, path, state, stamp, modify_time, sha256, head, warnings, parser, given, signature, "
+    "converts, lacks, role"
+)
 _SELECT = f"SELECT {_COLUMNS} FROM files WHERE collection = ?"
 _FIRST_PAGE, _LARGEST_PAGE = 128, 8192
 _GONE_BEFORE = f"FROM files WHERE collection = ? AND state = {State.GONE:d} AND modify_time < ?"
@@ -67,6 +77,7 @@ def _from_row(row: Row) -> File:
     file = File(row[0], row[1].decode(), row[2], row[3].decode(), *row[4:9])
     # These are null in a row from format 2.
     file.given, file.signature = row[9] or b"", row[10] or b""
+    file.convert, file.lacks, file.role = bool(row[11]), row[12], row[13]
     return file
 
 
@@ -101,22 +112,29 @@ def present(transaction: Transaction, collection: int) -> list[File]:
     return [_from_row(row) for row in rows]
 
 
-def stamps(transaction: Transaction, collection: int) -> Iterator[tuple[str, str, str]]:
+def stamps(transaction: Transaction, collection: int, extras: list[str]) -> Iterator[tuple[str, str, str]]:
     """Each present file's path and stamp, and why it was skipped if it was."""
-    sql = "SELECT path, stamp, state, warnings, parser FROM files WHERE collection = ? AND state < ?"
-    for path, stamp, state, warnings, parser in transaction.run(sql, collection, int(State.GONE)):
+    sql = "SELECT path, stamp, state, warnings, parser, lacks FROM files WHERE collection = ? AND state < ?"
+    for path, stamp, state, warnings, parser, lacks in transaction.run(sql, collection, int(State.GONE)):
         skipped = ": ".join(json.loads(warnings)[0]) if state == State.SKIPPED else ""
-        # No file has this stamp, so what an older parser refused is sent again.
-        yield path.decode(), "?" if skipped and parser < PARSER_VERSION else stamp.decode(), skipped
+        # No file has this stamp, so what could now be read better is sent again.
+        is_outdated = stamp and ((skipped and parser < PARSER_VERSION) or lacks in extras)
+        yield path.decode(), "?" if is_outdated else stamp.decode(), skipped
 
 
-def parsed_before(transaction: Transaction, version: int, limit: int) -> list[tuple[int, int, int]]:
-    """The collection, the id and the size of some documents that an older parser read."""
-    return transaction.run(
+def outdated(
+    transaction: Transaction, version: int, extras: list[str], limit: int
+) -> list[tuple[int, int, int]]:
+    """The collection, the id and the size of some documents that an older parser read, or one without an extra."""
+    sql = (
         "SELECT collection, id, (SELECT length(content) FROM contents WHERE collection = files.collection"
-        f" AND file = id) FROM files WHERE state = {State.DOCUMENT:d} AND parser < ? ORDER BY parser LIMIT ?",
-        *(version, limit),
+        " AND file = id) + (SELECT COALESCE(MAX(start), 0) FROM originals WHERE collection = files.collection"
+        f" AND file = id) FROM files WHERE state = {State.DOCUMENT:d} AND"
     )
+    rows = transaction.run(f"{sql} parser < ? ORDER BY parser LIMIT ?", version, limit)
+    for extra in extras:
+        rows = rows or transaction.run(f"{sql} lacks > '' AND lacks = ? LIMIT ?", extra, limit)
+    return rows
 
 
 def any_gone(transaction: Transaction, collection: int, before: int) -> bool:
@@ -220,106 +238,28 @@ def path_of(transaction: Transaction, collection: int, id: int) -> bytes:
     )
 
 
-def bodies(transaction: Transaction, collection: int, wanted: Iterable[File]) -> dict[int, Body]:
-    encodings = {file.id: file.metadata.encoding for file in wanted}
-    sql = "SELECT file, layout, content FROM contents WHERE collection = ? AND file IN (...)"
-    rows = run_in(transaction, sql, collection, among=encodings)
-    return {
-        id: body_of(data, encodings[id], PassageTable.from_bytes(passage_table))
-        for id, passage_table, data in rows
-    }
-
-
-def passage_count(transaction: Transaction, collection: int, ids: Iterable[int]) -> int:
-    sql = f"SELECT substr(layout, 1, {HEADER_BYTES}) FROM contents WHERE collection = ? AND file IN (...)"
-    return sum(
-        PassageTable.length_of(header) for (header,) in run_in(transaction, sql, collection, among=ids)
-    )
-
-
-def stored_parse(transaction: Transaction, collection: int, id: int) -> tuple[bytes, tuple[bytes, ...]]:
-    """A document's original bytes, and what `parse_as_stored` gave for them."""
-    ((content, *parse),) = transaction.run(
-        "SELECT content, layout, outline, fields FROM contents JOIN outlines USING (collection, file)"
-        " WHERE collection = ? AND file = ?",
-        *(collection, id),
-    )
-    return content, tuple(parse)
-
-
-def parse_as_stored(parsed: Parsed) -> tuple[bytes, ...]:
-    return parsed.passage_table.to_bytes(), parsed.outline.to_bytes(), to_json(parsed.fields).encode()
-
-
 def signatures(transaction: Transaction, collection: int, ids: Iterable[int]) -> dict[int, bytes]:
     sql = "SELECT id, signature FROM files WHERE collection = ? AND signature IS NOT NULL AND id IN (...)"
     return dict(run_in(transaction, sql, collection, among=ids))
 
 
-def titled(transaction: Transaction, collection: int, titles: Iterable[str]) -> dict[str, int]:
-    """The document that has each of the titles. One that several have names none of them."""
-    sql = (
-        "SELECT title, MIN(file) FROM titles WHERE collection = ? AND title IN (...)"
-        " GROUP BY title HAVING COUNT(*) = 1"
-    )
-    rows = run_in(transaction, sql, collection, among=[title.encode() for title in titles])
-    return {title.decode(): id for title, id in rows}
-
-
-def outline(transaction: Transaction, collection: int, id: int) -> Outline:
-    rows = transaction.run("SELECT outline FROM outlines WHERE collection = ? AND file = ?", collection, id)
-    return Outline.from_bytes(rows[0][0])
-
-
-def fields(transaction: Transaction, collection: int, ids: Iterable[int]) -> dict[int, dict[str, list[str]]]:
-    sql = "SELECT file, fields FROM outlines WHERE collection = ? AND file IN (...)"
-    return {id: json.loads(data) for id, data in run_in(transaction, sql, collection, among=ids)}
+def roles(transaction: Transaction, collection: int) -> list[tuple[int, int]]:
+    """The role and the id of each document that has one."""
+    sql = f"SELECT role, id FROM files WHERE collection = ? AND state = {State.DOCUMENT:d} AND role > 0"
+    return transaction.run(sql, collection)
 
 
 def save(transaction: Transaction, collection: int, changed: Iterable[File]) -> None:
+    updated = ", ".join(f"{column} = excluded.{column}" for column in _COLUMNS.split(", ")[2:])
     transaction.run_many(
-        "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (collection, id) DO UPDATE SET"
-        " state = excluded.state, stamp = excluded.stamp, modify_time = excluded.modify_time,"
-        " sha256 = excluded.sha256, head = excluded.head, warnings = excluded.warnings, parser = excluded.parser,"
-        " given = excluded.given, signature = excluded.signature",
+        f"INSERT INTO files VALUES (?{', ?' * 15}) ON CONFLICT (collection, id) DO UPDATE SET {updated}",
         [
             (
                 *(collection, file.id, file.path.encode(), normalize("NFC", file.path).encode()),
                 *(int(file.state), file.stamp.encode(), file.modify_time),
-                *(
-                    file.sha256,
-                    file.stored_metadata,
-                    file.stored_warnings,
-                    file.parser,
-                    file.given,
-                    file.signature,
-                ),
+                *(file.sha256, file.stored_metadata, file.stored_warnings, file.parser, file.given),
+                *(file.signature, int(file.convert), file.lacks, int(file.role)),
             )
             for file in changed
         ],
     )
-
-
-def replace_contents(
-    transaction: Transaction, collection: int, changed: list[tuple[File, bytes, Parsed | None]]
-) -> None:
-    """Replaces all that is kept of each file beside its row. One that is no document has no parse."""
-    vectors.remove(transaction, collection, EntryKind.DOCUMENTS, [file.id for file, _, _ in changed])
-    for table in ("contents", "outlines", "facets", "titles"):
-        sql = f"DELETE FROM {table} WHERE collection = ? AND file = ?"
-        transaction.run_many(sql, [(collection, file.id) for file, _, _ in changed])
-    contents, outline_rows, facets, titles = [], [], [], []
-    for file, data, parsed in changed:
-        key = (collection, file.id)
-        if parsed:
-            passage_table, *outlined = parse_as_stored(parsed)
-            contents.append((*key, passage_table, data))
-            outline_rows.append((*key, *outlined))
-            titles += [(*key, title.encode()) for title in titles_of(file.path, parsed.metadata)]
-        if file.state != State.GONE:
-            tags, values = (parsed.metadata.tags, parsed.fields) if parsed else ([], {})
-            facets += [(*key, facet) for facet in document_facets(file.path, tags, values)]
-    transaction.run_many("INSERT INTO contents VALUES (?, ?, ?, ?)", contents)
-    transaction.run_many("INSERT INTO outlines VALUES (?, ?, ?, ?)", outline_rows)
-    transaction.run_many("INSERT INTO facets VALUES (?, ?, ?)", facets)
-    transaction.run_many("INSERT INTO titles VALUES (?, ?, ?)", titles)

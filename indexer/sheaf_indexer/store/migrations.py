@@ -91,8 +91,27 @@ def _from_3(transaction: Transaction) -> None:
         transaction.run(statement)
 
 
+def _from_4(transaction: Transaction) -> None:
+    """Roles and definitions are filled in as the documents are parsed again."""
+    for statement in (
+        "ALTER TABLE files ADD COLUMN converts BIGINT DEFAULT 0",
+        "ALTER TABLE files ADD COLUMN lacks TEXT DEFAULT ''",
+        "ALTER TABLE files ADD COLUMN role BIGINT DEFAULT 0",
+        "CREATE TABLE originals (collection BIGINT, file BIGINT, start BIGINT, content BYTEA,"
+        " PRIMARY KEY (collection, file, start))",
+        "CREATE TABLE pieces (collection BIGINT, path BYTEA, sha256 BYTEA, start BIGINT, time BIGINT, content BYTEA,"
+        " PRIMARY KEY (collection, path, sha256, start))",
+        "CREATE TABLE definitions (collection BIGINT, file BIGINT, name BYTEA, passage BIGINT,"
+        " PRIMARY KEY (collection, file, name, passage))",
+        "CREATE INDEX files_by_lack ON files (lacks) WHERE state = 0 AND lacks > ''",
+        "CREATE INDEX files_by_role ON files (collection, role, id) WHERE state = 0 AND role > 0",
+        "CREATE INDEX definitions_by_name ON definitions (collection, name, file, passage)",
+    ):
+        transaction.run(statement)
+
+
 # Each takes a store from that format to the next. Once on main, a step never changes.
-_STEPS: dict[int, Callable[[Transaction], None]] = {1: _from_1, 2: _from_2, 3: _from_3}
+_STEPS: dict[int, Callable[[Transaction], None]] = {1: _from_1, 2: _from_2, 3: _from_3, 4: _from_4}
 
 
 def _finish_deletions(transaction: Transaction) -> None:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import time
 
-from sheaf_indexer.store import change_log, collections, erasures, files, saved_requests
+from sheaf_indexer.store import change_log, collections, erasures, files, originals, saved_requests
 from sheaf_indexer.store.sql.protocol import Database
 
 # An indexer that is stopped for longer does not learn that a collection was deleted.
 _ERASURE_SECONDS = 90 * 86_400
+_UPLOAD_SECONDS = 3600
 
 
 def prune(database: Database) -> None:
@@ -26,6 +27,7 @@ def prune(database: Database) -> None:
             if not erasure.collection_exists and erasure.time < (now - _ERASURE_SECONDS) * 10**6
         ]
         expired = saved_requests.any_expired(transaction, now)
+        abandoned = originals.any_abandoned(transaction, now - _UPLOAD_SECONDS)
     for collection in stored:
         logs = {
             kind: horizon
@@ -38,7 +40,8 @@ def prune(database: Database) -> None:
                 for kind, horizon in logs.items():
                     change_log.prune(transaction, collection.id, kind, horizon)
                 files.delete_gone(transaction, collection.id, deleted_before)
-    if forgotten or expired:
+    if forgotten or expired or abandoned:
         with database.write() as transaction:
             erasures.forget(transaction, forgotten)
             saved_requests.delete_expired(transaction, now)
+            originals.delete_abandoned(transaction, now - _UPLOAD_SECONDS)

@@ -11,7 +11,7 @@ import secrets
 from sheaf.errors import Reason, SheafError
 from sheaf_indexer.store.sql.protocol import Database, Transaction
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 # Every table here has a `collection` column, and goes when its collection does.
 COLLECTION_TABLES = {
@@ -21,9 +21,16 @@ COLLECTION_TABLES = {
     # A deleted path keeps its row for a while, so that its id still marks a place in path order.
     "files": """id BIGINT, path BYTEA, composed_path BYTEA, state BIGINT, stamp BYTEA, modify_time BIGINT,
         sha256 BYTEA, head BYTEA, warnings BYTEA, parser BIGINT DEFAULT 1, given BYTEA, signature BYTEA,
-        PRIMARY KEY (collection, id)""",
-    # `content` is the file as it was given. The rest is parsed from it.
+        converts BIGINT DEFAULT 0, lacks TEXT DEFAULT '', role BIGINT DEFAULT 0, PRIMARY KEY (collection, id)""",
+    # `content` is the file as it was given, or the text that it was converted to. The rest is parsed from it.
     "contents": "file BIGINT, layout BYTEA, content BYTEA, PRIMARY KEY (collection, file)",
+    # A converted file as it was given, in several rows.
+    "originals": "file BIGINT, start BIGINT, content BYTEA, PRIMARY KEY (collection, file, start)",
+    # Of files that are still being sent.
+    "pieces": """path BYTEA, sha256 BYTEA, start BIGINT, time BIGINT, content BYTEA,
+        PRIMARY KEY (collection, path, sha256, start)""",
+    # The symbols that source code defines, and the passage in which each definition starts.
+    "definitions": "file BIGINT, name BYTEA, passage BIGINT, PRIMARY KEY (collection, file, name, passage)",
     "outlines": "file BIGINT, outline BYTEA, fields BYTEA, PRIMARY KEY (collection, file)",
     "facets": "file BIGINT, facet TEXT, PRIMARY KEY (collection, file, facet)",
     "names": "file BIGINT, name BYTEA, by_alias BIGINT, PRIMARY KEY (collection, file, name, by_alias)",
@@ -65,6 +72,9 @@ _STATEMENTS = (
     "CREATE INDEX files_by_composed_path ON files (collection, composed_path)",
     "CREATE INDEX files_by_parser ON files (parser) WHERE state = 0",
     "CREATE INDEX files_with_warnings ON files (collection, state, path) WHERE length(warnings) > 0",
+    "CREATE INDEX files_by_lack ON files (lacks) WHERE state = 0 AND lacks > ''",
+    "CREATE INDEX files_by_role ON files (collection, role, id) WHERE state = 0 AND role > 0",
+    "CREATE INDEX definitions_by_name ON definitions (collection, name, file, passage)",
     "CREATE INDEX facets_by_facet ON facets (collection, facet, file)",
     "CREATE INDEX names_by_name ON names (collection, name, file, by_alias)",
     "CREATE INDEX titles_by_title ON titles (collection, title, file)",

@@ -409,6 +409,8 @@ class Excerpt(_message.Message):
     NEARNESS_FIELD_NUMBER: _builtins.int
     RERANK_SCORE_FIELD_NUMBER: _builtins.int
     SENTENCE_NEARNESS_FIELD_NUMBER: _builtins.int
+    PAGE_FIELD_NUMBER: _builtins.int
+    DEFINES_FIELD_NUMBER: _builtins.int
     ordinal: _builtins.int
     """Rises through the document. Two excerpts touch if, and only if, their ordinals are consecutive."""
     text: _builtins.str
@@ -424,13 +426,19 @@ class Excerpt(_message.Message):
     nothing near it matches.
     """
     section: _builtins.str
-    """The headings above `heading`, outermost first and joined by ` > `, without the document's title."""
+    """The headings above `heading`, outermost first and joined by ` > `, without the document's title.
+    In source code, the enclosing definition.
+    """
     hop_score: _builtins.float
     """The part of `score` that comes from a link to it, or a mention of its document."""
     nearness: _builtins.float
     """From 0 to 1: its similarity to the query, between that of the last of the nearest and the first."""
     rerank_score: _builtins.float
     """From 0 to 1: how the reranker rates it beside the best. 0 if it was not reranked."""
+    page: _builtins.int
+    """Its page or slide, from 1. 0 if the document has none."""
+    defines: _builtins.float
+    """From 0 to 1: how surely the query names a symbol that it defines."""
     @_builtins.property
     def block_lengths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The length of each of its blocks, in code points."""
@@ -466,10 +474,12 @@ class Excerpt(_message.Message):
         nearness: _builtins.float = ...,
         rerank_score: _builtins.float = ...,
         sentence_nearness: _abc.Mapping[_builtins.int, _builtins.float] | None = ...,
+        page: _builtins.int = ...,
+        defines: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["block_kinds", b"block_kinds", "block_lengths", b"block_lengths", "block_structures", b"block_structures", "heading", b"heading", "hop_score", b"hop_score", "nearness", b"nearness", "ordinal", b"ordinal", "rerank_score", b"rerank_score", "score", b"score", "section", b"section", "sentence_nearness", b"sentence_nearness", "start_line", b"start_line", "start_offset", b"start_offset", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["block_kinds", b"block_kinds", "block_lengths", b"block_lengths", "block_structures", b"block_structures", "defines", b"defines", "heading", b"heading", "hop_score", b"hop_score", "nearness", b"nearness", "ordinal", b"ordinal", "page", b"page", "rerank_score", b"rerank_score", "score", b"score", "section", b"section", "sentence_nearness", b"sentence_nearness", "start_line", b"start_line", "start_offset", b"start_offset", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

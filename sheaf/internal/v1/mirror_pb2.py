@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from sheaf.v1 import indexer_pb2 as sheaf_dot_v1_dot_indexer__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1esheaf/internal/v1/mirror.proto\x12\x11sheaf.internal.v1\x1a\x16sheaf/v1/indexer.proto\"H\n\x11OpenMirrorRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\x0f\n\x07replace\x18\x03 \x01(\x08\"A\n\x12OpenMirrorResponse\x12+\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x1c.sheaf.internal.v1.KnownFile\"9\n\tKnownFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05stamp\x18\x02 \x01(\t\x12\x0f\n\x07skipped\x18\x03 \x01(\t\"T\n\x11WriteFilesRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12+\n\x05\x66iles\x18\x02 \x03(\x0b\x32\x1c.sheaf.internal.v1.FileWrite\"m\n\tFileWrite\x12&\n\x05write\x18\x01 \x01(\x0b\x32\x17.sheaf.v1.DocumentWrite\x12\r\n\x05stamp\x18\x02 \x01(\t\x12\x13\n\x0bskip_reason\x18\x03 \x01(\t\x12\x14\n\x0cskip_message\x18\x04 \x01(\t\"N\n\x12WriteFilesResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12&\n\x07results\x18\x02 \x03(\x0b\x32\x15.sheaf.v1.WriteResult2\xc7\x01\n\rMirrorService\x12[\n\nOpenMirror\x12$.sheaf.internal.v1.OpenMirrorRequest\x1a%.sheaf.internal.v1.OpenMirrorResponse0\x01\x12Y\n\nWriteFiles\x12$.sheaf.internal.v1.WriteFilesRequest\x1a%.sheaf.internal.v1.WriteFilesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1esheaf/internal/v1/mirror.proto\x12\x11sheaf.internal.v1\x1a\x16sheaf/v1/indexer.proto\"H\n\x11OpenMirrorRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\x0f\n\x07replace\x18\x03 \x01(\x08\"Y\n\x12OpenMirrorResponse\x12+\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x1c.sheaf.internal.v1.KnownFile\x12\x16\n\x0emissing_extras\x18\x02 \x03(\t\"9\n\tKnownFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05stamp\x18\x02 \x01(\t\x12\x0f\n\x07skipped\x18\x03 \x01(\t\"T\n\x11WriteFilesRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12+\n\x05\x66iles\x18\x02 \x03(\x0b\x32\x1c.sheaf.internal.v1.FileWrite\"m\n\tFileWrite\x12&\n\x05write\x18\x01 \x01(\x0b\x32\x17.sheaf.v1.DocumentWrite\x12\r\n\x05stamp\x18\x02 \x01(\t\x12\x13\n\x0bskip_reason\x18\x03 \x01(\t\x12\x14\n\x0cskip_message\x18\x04 \x01(\t\"N\n\x12WriteFilesResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12&\n\x07results\x18\x02 \x03(\x0b\x32\x15.sheaf.v1.WriteResult2\xc7\x01\n\rMirrorService\x12[\n\nOpenMirror\x12$.sheaf.internal.v1.OpenMirrorRequest\x1a%.sheaf.internal.v1.OpenMirrorResponse0\x01\x12Y\n\nWriteFiles\x12$.sheaf.internal.v1.WriteFilesRequest\x1a%.sheaf.internal.v1.WriteFilesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,15 +35,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_OPENMIRRORREQUEST']._serialized_start=77
   _globals['_OPENMIRRORREQUEST']._serialized_end=149
   _globals['_OPENMIRRORRESPONSE']._serialized_start=151
-  _globals['_OPENMIRRORRESPONSE']._serialized_end=216
-  _globals['_KNOWNFILE']._serialized_start=218
-  _globals['_KNOWNFILE']._serialized_end=275
-  _globals['_WRITEFILESREQUEST']._serialized_start=277
-  _globals['_WRITEFILESREQUEST']._serialized_end=361
-  _globals['_FILEWRITE']._serialized_start=363
-  _globals['_FILEWRITE']._serialized_end=472
-  _globals['_WRITEFILESRESPONSE']._serialized_start=474
-  _globals['_WRITEFILESRESPONSE']._serialized_end=552
-  _globals['_MIRRORSERVICE']._serialized_start=555
-  _globals['_MIRRORSERVICE']._serialized_end=754
+  _globals['_OPENMIRRORRESPONSE']._serialized_end=240
+  _globals['_KNOWNFILE']._serialized_start=242
+  _globals['_KNOWNFILE']._serialized_end=299
+  _globals['_WRITEFILESREQUEST']._serialized_start=301
+  _globals['_WRITEFILESREQUEST']._serialized_end=385
+  _globals['_FILEWRITE']._serialized_start=387
+  _globals['_FILEWRITE']._serialized_end=496
+  _globals['_WRITEFILESRESPONSE']._serialized_start=498
+  _globals['_WRITEFILESRESPONSE']._serialized_end=576
+  _globals['_MIRRORSERVICE']._serialized_start=579
+  _globals['_MIRRORSERVICE']._serialized_end=778
 # @@protoc_insertion_point(module_scope)

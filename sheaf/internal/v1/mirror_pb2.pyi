@@ -56,18 +56,24 @@ class OpenMirrorResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     FILES_FIELD_NUMBER: _builtins.int
+    MISSING_EXTRAS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___KnownFile]:
         """Up to 2,000 of them."""
+
+    @_builtins.property
+    def missing_extras(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The extras for reading files that the indexer lacks. Only in the first reply."""
 
     def __init__(
         self,
         *,
         files: _abc.Iterable[Global___KnownFile] | None = ...,
+        missing_extras: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "missing_extras", b"missing_extras"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -7,6 +7,7 @@ from functools import partial
 from sheaf import v1
 from sheaf.contract.batch_notes import corrections_note, is_withheld
 from sheaf.contract.enums import enum_word
+from sheaf.contract.file_formats import page_and_place
 from sheaf_app.cli import options
 from sheaf_app.cli.context import Context, Registry
 from sheaf_app.cli.terminal import BOLD, DIM, Highlighter, one_line, remark, say, say_highlighted
@@ -101,7 +102,8 @@ def _show_document(document: v1.Document, matches_in: Highlighter) -> None:
         one = passage.start_line == passage.end_line
         lines = f"line {passage.start_line}" if one else f"lines {passage.start_line}-{passage.end_line}"
         trail = " > ".join(filter(None, [passage.section, passage.heading])) + " (… more)" * passage.partial
-        say(one_line(f"  {lines}  {trail.strip()}".rstrip()), DIM)
+        place = page_and_place(document.path, passage.page, trail.strip())
+        say(one_line(f"  {lines}  {place}".rstrip()), DIM)
         say_highlighted("\n".join(f"    {line}".rstrip() for line in passage.text.splitlines()), matches_in)
     if document.doc_hash:
         say()

@@ -24,7 +24,7 @@ from sheaf_app.cli.context import Context, Registry
 from sheaf_app.folder.scanner import Scanner, existing_folder
 from sheaf_app.folder.sync import Mirror, Progress, Report, own_collection
 from sheaf_app.runtime.vector_wait import BRIEF_SECONDS, await_vectors, described, embedding_of
-from sheaf_indexer.extract.media import counted_media, is_media
+from sheaf_indexer.model.media import counted_media, is_media
 
 _LISTED = 20
 _INDEXING = "Indexing"
@@ -42,7 +42,9 @@ def register(commands: Registry) -> None:
 
 def mirror_of(context: Context, folder: Path) -> Mirror:
     arguments, services = context.arguments, context.services
-    scanner = Scanner(folder, arguments.include, arguments.exclude, services.settings.data_path)
+    scanner = Scanner(
+        folder, arguments.include, arguments.exclude, services.settings.data_path, convert=arguments.convert
+    )
     return Mirror(services.indexer, context.collection, scanner, replace=getattr(arguments, "replace", False))
 
 
@@ -128,12 +130,15 @@ def _show(
         listed["unmatched_patterns"] = [
             {"option": option, "pattern": text} for option, text in report.unmatched
         ]
+        hints = {"notes": report.hints} if report.hints else {}
         vectors = {"embedding": json.loads(json_form(embedding))} if embedding and embedding.model else {}
-        print(to_json({"collection": name, **counts, **listed, **vectors}), flush=True)
+        print(to_json({"collection": name, **counts, **listed, **hints, **vectors}), flush=True)
         return
     _list_problems(report, only_new=started is None)
     if started is not None:
         _list_notices(report)
+        for hint in report.hints:
+            terminal.remark(f"note: {hint}")
     took = "" if started is None else f" in {time.monotonic() - started:.1f} s"
     terminal.say(f"Indexed {name}{took}: " + ", ".join(f"{count:,} {word}" for word, count in counts.items()))
     sys.stdout.flush()

@@ -38,7 +38,9 @@ def _mcp(context: Context) -> None:
     from sheaf_app.runtime.server import stop_signal
 
     settings, arguments = context.services.settings, context.arguments
-    with EmbeddedClient(settings, arguments.from_folder, arguments.include, arguments.exclude) as client:
+    with EmbeddedClient(
+        settings, arguments.from_folder, arguments.include, arguments.exclude, convert=arguments.convert
+    ) as client:
         client.sync(watch=True, wait=False)
         if settings.http_port is None:
             return serve_stdio(client)

@@ -10,7 +10,7 @@ from sheaf.ranking.model import MODEL
 from sheaf_indexer.engine import Snapshot
 from sheaf_indexer.model import mentions
 from sheaf_indexer.model.link_targets import split_destination
-from sheaf_indexer.store import files, links
+from sheaf_indexer.store import contents, links
 
 _WEIGHTS = MODEL["hop"]
 _LINK = re.compile(
@@ -43,7 +43,9 @@ class Hop(NamedTuple):
 def hops_from(snapshot: Snapshot, sources: Sequence[Source]) -> dict[int, Hop]:
     """The strongest hop to each of a few documents. Only an embed may lead back into its own."""
     possible = [mentions.possible_titles(source.text) for source in sources]
-    titled = files.titled(*snapshot.scope, {title for each in possible for names in each for title in names})
+    titled = contents.titled(
+        *snapshot.scope, {title for each in possible for names in each for title in names}
+    )
     found: list[tuple[int, Hop]] = []
     for source, names in zip(sources, possible, strict=True):
         targets = dict.fromkeys(_named(names, titled), ("mention", ""))

@@ -12,12 +12,14 @@ from sheaf.ranking.model import MODEL
 from sheaf.text.query import Query
 from sheaf_indexer.engine import Snapshot
 from sheaf_indexer.index.protocol import Ids, Matches, Scores
+from sheaf_indexer.model.document import GENERATED
 from sheaf_indexer.model.filter import FacetFilter
 from sheaf_indexer.search import fusion
 from sheaf_indexer.search.dense import ByPassage, Neighbours
 from sheaf_indexer.search.excerpts import text_of
 from sheaf_indexer.search.reranking import duplicates
 from sheaf_indexer.search.reranking.hops import Hop, Source, hops_from
+from sheaf_indexer.search.reranking.source_code import CodeSignals, demoted
 from sheaf_indexer.store import files
 
 _HOP, _DUPLICATES = MODEL["hop"], MODEL["duplicates"]
@@ -36,11 +38,12 @@ class Ranking:
         facet_filter: FacetFilter,
         words: Matches,
         neighbours: Neighbours,
+        code: CodeSignals,
     ) -> None:
         self._snapshot, self.query, self._filter = snapshot, query, facet_filter
-        self.words, self.neighbours = words, neighbours
+        self.words, self.neighbours, self.code = words, neighbours, code
         self.by_meaning = fusion.lifts_of(neighbours, query, words)
-        self.matches = fusion.lifted(words, self.by_meaning)
+        self.matches = demoted(fusion.lifted(fusion.lifted(words, self.by_meaning), code.lifts), code.demoted)
         # From 0 to 1, for the passages that a reranker has read.
         self.rerank_scores: ByPassage = {}
         self._fetched: tuple[int, Ids, Scores] | None = None
@@ -69,7 +72,7 @@ class Ranking:
         return ids[order], scores[order]
 
     def reranked(self, scores: ByPassage, lifts: ByPassage) -> Ranking:
-        other = Ranking(self._snapshot, self.query, self._filter, self.words, self.neighbours)
+        other = Ranking(self._snapshot, self.query, self._filter, self.words, self.neighbours, self.code)
         other.matches, other.rerank_scores = fusion.lifted(other.matches, lifts), scores
         return other
 
@@ -83,8 +86,8 @@ class Ranking:
         return {id: self._passage_scores[id] for id in ids if id in self._passage_scores}
 
     def factor(self, id: int) -> float:
-        demoted = self._thinned and id not in self._thinned.kept and id not in self.hops
-        return _DUPLICATES["demotion"] if demoted else 1.0
+        is_passed_over = self._thinned and id not in self._thinned.kept and id not in self.hops
+        return _DUPLICATES["demotion"] if is_passed_over else 1.0
 
     def is_crowd(self, id: int) -> bool:
         """Whether it is one of more near-duplicates than a batch could hold."""
@@ -133,9 +136,13 @@ class Ranking:
 
     def _signatures(self, ids: Sequence[int]) -> dict[int, bytes]:
         if len(ids) > duplicates.WINDOW:
-            return files.signatures(*self._snapshot.scope, ids)
-        # The whole rows of the first few are about to be read anyway.
-        return {file.id: file.signature for file in self._snapshot.documents(list(ids))}
+            found = files.signatures(*self._snapshot.scope, ids)
+        else:
+            # The whole rows of the first few are about to be read anyway.
+            found = {file.id: file.signature for file in self._snapshot.documents(list(ids))}
+        if self.code.asks_for_generated:
+            return {id: signature for id, signature in found.items() if signature != GENERATED}
+        return found
 
     def _own_score(self, id: int) -> float:
         scores, whole = self.passage_scores([id]).get(id, (np.zeros(1, np.float32), 0.0))

@@ -1,0 +1,43 @@
+"""Opens the ZIP and OLE files that most formats are, within a limit on what they unpack to."""
+
+from __future__ import annotations
+
+from io import BytesIO
+from zipfile import ZipFile
+
+from olefile import OleFileIO
+
+from sheaf.errors import Reason, SheafError
+from sheaf_indexer.convert.detection import OLE
+from sheaf_indexer.convert.problems import encrypted, past_limit
+
+MAX_UNPACKED_BYTES = 512 << 20
+_PASSWORD_RECORD = b"\x2f\x00"
+
+
+def open_zip(content: bytes) -> ZipFile:
+    """A member that holds more than it declares is stopped by the worker's limit on memory."""
+    archive = ZipFile(BytesIO(content))
+    if any(member.flag_bits & 1 for member in archive.infolist()):
+        raise encrypted()
+    if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+        raise past_limit("it unpacks to more than 512 MiB")
+    return archive
+
+
+def check_office_file(content: bytes, *, reads_old_format: bool = False) -> None:
+    """Office keeps an encrypted file in an OLE container, whatever its name."""
+    if not content.startswith(OLE):
+        open_zip(content)
+    elif _is_encrypted(OleFileIO(BytesIO(content))):
+        raise encrypted()
+    elif not reads_old_format:
+        raise SheafError(Reason.NOT_TEXT, "it is in the format of Office 2003; save it again as DOCX or PPTX")
+
+
+def _is_encrypted(container: OleFileIO) -> bool:
+    if not container.exists("Workbook"):
+        return bool(container.exists("EncryptedPackage"))
+    # In an XLS file, the second record says so.
+    head = container.openstream("Workbook").read(64)
+    return bool(head[4 + int.from_bytes(head[2:4], "little") :].startswith(_PASSWORD_RECORD))

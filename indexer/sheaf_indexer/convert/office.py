@@ -1,0 +1,121 @@
+"""Word documents and PowerPoint decks, from office-oxide's tree of elements."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any, Literal
+
+from office_oxide import Document
+
+from sheaf_indexer.convert import tables
+from sheaf_indexer.convert.blocks import Block, Code, Heading, Item, Page, Paragraph
+from sheaf_indexer.convert.containers import check_office_file
+from sheaf_indexer.convert.markdown import is_relative
+from sheaf_indexer.convert.outline import looks_like_heading
+
+Element = dict[str, Any]
+# What a slide repeats from its master.
+_RUNNING_ROLES = ("ftr", "hdr", "dt", "sldNum")
+
+
+def word(content: bytes) -> Iterator[Block]:
+    elements = [element for section in _sections(content, "docx") for element in section["elements"]]
+    has_headings = any(element["type"] == "heading" for element in elements)
+    for element in elements:
+        # Many authors make their headings bold, and use no styles.
+        if not has_headings and _is_bold(element) and looks_like_heading(text := _text(element)):
+            yield Heading(text, 2)
+        else:
+            yield from _blocks([element])
+
+
+def slides(content: bytes) -> Iterator[Block]:
+    for number, slide in enumerate(_sections(content, "pptx"), 1):
+        yield Page(number, "slide")
+        blocks = list(_blocks(slide["elements"]))
+        if notes := tables.flattened(_blocks(slide.get("speaker_notes") or [])):
+            blocks.append(Paragraph(f"Notes: {notes}"))
+        if tables.flattened(blocks):
+            titles = [block for block in blocks if isinstance(block, Heading)]
+            # Without a heading of its own, a slide would stand under that of the one before.
+            yield Heading(tables.flattened(titles) or f"Slide {number}", 2)
+            yield from (block for block in blocks if not isinstance(block, Heading))
+
+
+def _sections(content: bytes, kind: Literal["docx", "pptx"]) -> list[Element]:
+    check_office_file(content)
+    tree = json.loads(Document.from_bytes(content, kind).to_ir_json(), object_hook=_without_data)
+    return list(tree["sections"])
+
+
+def _without_data(element: Element) -> Element:
+    element.pop("data", None)
+    return element
+
+
+def _blocks(elements: Iterable[Element]) -> Iterator[Block]:
+    for element in elements:
+        match element["type"]:
+            case "heading":
+                yield Heading(_text(element), element["level"])
+            case "paragraph" if element.get("placeholder_role") not in _RUNNING_ROLES:
+                yield Paragraph(_text(element), _links(element))
+            case "list":
+                yield from _items(element, 0)
+            case "table":
+                yield Paragraph(element.get("caption") or "")
+                yield from tables.from_cells(_cells(element["rows"]))
+            case "text_box":
+                yield from _blocks(element["content"])
+            case "footnote" | "endnote":
+                mark = element.get("marker") or f"[{element['type']} {element.get('id', 0)}]"
+                if text := tables.flattened(_blocks(element["content"])):
+                    yield Paragraph(f"{mark} {text}")
+            case "code_block":
+                yield Code(element["content"])
+
+
+def _items(listing: Element, depth: int) -> Iterator[Block]:
+    for number, item in enumerate(listing["items"], listing.get("start_number") or 1):
+        blocks = list(_blocks(item["content"]))
+        links = tuple(link for block in blocks if isinstance(block, Paragraph) for link in block.links)
+        yield Item(tables.flattened(blocks), depth, number if listing.get("ordered") else None, links)
+        if item.get("nested"):
+            yield from _items(item["nested"], depth + 1)
+
+
+def _cells(rows: list[Element]) -> Iterator[tables.Cell]:
+    # For each column, the first row that no cell above reaches into.
+    free_from: dict[int, int] = {}
+    for row, cells in enumerate(row["cells"] for row in rows):
+        column = 0
+        for cell in cells:
+            while free_from.get(column, 0) > row:
+                column += 1
+            down, across = cell.get("row_span") or 1, cell.get("col_span") or 1
+            yield tables.Cell(list(_blocks(cell["content"])), row, column, down, across)
+            free_from |= dict.fromkeys(range(column, column + across), row + down)
+            column += across
+
+
+def _text(paragraph: Element) -> str:
+    return "".join(map(_inline, paragraph["content"]))
+
+
+def _inline(run: Element) -> str:
+    if run["type"] in ("footnote_ref", "endnote_ref"):
+        return f" [{run['type'].removesuffix('_ref')} {run['note_id']}]"
+    return "\n" if run["type"] == "line_break" else str(run.get("text") or "")
+
+
+def _links(paragraph: Element) -> tuple[tuple[str, str], ...]:
+    runs = groupby(paragraph["content"], lambda run: run.get("hyperlink") or "")
+    return tuple(("".join(map(_inline, group)), address) for address, group in runs if is_relative(address))
+
+
+def _is_bold(element: Element) -> bool:
+    return element["type"] == "paragraph" and all(
+        run.get("bold") or not _inline(run).strip() for run in element["content"]
+    )
