@@ -5,7 +5,7 @@ READY := .venv/.ready
 BENCH_READY := .venv-bench/.ready
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test test-cluster lint format protos lock wheel bench bench-backends load eval fit redis
+.PHONY: demo test test-cluster lint format protos lock wheel bench bench-backends bench-documents load eval fit redis
 
 demo: $(READY)
 	$(BIN)/sheaf collect "how do we rotate keys?" --from examples/notes --data-dir .tools/demo
@@ -62,6 +62,9 @@ load: $(BENCH_READY) redis
 bench-backends: $(BENCH_READY)
 	@scripts/install-tools.sh postgresql opensearch
 	.venv-bench/bin/python -m benchmarks.backends $(if $(CORPUS),"$(CORPUS)",$(error give CORPUS=<folder or .tar.xz>))
+
+bench-documents: $(BENCH_READY)
+	.venv-bench/bin/python -m benchmarks.documents $(if $(DATA),"$(DATA)",$(error give DATA=<folder>))
 
 eval: $(BENCH_READY)
 	.venv-bench/bin/python -m benchmarks.recall $(if $(DATA),"$(DATA)",$(error give DATA=<folder>)) $(ARGS)

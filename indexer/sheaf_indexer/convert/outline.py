@@ -20,7 +20,7 @@ _RANKS = [
         r"[□■▣]|[가나다라마바사아자차카타파하]\.\s",
     )
 ]
-_VALUE = re.compile(r"[:：]\s*\S|[.요]$")
+_VALUE = re.compile(r"[:：]\s*\S|(?:\.|[어아해세에]요)$")
 
 
 def looks_like_heading(text: str) -> bool:

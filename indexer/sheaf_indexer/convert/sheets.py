@@ -6,13 +6,14 @@ import datetime
 from collections.abc import Iterable, Iterator, Sequence
 from io import BytesIO
 
-from python_calamine import CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from sheaf.contract.file_formats import MAX_TEXT_BYTES
+from sheaf.errors import quoted
 from sheaf_indexer.convert import tables
 from sheaf_indexer.convert.blocks import Block, Heading
 from sheaf_indexer.convert.containers import check_office_file
-from sheaf_indexer.convert.problems import too_much_text
+from sheaf_indexer.convert.problems import past_limit, too_much_text
 
 _LONGEST_REPEATED = 100
 
@@ -21,7 +22,13 @@ def sheets(content: bytes) -> Iterator[Block]:
     check_office_file(content, reads_old_format=True)
     workbook = CalamineWorkbook.from_filelike(BytesIO(content))
     for name in workbook.sheet_names:
-        if rows := _rows(workbook.get_sheet_by_name(name)):
+        try:
+            sheet = workbook.get_sheet_by_name(name)
+        except CalamineError as error:
+            if "limit exceeded" in str(error):
+                raise past_limit(f"the cells of its sheet {quoted(name)} lie too far apart") from None
+            raise
+        if rows := _rows(sheet):
             yield Heading(name, 2)
             for run in _runs(rows):
                 yield from tables.from_rows(run)

@@ -75,7 +75,7 @@ class Inputs:
     """Reads them from the store. It keeps the last documents' own, since a long one takes many batches."""
 
     def __init__(self) -> None:
-        self._kept: dict[tuple[int, int, object, bytes], list[str]] = {}
+        self._kept: dict[tuple[int, int, tuple[bytes, int, bool, str], bytes], list[str]] = {}
 
     def of(
         self, transaction: Transaction, vector_set: VectorSet, ids: Iterable[int]

@@ -77,13 +77,23 @@ def _bookmarks(document: Any) -> dict[int, set[str]]:
     return titles
 
 
-def _read(page: Any, bookmarks: set[str]) -> PdfPage:
+def _segments(page: Any) -> list[Segment] | None:
+    """None if its text is garbled."""
     with closing(page.get_textpage()) as text_page:
         glyphs = _Glyphs(text_page.raw)
         is_garbled = 2 * len(_UNMAPPED.findall(glyphs.text)) > len("".join(glyphs.text.split()))
-        segments = [] if is_garbled else list(glyphs.segments())
+        return None if is_garbled else list(glyphs.segments())
+
+
+def _read(page: Any, bookmarks: set[str]) -> PdfPage:
+    found = _segments(page)
+    segments, is_garbled = found or [], found is None
     turns = Counter(segment.turn for segment in segments)
     main = max(turns, key=turns.__getitem__, default=0)
+    # PDFium orders text as it is shown, so it has to be shown upright.
+    if segments and page.get_rotation() != 90 * main:
+        page.set_rotation(90 * main)
+        segments = _segments(page) or []
     if main:
         segments = [segment._replace(turn=(segment.turn - main) % 4) for segment in segments]
     has_picture = is_garbled or (sum(len(s.text) for s in segments) < _STAMP_CHARS and _has_picture(page))

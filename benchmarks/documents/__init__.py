@@ -1,0 +1,1 @@
+"""Measures how well and how quickly real documents are converted."""
