@@ -119,6 +119,8 @@ class Mirror:
             for batch in batched_by_size(reads, _BATCH_FILES):
                 settle(_BATCHES_IN_FLIGHT - 1)
                 in_flight.append((batch, senders.submit(self._write, batch)))
+                if _is_large(batch):
+                    settle(0)  # so that only one is in memory
             settle(0)
         report.skipped = {
             p: why for p, why in sorted(self._skipped.items()) if not why.startswith(Reason.MEMORY_NOTE)
@@ -134,8 +136,7 @@ class Mirror:
             replies.append(call([internal.FileWrite(write=piece, stamp=batch[0].stamp)]))
             return replies[-1].results[0]
 
-        # A large file is a batch by itself.
-        if batch[0].write.ByteSize() <= MAX_TEXT_BYTES:
+        if not _is_large(batch):
             return call(batch)
         replies: list[internal.WriteFilesResponse] = []
         send_in_pieces(batch[0].write, send)
@@ -153,6 +154,11 @@ class Mirror:
             if not (file.write.delete and result.outcome == v1.OUTCOME_UNCHANGED):
                 report.outcomes[result.outcome] += 1
                 report.results.append(result)
+
+
+def _is_large(batch: list[internal.FileWrite]) -> bool:
+    """A large file is a batch by itself."""
+    return len(batch) == 1 and len(batch[0].write.content) > MAX_TEXT_BYTES
 
 
 def _read(path: str, found: Found | None) -> internal.FileWrite:

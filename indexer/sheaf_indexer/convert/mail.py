@@ -5,8 +5,9 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator
-from email import message_from_bytes, policy
+from email import message_from_binary_file, policy
 from email.message import MIMEPart
+from io import BytesIO
 
 from oxmsg import Message
 
@@ -27,7 +28,9 @@ _BLANK_LINE = re.compile(r"\r?\n\s*\n")
 
 
 def eml(content: bytes, attached: Attached) -> Iterator[Block]:
-    message = message_from_bytes(content.removeprefix(codecs.BOM_UTF8).lstrip(), policy=policy.default)
+    message = message_from_binary_file(
+        BytesIO(content.removeprefix(codecs.BOM_UTF8).lstrip()), policy=policy.default
+    )
     if message.get_content_type() in _ENCRYPTED_TYPES:
         raise encrypted()
     headers = {name: str(message.get(name, "")) for name in ("From", "To", "Cc", "Date")}
@@ -91,7 +94,7 @@ def _other_parts(part: MIMEPart, bodies: list[MIMEPart | None]) -> Iterator[tupl
             yield from _other_parts(inner, bodies)
     elif all(part is not body for body in bodies):
         if name := part.get_filename():
-            yield name, _payload(part)
+            yield name, b"" if is_media(name) else _payload(part)
         elif part.get_content_type() in ("text/plain", "text/html"):
             yield f"text.{'html' if 'html' in part.get_content_type() else 'txt'}", _text(part).encode()
 

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
+from io import BytesIO
 from itertools import groupby
 from typing import Any, Literal
+from zipfile import ZipFile
 
 from office_oxide import Document
 
 from sheaf_indexer.convert import tables
 from sheaf_indexer.convert.blocks import Block, Code, Heading, Item, Page, Paragraph
-from sheaf_indexer.convert.containers import check_office_file
+from sheaf_indexer.convert.containers import check_office_file, open_zip
 from sheaf_indexer.convert.markdown import is_relative
 from sheaf_indexer.convert.outline import looks_like_heading
 
@@ -46,13 +48,16 @@ def slides(content: bytes) -> Iterator[Block]:
 
 def _sections(content: bytes, kind: Literal["docx", "pptx"]) -> list[Element]:
     check_office_file(content)
-    tree = json.loads(Document.from_bytes(content, kind).to_ir_json(), object_hook=_without_data)
-    return list(tree["sections"])
+    return list(json.loads(Document.from_bytes(_without_media(content), kind).to_ir_json())["sections"])
 
 
-def _without_data(element: Element) -> Element:
-    element.pop("data", None)
-    return element
+def _without_media(content: bytes) -> bytes:
+    """The tree would hold each picture as base64, and pictures are nearly all of a large file."""
+    slim, archive = BytesIO(), open_zip(content)
+    with ZipFile(slim, "w") as copy:
+        for name in archive.namelist():
+            copy.writestr(name, archive.read(name) if name.lower().endswith((".xml", ".rels")) else b"")
+    return slim.getvalue()
 
 
 def _blocks(elements: Iterable[Element]) -> Iterator[Block]:

@@ -16,7 +16,7 @@ from sheaf_indexer.convert.problems import past_limit
 from sheaf_indexer.ingest.workers import WorkerError, Workers, WorkerTimeoutError, serve
 from sheaf_indexer.model.converted import Converted
 
-SECONDS, MEMORY_BYTES = 120.0, 2 << 30
+SECONDS, MEMORY_BYTES = 120.0, 1 << 30
 _ATTEMPTS = 2
 
 
