@@ -9,7 +9,7 @@ import sheaf_app
 from sheaf import v1
 from sheaf_indexer import extras
 from tests.support.converting import write_one
-from tests.support.folders import mirror_of, text_of
+from tests.support.folders import mirror_of, text_of, warnings_of
 from tests.support.made import pdfs
 from tests.support.processes import eventually
 
@@ -86,8 +86,10 @@ def test_what_a_program_wrote_without_the_extras_is_redone_once_they_are_there(
 ):
     with start(tmp_path) as sheaf:
         assert write_one(sheaf, "b.html", PAGE, convert=True).outcome == v1.OUTCOME_CREATED
+        write_one(sheaf, "app.html", "<script>start()</script>", convert=True)
         sheaf.write({"c.py": CODE, "plain.html": PAGE})
     without_extras.undo()
     with start(tmp_path) as sheaf:
         eventually(lambda: text_of(sheaf, "b.html") != PAGE and section_of_code(sheaf))
         assert text_of(sheaf, "b.html", original=True) == text_of(sheaf, "plain.html") == PAGE
+        assert warnings_of(sheaf) == [("app.html", "NOT_CONVERTED")]

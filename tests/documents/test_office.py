@@ -139,3 +139,49 @@ def test_hangul_documents_get_headings_from_their_numbering(name, make):
         "나. 이력서",
         "| 구분 | 인원 |\n|---|---|\n| 일반 | 70명 |",
     ]
+
+
+BODY = [["Item", "Cost", "Owner"], ["Taxi", 12, "Lee"], ["Hotel", 90, "Kim"], ["Meal", 20, "Lee"]]
+
+
+@pytest.mark.parametrize(
+    "above",
+    [
+        [["Expenses"], ["Prepared by", "Kim"], ["Date", "March"], []],
+        [["Prepared by", "Kim"]],
+        [["Report date", "2026-03-01", "Final"], []],
+        [["Ware", "Price", "Stock"], ["Bowl", 1, 2], [], ["Travel"]],
+        [[f"Note {letter}"] for letter in "abcdefghij" * 5],
+    ],
+)
+def test_the_header_is_found_under_whatever_stands_above_it(above):
+    assert "| Item | Cost | Owner |\n|---|---|---|\n| Taxi |" in markdown_of(
+        "a.xlsx", xlsx({"S": above + BODY})
+    )
+
+
+def test_years_name_columns_and_a_missing_value_does_not():
+    rows = [*BODY, [], ["Bus", "n/a", "Park"], [], ["Country", 2025, 2026], ["Korea", 51, 52]]
+    markdown = markdown_of("a.xlsx", xlsx({"S": rows}))
+    assert "| Meal | 20 | Lee |\n| Bus | n/a | Park |\n\n| Country | 2025 | 2026 |\n|---" in markdown
+
+
+def test_a_sheets_text_boxes_and_comments_stay_in():
+    def annotate(book):
+        book.worksheets()[1].insert_textbox("F2", "Overdue.")
+        book.worksheets()[1].write_comment("B2", "No receipt.")
+
+    markdown = markdown_of("a.xlsx", xlsx({"First": BODY, "Second": BODY}, annotate))
+    assert markdown.partition("## Second")[2].endswith("Overdue.\n\nComment on B2: No receipt.\n")
+
+
+def test_word_keeps_its_title_its_exponents_and_the_columns_that_a_row_skips():
+    document = docx.Document()
+    document.add_heading("Glazes", 0)
+    document.add_paragraph("10").add_run("6").font.superscript = True
+    parts = unzipped(saved(document))
+    first, second, third = (f"<w:tc><w:p><w:r><w:t>{text}</w:t></w:r></w:p></w:tc>" for text in "ABc")
+    rows = f'<w:tr>{first}{second}</w:tr><w:tr><w:trPr><w:gridBefore w:val="1"/></w:trPr>{third}</w:tr>'
+    table = f"<w:tbl>{rows}</w:tbl><w:sectPr".encode()
+    parts["word/document.xml"] = parts["word/document.xml"].replace(b"<w:sectPr", table)
+    assert markdown_of("a.docx", zipped(parts)) == "# Glazes\n\n10^6\n\n| A | B |\n|---|---|\n|  | c |\n"

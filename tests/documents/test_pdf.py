@@ -143,3 +143,37 @@ def test_scanned_pages_are_named_in_a_warning(sheaf):
     assert "run OCR" in sheaf.write({"a.pdf": content}).results[0].message
     assert warnings_of(sheaf) == [("a.pdf", "SCANNED_PAGES")]
     assert sheaf.find("otter") == ["a.pdf"]
+
+
+def test_a_header_that_a_table_repeats_and_its_small_numbers_are_no_running_text():
+    rows = [["Item", "Count"], *([f"Part{n}", str(n % 3 + 1)] for n in range(90))]
+    markdown = markdown_of("a.pdf", flowed([Table(rows, repeatRows=1)]))
+    assert markdown.count("| Item | Count |") == markdown.count("<!-- page") == 3
+    assert all(f"| {name} | {count} |" in markdown for name, count in rows)
+
+
+def test_what_only_looks_like_running_text_stays():
+    def page(number):
+        def draw(canvas):
+            lines("Risks", size=28, top=750)(canvas)
+            lines(f"Invoice No. {1040 + number}", top=715)(canvas)
+            lines("The kiln is loaded from the back, shelf by shelf.", top=400)(canvas)
+            lines("Total due: 500 USD", top=40)(canvas)
+            canvas.rotate(90)
+            lines("Turned label", left=300, top=-300)(canvas)
+
+        return draw
+
+    markdown = markdown_of("a.pdf", drawn(*map(page, range(3))))
+    counts = [markdown.count(text) for text in ("# Risks", "Invoice No.", "Turned label", "Total due")]
+    assert counts == [3, 3, 3, 1]
+
+
+def test_a_new_table_that_opens_a_page_keeps_its_own_header():
+    first = Table([["Ware", "Price", "Stock"], ["Bowl", "10", "20"], ["Cup", "5", "30"]])
+    second = Table([["Country", "2025", "2026"], ["Korea", "51", "52"], ["Japan", "125", "124"]])
+    assert "<!-- page 2 -->\n\n| Country |" in markdown_of("a.pdf", flowed([first, PageBreak(), second]))
+
+
+def test_an_exponent_does_not_join_its_number():
+    assert "10^6 times" in markdown_of("a.pdf", flowed([text("It is 10<super>6</super> times as strong.")]))

@@ -149,7 +149,14 @@ def test_outlook_mail_gives_the_same():
 
 @pytest.mark.parametrize("separator", [",", ";", "\t", "|"])
 @pytest.mark.parametrize(
-    "above", ["", "Offices\n\n", "Offices, by size{0}{0}{0}\nUnit:{0}people{0}{0}\n", "sep={0}\n"]
+    "above",
+    [
+        "",
+        "Offices\n\n",
+        "Offices, by size{0}{0}{0}\nUnit:{0}people{0}{0}\n",
+        "sep={0}\n",
+        "Date{0}2026-03-01\n\n",
+    ],
 )
 def test_a_row_comes_with_its_column_names(sheaf, separator, above):
     rows = [["City", "Staff", "Desks", "Floor"], *([f"Town{n}", str(100 + n), "7", "1"] for n in range(200))]
@@ -168,3 +175,51 @@ def test_a_json_line_is_a_record_and_escaped_letters_are_found(sheaf):
     assert prompt_for(sheaf, "휴가", 100) == '[a.jsonl:71]\n{"city": "Town70", "note": "휴가 신청 🦦"}'
     assert list(map(json.loads, text_of(sheaf, "a.jsonl").splitlines())) == records
     assert text_of(sheaf, "a.jsonl", original=True) == written
+
+
+def test_content_that_looks_like_a_control_or_stands_outside_main_stays():
+    page = """<header><a href="/">Shop</a></header><h1>Plans</h1><p>Team costs $40.</p><span>Close</span><main>
+    <h2><button>Refunds?</button></h2><button>Copy</button><div role="tabpanel" hidden>Within 10<sup>2</sup> days.</div>
+    </main><aside>Never restart the primary.</aside>"""
+    expected = [
+        "# Plans",
+        "Team costs $40.",
+        "## Refunds?",
+        "Within 10^2 days.",
+        "Never restart the primary.",
+    ]
+    assert markdown_of("a.html", page).strip().split("\n\n") == expected
+
+
+def test_a_pages_merged_cells_give_each_row_and_each_column_its_name():
+    table = """<table><tr><td><table><caption>Sales</caption>
+    <tr><th rowspan="2">Team</th><th colspan="2">Half</th></tr><tr><th>First</th><th>Second</th></tr>
+    <tr><td rowspan="2">North</td><td>1</td><td>2</td></tr><tr><td>3</td><td>4</td></tr></table></td></tr></table>"""
+    assert markdown_of("a.html", table).splitlines() == [
+        "Sales",
+        "",
+        "| Team | Half First | Half Second |",
+        "| --- | --- | --- |",
+        "| North | 1 | 2 |",
+        "| North | 3 | 4 |",
+    ]
+
+
+def test_mail_that_breaks_the_rules_is_still_read():
+    mail = "Subject: 다음 주 가마 점검 안내\nTo: <\nContent-Type: multipart/mixed; boundary=x\n\n"
+    mail += "금요일 오전에 점검합니다."
+    assert (
+        markdown_of("a.eml", mail.encode("cp949"))
+        == "# 다음 주 가마 점검 안내\n\nTo: <\n\n금요일 오전에 점검합니다.\n"
+    )
+
+
+def test_mail_keeps_the_address_of_a_link():
+    mail = 'Content-Type: text/html\n\nJoin <a href="https://meet.example/abc">here</a>.'
+    assert markdown_of("a.eml", mail) == "Join here (https://meet.example/abc).\n"
+
+
+def test_an_output_that_is_only_html_is_kept():
+    data = {"text/plain": "<IPython.core.display.HTML object>", "text/html": "<p>Forty bowls</p>"}
+    book = json.dumps({"cells": [{"cell_type": "code", "source": "show()", "outputs": [{"data": data}]}]})
+    assert "```output\nForty bowls\n```" in markdown_of("a.ipynb", book)

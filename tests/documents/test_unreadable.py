@@ -22,8 +22,12 @@ PDF, WORD = pdfs.drawn(pdfs.lines("An otter swims.")), office.word("An otter swi
 SEALED_MAIL = b"Subject: Hi\nContent-Type: application/pkcs7-mime; smime-type=enveloped-data\n\nMIAGCSqG"
 UNREADABLE = {
     "scan.pdf": (pdfs.drawn(pdfs.scan), "run OCR"),
+    "stamped.pdf": (
+        pdfs.drawn(lambda page: (pdfs.scan(page), pdfs.lines("Scanned by", top=20)(page))),
+        "OCR",
+    ),
     "blank.docx": (office.word(), "it has no text"),
-    "app.html": (b"<script>start()</script>", "do not convert it"),
+    "app.html": (b"<script>start()</script>", "--no-convert"),
     "locked.pdf": (pdfs.drawn(pdfs.lines("Secret."), encrypt="password"), "encrypted"),
     "locked.docx": (office.ENCRYPTED, "encrypted"),
     "locked.xlsx": (office.ENCRYPTED, "encrypted"),

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import partial
 
 from sheaf.contract.file_formats import MAX_TEXT_BYTES, suffix_of
 from sheaf.errors import Reason, SheafError
-from sheaf.text.encoding import Decoded, decode
+from sheaf.text.encoding import Decoded, decode, decode_as
 from sheaf_indexer.convert.blocks import Block, Notice, Page
 from sheaf_indexer.convert.detection import format_of
 from sheaf_indexer.convert.escaped_json import unescaped
@@ -17,29 +16,40 @@ from sheaf_indexer.convert.problems import damaged, too_much_text
 from sheaf_indexer.model.converted import Converted
 
 _DEEPEST_ATTACHMENT, _LONGEST_ATTACHED_TEXT = 3, 256 << 10
+_HEADER_CHARS, _MOST_WARNINGS = 1 << 20, 20
 
 
 def convert(name: str, content: bytes) -> Converted:
     """`name` is from `format_of`. Raises `MemoryError` as it is."""
-    source = Decoded("", "")
-    if name in ("html", "notebook", "json"):
-        source = decode(content)
-    elif name == "mail":
-        with suppress(SheafError):  # a part may be binary
-            source = Decoded("", decode(content).encoding)
+    source = _source(name, content)
     warnings = [("ENCODING", source.warning)] if source.warning else []
     if name == "json":
         if len(text := unescaped(source.text).encode()) > MAX_TEXT_BYTES:
             raise too_much_text()
         return Converted(text, source.encoding, warnings)
     blocks = _read(name, content, source.text, 0)
-    warnings += [(block.code, block.message) for block in blocks if isinstance(block, Notice)][:20]
+    warnings += list(dict.fromkeys((b.code, b.message) for b in blocks if isinstance(b, Notice)))[
+        :_MOST_WARNINGS
+    ]
     if not any(render([block]).strip() for block in blocks if not isinstance(block, Page)):
         advice = (
-            "to index its markup, do not convert it" if source.encoding else "run OCR on any pictures of text"
+            "--no-convert, or a write without convert, indexes its markup"
+            if source.encoding
+            else "run OCR on any pictures of text"
         )
         raise SheafError(Reason.NOT_TEXT, f"it has no text; {advice}")
     return Converted(render(blocks).encode(), source.encoding, warnings)
+
+
+def _source(name: str, content: bytes) -> Decoded:
+    """A text format's own text. Of mail only the start, since each of its parts has an encoding of its own."""
+    if name != "mail":
+        return decode(content) if name in ("", "html", "notebook", "json") else Decoded("", "")
+    try:
+        whole = decode(content)
+    except SheafError:  # a part is binary
+        return Decoded(decode_as(content[:_HEADER_CHARS], "utf-8"), "")
+    return Decoded(whole.text[:_HEADER_CHARS], whole.encoding)
 
 
 def _read(name: str, content: bytes, text: str, depth: int) -> list[Block]:
@@ -86,7 +96,8 @@ def _blocks(name: str, content: bytes, text: str, depth: int) -> Iterable[Block]
         case _:
             from sheaf_indexer.convert import mail
 
-            return (mail.eml if name == "mail" else mail.outlook)(content, partial(_attached, depth + 1))
+            attached = partial(_attached, depth + 1)
+            return mail.eml(content, text, attached) if name == "mail" else mail.outlook(content, attached)
 
 
 def _attached(depth: int, path: str, content: bytes) -> list[Block]:
@@ -100,6 +111,6 @@ def _attached(depth: int, path: str, content: bytes) -> list[Block]:
     if name in ("", "json") and (
         len(content) > _LONGEST_ATTACHED_TEXT or suffix_of(path) in ("rtf", "ps", "eps")
     ):
-        raise SheafError(Reason.NOT_TEXT, "it is data or markup, and was left out; save it as a file")
-    text = decode(content).text if name in ("", "html", "notebook", "json") else ""
+        raise SheafError(Reason.NOT_TEXT, "it is markup, or text of over 256 KiB; save it as a file")
+    text = _source(name, content).text
     return list(paragraphs(text)) if name in ("", "json") else _read(name, content, text, depth)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from sheaf_indexer.convert.blocks import Block, Heading, Markdown
+from sheaf_indexer.convert.html_tables import simplify_tables, text_length
 from sheaf_indexer.convert.markdown import is_relative
 
 _OPTIONS = ConversionOptions(
@@ -17,20 +19,24 @@ _OPTIONS = ConversionOptions(
     preprocessing=PreprocessingOptions(enabled=False),
 )
 _UNREAD = (
-    "script, style, noscript, template, svg, canvas, iframe, object, embed, video, audio, img, picture, "
-    "input, select, a.headerlink, .mw-editsection"
+    "script, style, noscript, template, svg, canvas, iframe, object, embed, video, audio, img, picture, input, "
+    "select, a.headerlink, .mw-editsection, [hidden]:not([hidden=until-found]):not([role=tabpanel])"
 )
 _AROUND = (
     "nav, [role=navigation], [role=banner], [role=contentinfo], [role=search], [role=menu], [role=menubar], "
-    "[role=dialog], body > header, body > footer, body > aside, body > div > footer, "
-    "#nav, #navigation, #menu, #sidebar, #footer, #gnb, #lnb, .nav, .navbar, .navbox, .menu, .breadcrumb, "
-    ".breadcrumbs, .cookie-banner, .skip-link, .sidebar, .catlinks, header ul"
+    "body > footer, body > div > footer, .cookie-banner, #cookie-banner"
 )
-_EMPHASIS = "b, strong, i, em, u, font, mark, small, abbr, span"
-_TABLE_PARTS = ("thead", "tbody", "tfoot", "tr", "td", "th", "caption")
-_LONGEST_CELL = 1500
-# With more of the page than this, it is no menu, whatever it is called.
-_MOST_AROUND = 0.5
+# These may be a restaurant's menu or an article's own header, so they have to be mostly links.
+_PERHAPS_AROUND = (
+    "header, footer, aside, header ul, #nav, #navigation, #menu, #sidebar, #header, #footer, #gnb, #lnb, .nav, "
+    ".navbar, .navbox, .menu, .breadcrumb, .breadcrumbs, .skip-link, .sidebar, .catlinks"
+)
+_EMPHASIS = "b, strong, i, em, u, font, mark, small, abbr, span, button"
+_HEADINGS = "h1, h2, h3, h4, h5, h6"
+# A button or a part outside `main` with no more text than this is a control.
+_LABEL_CHARS = 20
+_LONGEST_ADDRESS = 150
+_EXPONENT = re.compile(r"[-−+]?\d+")
 
 
 def page(text: str) -> Iterator[Block]:
@@ -38,65 +44,70 @@ def page(text: str) -> Iterator[Block]:
     title = tree.css_first("head > title")
     _remove(tree.css(_UNREAD))
     if body := tree.body:
-        main = tree.css("main, [role=main]")
-        root = main[0] if len(main) == 1 and _length(main[0]) > _length(body) / 10 else body
-        most = _MOST_AROUND * _length(root)
-        _remove([node for node in root.css(_AROUND) if _surrounds(node, most)])
-        if title and _length(root) and not root.css_first("h1"):
+        # With most of the page's text, it is no menu, whatever it is called.
+        half = text_length(body) / 2
+        _remove(
+            [node for node in body.css(_AROUND) if _is_links(node) or text_length(node) <= half], sparing=True
+        )
+        _remove([node for node in body.css(_PERHAPS_AROUND) if _is_links(node)], sparing=True)
+        _remove(list(_controls_beside_main(body)), sparing=True)
+        if title and text_length(body) and not body.css_first("h1"):
             yield Heading(title.text(), 1)
-        yield Markdown(_markdown(root, keep_links=True))
+        yield Markdown(_markdown(body, keeps_links=True))
 
 
-def fragment(text: str) -> Markdown:
+def fragment(text: str, *, spells_addresses: bool = False) -> Markdown:
     """For a chapter or a message, which has no menus, and whose links lead to no other document."""
     tree = LexborHTMLParser(text)
     _remove(tree.css(_UNREAD))
-    return Markdown(_markdown(tree.body, keep_links=False) if tree.body else "")
+    for link in tree.css("a[href^=http]") if spells_addresses else ():
+        # A longer one is there to track its reader.
+        if len(address := link.attributes["href"] or "") <= _LONGEST_ADDRESS and "://" not in link.text():
+            link.insert_after(f" ({address})" * bool(text_length(link)))
+    return Markdown(_markdown(tree.body, keeps_links=False) if tree.body else "")
 
 
-def _length(node: LexborNode) -> int:
-    return len(node.text(strip=True))
+def _is_links(node: LexborNode) -> bool:
+    return 2 * sum(map(text_length, node.css("a"))) >= text_length(node)
 
 
-def _surrounds(node: LexborNode, most: float) -> bool:
-    if node.css_first("h1") and not node.css_first("h1 a"):
-        return False
-    linked = sum(map(_length, node.css("a")))
-    is_named = node.tag in ("nav", "header", "footer", "aside") or "role" in node.attributes
-    # A class such as `menu` may be a restaurant's, so it has to be mostly links.
-    return _length(node) <= most if is_named and linked * 2 < _length(node) else linked * 2 >= _length(node)
+def _controls_beside_main(body: LexborNode) -> Iterator[LexborNode]:
+    mains = body.css("main, [role=main]")
+    node = mains[0] if len(mains) == 1 else body
+    while node.tag != "body" and (parent := node.parent):
+        for other in (other for other in parent.iter() if other.mem_id != node.mem_id):
+            is_label = text_length(other) <= _LABEL_CHARS and not re.search(r"\d", other.text())
+            if _is_links(other) or (is_label and not other.css_first(_HEADINGS)):
+                yield other
+        node = parent
 
 
-def _remove(nodes: list[LexborNode]) -> None:
-    """The inner ones first, since a node goes with its parent."""
+def _remove(nodes: list[LexborNode], *, sparing: bool = False) -> None:
+    """The inner ones first, since a node goes with its parent. With `sparing`, the page's title and body stay."""
     for node in reversed(nodes):
-        node.decompose()
+        if not (
+            sparing
+            and (node.css_first("main") or (node.css_first("h1") and not _is_links(node.css("h1")[0])))
+        ):
+            node.decompose()
 
 
-def _markdown(root: LexborNode, *, keep_links: bool) -> str:
-    _remove(root.css("[hidden]:not([hidden=until-found]), button"))
+def _markdown(root: LexborNode, *, keeps_links: bool) -> str:
+    for tab in root.css("[hidden]"):
+        del tab.attrs["hidden"]  # only those that a click shows are left
+    # An accordion has its question in a button.
+    questions = {node.mem_id for node in root.css(f":is({_HEADINGS}) button, button[aria-expanded]")}
+    _remove([b for b in root.css("button") if b.mem_id not in questions and text_length(b) <= _LABEL_CHARS])
     for link in root.css("a"):
         address = link.attributes.get("href") or ""
         if "title" in link.attrs:
             del link.attrs["title"]
-        if not (keep_links and is_relative(address) and _length(link)):
+        if not (keeps_links and is_relative(address) and text_length(link)):
             link.unwrap(delete_empty=True)
     for node in root.css(_EMPHASIS):
         node.unwrap(delete_empty=True)
-    return convert(_without_layout_tables(root), _OPTIONS).content or ""
-
-
-def _without_layout_tables(root: LexborNode) -> str:
-    for table in root.css("table"):
-        rows = [row for group in table.iter() for row in group.iter() if row.tag == "tr"]
-        cells = [[cell for cell in row.iter() if cell.tag in ("td", "th")] for row in rows]
-        filled = [count for row in cells if (count := sum(bool(_length(cell)) for cell in row))]
-        frames = any(_length(c) > _LONGEST_CELL or c.css_first("table, h1, h2") for row in cells for c in row)
-        if frames or len(filled) < 2 or max(filled) < 2:
-            for cell in (cell for row in cells for cell in row):
-                block = table.parser.create_node("div")
-                for child in list(cell.iter(include_text=True)):
-                    block.insert_child(child)
-                table.insert_before(block)
-            table.decompose()
-    return root.html or ""
+    for raised in root.css("sup"):
+        if _EXPONENT.fullmatch(raised.text()) and raised.prev and raised.prev.text()[-1:].isdigit():
+            raised.insert_before("^")
+    simplify_tables(root)
+    return convert(root.html or "", _OPTIONS).content or ""

@@ -12,7 +12,9 @@ from sheaf_indexer.convert.blocks import Block, Code, Heading, Markdown
 
 _LONGEST_OUTPUT = 4000
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_PICTURE = re.compile(r"!\[([^\[\]\n]*)\]\((?:data|attachment):[^()]*\)|<img\b[^<>]*>|<!--.*?-->", re.DOTALL)
+_PICTURE = re.compile(
+    r"!\[([^\[\]\n]*)\]\((?:data|attachment):[^()]*\)|<img\b[^<>]*>|<!--(?:(?!<!--).)*?-->", re.DOTALL
+)
 _HTML_BLOCK = re.compile(r"^( {0,3}</?[a-zA-Z]+\d?[\s>].*(?:\n.*\S.*)*)", re.MULTILINE)
 # What Python prints of a figure or a widget.
 _BARE_OBJECT = re.compile(r"\[?<[^<>\n]*>\]?")
@@ -40,7 +42,7 @@ def _prose(source: str) -> Iterator[Block]:
         yield Markdown(source)
     else:
         for number, part in enumerate(_HTML_BLOCK.split(source)):
-            yield html.fragment(part) if number % 2 else Markdown(part)
+            yield html.fragment(part) if number % 2 and "`" not in part else Markdown(part)
 
 
 def _joined(lines: str | list[str] | None) -> str:
@@ -52,9 +54,11 @@ def _printed(output: dict[str, Any]) -> str:
         return f"{output['ename']}: {_COLOUR.sub('', output.get('evalue', ''))}"
     data = output.get("data", {})
     text = _joined(output.get("text") or data.get("text/markdown") or data.get("text/plain"))
+    if not text or _BARE_OBJECT.fullmatch(text.strip()):
+        return html.fragment(_joined(data.get("text/html"))).text.strip()
     # A progress bar redraws its line, and only the last drawing is seen.
     lines = (line.rstrip("\r").rpartition("\r")[2] for line in _COLOUR.sub("", text).split("\n"))
-    return "" if _BARE_OBJECT.fullmatch(text.strip()) else "\n".join(lines).rstrip()
+    return "\n".join(lines).rstrip()
 
 
 def _shortened(text: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from io import BytesIO
 from itertools import groupby
@@ -20,11 +21,12 @@ from sheaf_indexer.convert.outline import looks_like_heading
 Element = dict[str, Any]
 # What a slide repeats from its master.
 _RUNNING_ROLES = ("ftr", "hdr", "dt", "sldNum")
+_SKIPPED_COLUMNS = re.compile(rb'<w:gridBefore w:val="(\d\d?)"/>.{0,2000}?</w:trPr>', re.DOTALL)
 
 
 def word(content: bytes) -> Iterator[Block]:
     elements = [element for section in _sections(content, "docx") for element in section["elements"]]
-    has_headings = any(element["type"] == "heading" for element in elements)
+    has_headings = sum(element["type"] == "heading" for element in elements) > 1
     for element in elements:
         # Many authors make their headings bold, and use no styles.
         if not has_headings and _is_bold(element) and looks_like_heading(text := _text(element)):
@@ -56,8 +58,17 @@ def _without_media(content: bytes) -> bytes:
     slim, archive = BytesIO(), open_zip(content)
     with ZipFile(slim, "w") as copy:
         for name in archive.namelist():
-            copy.writestr(name, archive.read(name) if name.lower().endswith((".xml", ".rels")) else b"")
+            part = archive.read(name) if name.lower().endswith((".xml", ".rels")) else b""
+            copy.writestr(name, _spelled_out(part) if name == "word/document.xml" else part)
     return slim.getvalue()
+
+
+def _spelled_out(document: bytes) -> bytes:
+    """office-oxide passes over the style of a title, and over the columns that a row skips at its start."""
+    titled = document.replace(
+        b'<w:pStyle w:val="Title"/>', b'<w:pStyle w:val="Title"/><w:outlineLvl w:val="0"/>'
+    )
+    return _SKIPPED_COLUMNS.sub(lambda row: row[0] + b"<w:tc><w:p/></w:tc>" * int(row[1]), titled)
 
 
 def _blocks(elements: Iterable[Element]) -> Iterator[Block]:
@@ -71,7 +82,9 @@ def _blocks(elements: Iterable[Element]) -> Iterator[Block]:
                 yield from _items(element, 0)
             case "table":
                 yield Paragraph(element.get("caption") or "")
-                yield from tables.from_cells(_cells(element["rows"]))
+                yield from tables.from_cells(
+                    tables.placed(map(_cell, row["cells"]) for row in element["rows"])
+                )
             case "text_box":
                 yield from _blocks(element["content"])
             case "footnote" | "endnote":
@@ -91,22 +104,18 @@ def _items(listing: Element, depth: int) -> Iterator[Block]:
             yield from _items(item["nested"], depth + 1)
 
 
-def _cells(rows: list[Element]) -> Iterator[tables.Cell]:
-    # For each column, the first row that no cell above reaches into.
-    free_from: dict[int, int] = {}
-    for row, cells in enumerate(row["cells"] for row in rows):
-        column = 0
-        for cell in cells:
-            while free_from.get(column, 0) > row:
-                column += 1
-            down, across = cell.get("row_span") or 1, cell.get("col_span") or 1
-            yield tables.Cell(list(_blocks(cell["content"])), row, column, down, across)
-            free_from |= dict.fromkeys(range(column, column + across), row + down)
-            column += across
+def _cell(cell: Element) -> tables.Cell:
+    blocks = list(_blocks(cell["content"]))
+    return tables.Cell(blocks, row_span=cell.get("row_span") or 1, column_span=cell.get("col_span") or 1)
 
 
 def _text(paragraph: Element) -> str:
-    return "".join(map(_inline, paragraph["content"]))
+    text = ""
+    for run in paragraph["content"]:
+        # Without the mark, ten to the sixth would read as 106.
+        is_exponent = run.get("vertical_align") == "superscript" and _inline(run).lstrip("-−").isdigit()
+        text += "^" * (is_exponent and text[-1:].isdigit()) + _inline(run)
+    return text
 
 
 def _inline(run: Element) -> str:

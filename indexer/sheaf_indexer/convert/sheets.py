@@ -3,35 +3,44 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Iterable, Iterator, Sequence
+import posixpath
+from collections.abc import Iterator
 from io import BytesIO
+from xml.etree.ElementTree import Element, fromstring
+from zipfile import ZipFile
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from sheaf.contract.file_formats import MAX_TEXT_BYTES
 from sheaf.errors import quoted
 from sheaf_indexer.convert import tables
-from sheaf_indexer.convert.blocks import Block, Heading
-from sheaf_indexer.convert.containers import check_office_file
+from sheaf_indexer.convert.blocks import Block, Heading, Paragraph
+from sheaf_indexer.convert.containers import check_office_file, open_zip
+from sheaf_indexer.convert.detection import ZIP
 from sheaf_indexer.convert.problems import past_limit, too_much_text
+from sheaf_indexer.model.header_row import is_names
 
-_LONGEST_REPEATED = 100
+_WORKBOOK = "xl/workbook.xml"
+# The rows of the table before, against which a possible header is judged.
+_ROWS_COMPARED = 20
 
 
 def sheets(content: bytes) -> Iterator[Block]:
     check_office_file(content, reads_old_format=True)
     workbook = CalamineWorkbook.from_filelike(BytesIO(content))
+    remarks = dict(_remarks(open_zip(content))) if content.startswith(ZIP) else {}
     for name in workbook.sheet_names:
         try:
-            sheet = workbook.get_sheet_by_name(name)
+            rows = _rows(workbook.get_sheet_by_name(name))
         except CalamineError as error:
             if "limit exceeded" in str(error):
                 raise past_limit(f"the cells of its sheet {quoted(name)} lie too far apart") from None
             raise
-        if rows := _rows(sheet):
+        if rows or remarks.get(name):
             yield Heading(name, 2)
             for run in _runs(rows):
                 yield from tables.from_rows(run)
+            yield from map(Paragraph, remarks.get(name, ()))
 
 
 def _rows(sheet: CalamineSheet) -> list[list[str]]:
@@ -40,56 +49,14 @@ def _rows(sheet: CalamineSheet) -> list[list[str]]:
         rows.append(row := list(map(_shown, values)))
         if (size := size + sum(map(len, row))) > MAX_TEXT_BYTES:
             raise too_much_text()
-    _fill_merged(rows, sheet)
-    return rows if size else []
-
-
-def _fill_merged(rows: list[list[str]], sheet: CalamineSheet) -> None:
-    """A cell that spans rows stands in each, and one over several of a header's names goes before each."""
     top, left = sheet.start or (0, 0)
-    merged = [
-        (first - top, last - top, start - left, end - left)
+    spans = [
+        tables.Span(range(first - top, last - top + 1), range(start - left, end - left + 1))
         for (first, start), (last, end) in sheet.merged_cell_ranges or ()
         if 0 <= first - top < len(rows) and 0 <= start - left < len(rows[0])
     ]
-    for first, last, start, _ in merged:
-        if len(text := rows[first][start]) <= _LONGEST_REPEATED:
-            for row in filter(any, rows[first + 1 : last + 1]):
-                row[start] = text
-    groups = [(first, start, end) for first, last, start, end in merged if first == last < len(rows) - 2]
-    tiers = {first for first, last, _, _ in merged if last == first + 1} & {first for first, _, _ in groups}
-    for first in tiers:
-        upper, lower = rows[first : first + 2]
-        if not any(map(_is_number, lower)) and all(sum(map(bool, row)) < 3 for row in rows[:first][-1:]):
-            for start, end in ((start, end) for row, start, end in groups if row == first):
-                lower[start : end + 1] = [f"{upper[start]} {name}".strip() for name in lower[start : end + 1]]
-            lower[:] = [below or above for above, below in zip(upper, lower, strict=True)]
-            upper[:] = [""] * len(upper)
-
-
-def _runs(rows: Iterable[list[str]]) -> Iterator[list[list[str]]]:
-    """A blank row ends a table only if a title or another header follows: blanks also set off groups of rows."""
-    run: list[list[str]] = []
-    after_blank = False
-    for row in rows:
-        if not any(row):
-            after_blank = bool(run)
-            continue
-        if after_blank and _starts_table(row, run[-1]):
-            yield run
-            run = []
-        run.append(row)
-        after_blank = False
-    yield run
-
-
-def _starts_table(row: Sequence[str], before: Sequence[str]) -> bool:
-    is_names = sum(map(bool, row)) > 1 and not any(map(_is_number, row))
-    return is_names and (any(map(_is_number, before)) or sum(map(bool, before)) == 1)
-
-
-def _is_number(cell: str) -> bool:
-    return cell.lstrip("-")[:1].isdigit() and cell[-1].isdigit()
+    tables.fill_spans(rows, spans)
+    return rows if size else []
 
 
 def _shown(value: object) -> str:
@@ -100,3 +67,59 @@ def _shown(value: object) -> str:
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ", "seconds").removesuffix(" 00:00:00")
     return str(value).strip()
+
+
+def _runs(rows: list[list[str]]) -> Iterator[list[list[str]]]:
+    """A blank row ends a table only if another header follows, perhaps under a title: blanks also set off groups."""
+    start, gap = 0, 0
+    # The rows of the table so far that have several cells.
+    wide: list[list[str]] = []
+    for number, row in enumerate(rows):
+        if not any(row):
+            gap = gap or number
+        elif sum(map(bool, row)) > 1:
+            if gap and wide and _starts_table(row, wide):
+                yield rows[start:gap]
+                start, wide = gap, []
+            gap = 0
+            wide.append(row)
+    yield rows[start:]
+
+
+def _starts_table(row: list[str], before: list[list[str]]) -> bool:
+    """Whether it has names where the last rows have values, or where they have nothing."""
+    columns = list(zip(row, zip(*before[-_ROWS_COMPARED:], strict=True), strict=True))
+    if not is_names(row) or any(cell and cell in above for cell, above in columns):
+        return False
+    return any(cell and (not any(above) or not is_names(above)) for cell, above in columns)
+
+
+def _remarks(archive: ZipFile) -> Iterator[tuple[str, list[str]]]:
+    """Each sheet's text boxes and comments, which calamine does not read."""
+    parts = _related(archive, _WORKBOOK)
+    for sheet in fromstring(archive.read(_WORKBOOK)).iterfind(".//{*}sheet") if parts else ():
+        location = next(
+            (parts[value] for key, value in sheet.items() if key.endswith("}id") and value in parts), ""
+        )
+        texts = []
+        for part in _related(archive, location).values():
+            if part.endswith(".xml") and ("/drawing" in part or "/comment" in part):
+                root = fromstring(archive.read(part))
+                texts += [
+                    "\n".join(map(_text, box.iterfind("{*}p"))) for box in root.iterfind(".//{*}txBody")
+                ]
+                texts += [f"Comment on {c.get('ref')}: {_text(c)}" for c in root.iterfind(".//{*}comment")]
+        yield sheet.get("name", ""), [text for text in texts if text.strip()]
+
+
+def _related(archive: ZipFile, part: str) -> dict[str, str]:
+    """By their ids, the members that a part refers to."""
+    folder, name = posixpath.split(part)
+    members = set(archive.namelist())
+    listed = fromstring(archive.read(rels)) if (rels := f"{folder}/_rels/{name}.rels") in members else ()
+    targets = {r.attrib["Id"]: posixpath.normpath(posixpath.join(folder, r.attrib["Target"])) for r in listed}
+    return {id: target.lstrip("/") for id, target in targets.items() if target.lstrip("/") in members}
+
+
+def _text(element: Element) -> str:
+    return "".join(run.text or "" for run in element.iterfind(".//{*}t"))

@@ -18,10 +18,11 @@ _LONGEST_HEADER = 4000
 
 def extract_table(text: str) -> Structure:
     opening = text[:_OPENING_CHARS]
-    rows = [(start, end) for start, end in pairwise([0, *row_ends(opening)]) if opening[start:end].strip()]
-    lines = [opening[start:end] for start, end in rows[:ROWS_SAMPLED]]
-    counts = max(([_filled(line, separator) for line in lines] for separator in _SEPARATORS), key=_evenness)
-    start, end = rows[header_row(counts) or 0] if rows else (0, 0)
+    rows = list(pairwise([0, *row_ends(opening)]))[:ROWS_SAMPLED]
+    lines = [opening[start:end] for start, end in rows]
+    cells = max(([_cells(line, separator) for line in lines] for separator in _SEPARATORS), key=_evenness)
+    first = next((number for number, line in enumerate(lines) if line.strip()), 0)
+    start, end = rows[header_row(cells) or first]
     if not 0 < end - start < _LONGEST_HEADER or end == len(opening) or not text[end:].strip():
         return extract_lines(text)
     table = [Block(text[start:end], Kind.TABLE_HEADER), Block(text[end:], Kind.ROWS, attached=True)]
@@ -33,12 +34,11 @@ def extract_json_lines(text: str) -> Structure:
     return Structure([Block(text, Kind.ROWS)] if text else [])
 
 
-def _filled(row: str, separator: str) -> int:
-    cells = next(csv.reader([LINE_END.sub(" ", row)], delimiter=separator))
-    return sum(bool(cell.strip()) for cell in cells)
+def _cells(row: str, separator: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([LINE_END.sub(" ", row)], delimiter=separator))]
 
 
-def _evenness(counts: list[int]) -> tuple[int, int]:
+def _evenness(rows: list[list[str]]) -> tuple[int, int]:
     """The true separator splits the most rows, and gives the most of them one width."""
-    wide = [count for count in counts if count > 1]
+    wide = [count for row in rows if (count := sum(map(bool, row))) > 1]
     return len(wide), max(map(wide.count, wide), default=0)

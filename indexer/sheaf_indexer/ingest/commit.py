@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
 
 from sheaf.errors import Reason
 from sheaf.v1 import (
@@ -25,6 +24,10 @@ from sheaf_indexer.store.files import File, State
 from sheaf_indexer.store.sql.protocol import Transaction
 
 
+class NotPreparedError(Exception):
+    """A write was unchanged, and so was not parsed, until another came between."""
+
+
 def replace_documents(transaction: Transaction, collection: int, replaced: list[tuple[File, Write]]) -> None:
     contents.replace(
         transaction, collection, [(file, write.raw.content, write.parsed) for file, write in replaced]
@@ -35,16 +38,8 @@ def replace_documents(transaction: Transaction, collection: int, replaced: list[
 
 
 class Commit:
-    def __init__(
-        self,
-        transaction: Transaction,
-        collection: Collection,
-        writes: list[Write],
-        parse: Callable[[Write], object],
-    ) -> None:
-        """`parse` is for a write that was unchanged until another came between."""
+    def __init__(self, transaction: Transaction, collection: Collection, writes: list[Write]) -> None:
         self._transaction, self._collection, self._writes = transaction, collection, writes
-        self._parse = parse
         self._files = files.by_paths(transaction, collection.id, [write.path for write in writes])
         self._touched: dict[int, File] = {}
         self._logged: set[int] = set()
@@ -77,7 +72,7 @@ class Commit:
                 return WriteResult(path=write.path, outcome=OUTCOME_PARTIAL)
             write.refusal = missing_pieces()
         if write.is_pending:
-            self._parse(write)
+            raise NotPreparedError
         if refusal := write.refusal:
             # A mirror shows the folder as it is now. Any other write that fails leaves all as it was.
             if write.stamp and refusal.reason != Reason.INVALID_PATH:

@@ -12,7 +12,7 @@ from sheaf_indexer import extras
 from sheaf_indexer.engine import Engine
 from sheaf_indexer.index.protocol import Namespace
 from sheaf_indexer.ingest import uploads
-from sheaf_indexer.ingest.commit import Commit
+from sheaf_indexer.ingest.commit import Commit, NotPreparedError
 from sheaf_indexer.ingest.convert_pool import ConvertPool
 from sheaf_indexer.ingest.parse_pool import ParsePool
 from sheaf_indexer.ingest.write import Write, checked
@@ -36,14 +36,23 @@ class Writer:
             stored = files.by_paths(transaction, before.id, [w.path for w in writes]) if before else {}
         changed = [w for w in writes if w.sha256 and not w.repeats(stored.get(w.path))]
         ended = uploads.receive(engine.database, name, [write for write in changed if write.piece])
-        with engine.index.expecting(self.prepare([write for write in changed if write.is_pending])):
+        try:
+            return self._commit(name, writes, ended, self.prepare([w for w in changed if w.is_pending]))
+        except NotPreparedError:
+            # Converting can take minutes, so it is not done while other writers wait.
+            return self._commit(name, writes, ended, self.prepare([w for w in writes if w.is_pending]))
+
+    def _commit(
+        self, name: str, writes: list[Write], uploaded: list[Write], prebuilt: object
+    ) -> tuple[str, list[WriteResult]]:
+        with self.engine.index.expecting(prebuilt):
             raise_if_cancelled()
-            with engine.database.write() as transaction:
+            with self.engine.database.write() as transaction:
                 collection = collections.lock(transaction, name)
-                results = Commit(transaction, collection, writes, lambda write: self.prepare([write])).run()
-                for write in ended:
+                results = Commit(transaction, collection, writes).run()
+                for write in uploaded:
                     originals.delete_upload(transaction, collection.id, write.path, write.sha256)
-            engine.catch_up(Namespace(collection.id, EntryKind.DOCUMENTS))
+            self.engine.catch_up(Namespace(collection.id, EntryKind.DOCUMENTS))
         return collection.revision(), results
 
     def prepare(self, writes: Sequence[Write]) -> object:

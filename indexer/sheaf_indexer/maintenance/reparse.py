@@ -37,7 +37,7 @@ def reparse_some(writer: Writer) -> bool:
         }
     # A converted file keeps its text where the extra has gone, and whatever is refused today keeps its parse.
     if not extras.has(extras.DOCUMENTS):
-        for file in (file for file in documents if file.metadata.original_encoding is not None):
+        for file in filter(_is_converted, documents):
             writes[file.id].lacks, writes[file.id].refusal = extras.DOCUMENTS, needs_extra()
     prebuilt = writer.prepare([write for write in writes.values() if write.is_pending])
     differs = any(_differs(file, stored[file.id], writes[file.id]) for file in documents)
@@ -51,9 +51,13 @@ def reparse_some(writer: Writer) -> bool:
     return True
 
 
+def _is_converted(file: File) -> bool:
+    return file.metadata.original_encoding is not None
+
+
 def _as_written(transaction: Transaction, collection: int, file: File, content: bytes) -> Write:
     write = Write(file.path, content, sha256=file.sha256, given=file.given, convert=file.convert)
-    if file.metadata.original_encoding is None:
+    if not _is_converted(file):
         write.encoding = file.metadata.encoding
     else:
         write.content = originals.get(transaction, collection, file.id)
@@ -87,6 +91,7 @@ def _commit(
     now = files.documents(transaction, collection.id, list(versions))
     unchanged = [file for file in now if versions[file.id] == (file.version, file.given)]
     replaced: list[tuple[File, Write]] = []
+    warned: list[int] = []
     for file in unchanged:
         write = writes[file.id]
         file.parser, file.lacks = PARSER_VERSION, write.lacks
@@ -94,6 +99,12 @@ def _commit(
             file.stored_metadata, file.warnings = write.parsed.metadata.to_bytes(), _warnings(file, write)
             file.signature, file.role = write.parsed.signature, role_of(file.path)
             replaced.append((file, write))
+        elif write.refusal and write.convert and not write.lacks and not _is_converted(file):
+            warning = ("NOT_CONVERTED", f"indexed as it is written, since {write.refusal.message}")
+            file.warnings = [*(old for old in file.warnings if old[0] != warning[0]), warning]
+            warned.append(file.id)
     files.save(transaction, collection.id, unchanged)
     replace_documents(transaction, collection.id, replaced)
-    change_log.commit(transaction, collection, EntryKind.DOCUMENTS, [file.id for file, _ in replaced])
+    change_log.commit(
+        transaction, collection, EntryKind.DOCUMENTS, [*warned, *(file.id for file, _ in replaced)]
+    )

@@ -96,3 +96,11 @@ def test_a_newer_converter_redoes_the_text_from_a_restored_backup(start, tmp_pat
     with start(tmp_path / "new") as new:
         eventually(lambda: text_of(new, "a.docx") == "An otter swims.\n")
         assert new.find("swims") == ["a.docx"]
+
+
+def test_a_write_that_was_unchanged_until_another_came_between_is_still_converted(sheaf):
+    sheaf.write({"a.docx": WORD})
+    writes = [v1.DocumentWrite(path="a.docx", delete=True), v1.DocumentWrite(path="a.docx", content=WORD)]
+    results = sheaf.call("WriteDocuments", writes=writes).results
+    assert [result.outcome for result in results] == [v1.OUTCOME_DELETED, v1.OUTCOME_CREATED]
+    assert (text_of(sheaf, "a.docx"), sheaf.find("otter")) == ("An otter swims.\n", ["a.docx"])

@@ -1,8 +1,9 @@
 """PDF. A page holds only glyphs and their places, so its structure is inferred.
 
-Words become segments, which are lines up to a wide gap (`pages.py`). Segments that repeat in the margins go
-(`margins.py`). Those that line up in rows and columns become tables (`grids.py`), and the rest paragraphs
-(`flow.py`). Type sizes then give the headings, and the document's own words mend those that a line end broke.
+Words become segments, which are lines up to a wide gap (`pages.py`). Those that line up in rows and columns
+become tables (`grids.py`). Of the rest, those that repeat in the margins go (`margins.py`), and the others become
+paragraphs (`flow.py`). Type sizes then give the headings, and the document's own words mend those that a line end
+broke.
 """
 
 from __future__ import annotations
@@ -18,9 +19,10 @@ from sheaf_indexer.convert.outline import looks_like_heading
 from sheaf_indexer.convert.pdf import flow, grids
 from sheaf_indexer.convert.pdf.geometry import BULLET, Style
 from sheaf_indexer.convert.pdf.line_breaks import LineJoiner
-from sheaf_indexer.convert.pdf.margins import remove_running_text
+from sheaf_indexer.convert.pdf.margins import running_text
 from sheaf_indexer.convert.pdf.pages import PdfPage, read_pages
 from sheaf_indexer.convert.tables import from_rows
+from sheaf_indexer.model.header_row import is_names
 
 _LARGER = 1.08
 _HEADING_LINES = 3
@@ -33,14 +35,13 @@ _CAPTION = re.compile(r"\W?(?:Table|Figure|Fig\.|표|그림)\s*\d", re.IGNORECAS
 def pdf(content: bytes) -> Iterator[Block]:
     pages = read_pages(content)
     body = _body_style(pages)
-    remove_running_text(pages, body)
+    laid_out = _laid_out(pages, body)
     scanned = [number for number, page in enumerate(pages, 1) if page.is_scan]
-    if scanned and not any(page.segments for page in pages):
+    if scanned and all(page.is_scan or not page.segments for page in pages):
         raise SheafError(Reason.NOT_TEXT, f"it is a scan, with no text that can be read; {_OCR}")
     if scanned:
         yield Notice("SCANNED_PAGES", f"{_listed(scanned)} scanned, with no text that can be read; {_OCR}")
     joiner = LineJoiner([segment for page in pages for segment in page.segments])
-    laid_out = [flow.in_reading_order(grids.find(page.segments), body) for page in pages]
     heading_styles = {
         part.style
         for page, parts in zip(pages, laid_out, strict=True)
@@ -54,7 +55,7 @@ def pdf(content: bytes) -> Iterator[Block]:
         for part in parts:
             if isinstance(part, grids.Grid):
                 rows = [[joiner.join(cell) for cell in row] for row in part.rows]
-                goes_on = part is parts[0] and len(header) == len(rows[0]) and _is_data(rows[0], header)
+                goes_on = part is parts[0] and len(header) == len(rows[0]) and _goes_on(part, rows, header)
                 blocks = [Table([header, *rows])] if goes_on else list(from_rows(rows))
                 header = next((block.rows[0] for block in blocks if isinstance(block, Table)), [])
                 yield from blocks
@@ -63,6 +64,24 @@ def pdf(content: bytes) -> Iterator[Block]:
                 yield Heading(joiner.join(part.segments), levels[part.style])
             else:
                 yield _paragraph(part, joiner)
+
+
+def _laid_out(pages: Sequence[PdfPage], body: Style) -> list[list[flow.Text | grids.Grid]]:
+    """Also takes the running text out of the pages' segments."""
+    found = [grids.find(page.segments) for page in pages]
+    in_tables = {
+        (index, segment)
+        for index, parts in enumerate(found)
+        for part in parts
+        if isinstance(part, grids.Grid)
+        for segment in part.segments
+    }
+    running, laid_out = running_text(pages, in_tables, body), []
+    for index, (page, parts) in enumerate(zip(pages, found, strict=True)):
+        page.segments = [segment for segment in page.segments if (index, segment) not in running]
+        kept = [part for part in parts if isinstance(part, grids.Grid) or (index, part) not in running]
+        laid_out.append(flow.in_reading_order(kept, body))
+    return laid_out
 
 
 def _body_style(pages: Sequence[PdfPage]) -> Style:
@@ -89,9 +108,11 @@ def _levels(styles: set[Style]) -> dict[Style, int]:
     return {style: min(sizes.index(round(style.size)) + 1, _DEEPEST_LEVEL) for style in styles}
 
 
-def _is_data(row: list[str], header: list[str]) -> bool:
-    """Whether a table that opens a page lacks the header that it had on the page before."""
-    return row != header and any(cell[:1].isdigit() for cell in row)
+def _goes_on(grid: grids.Grid, rows: list[list[str]], header: list[str]) -> bool:
+    """Whether a table that opens a page starts with data, and so lacks the header that it had on the page before."""
+    if rows[0] == header or all(line.style.bold for cell in grid.rows[0] for line in cell):
+        return False
+    return not is_names(rows[0]) or all(map(is_names, rows))
 
 
 def _paragraph(part: flow.Text, joiner: LineJoiner) -> Block:

@@ -33,6 +33,10 @@ class Box(NamedTuple):
     def middle(self) -> float:
         return (self.top + self.bottom) / 2
 
+    def turned(self, quarters: int) -> Box:
+        """In the coordinates of text that is turned so much further anticlockwise."""
+        return Box(-self.bottom, self.left, -self.top, self.right).turned(quarters - 1) if quarters else self
+
     def overlaps_across(self, other: Box) -> bool:
         return self.left < other.right and other.left < self.right
 

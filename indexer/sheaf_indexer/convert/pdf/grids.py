@@ -28,6 +28,10 @@ class Grid(NamedTuple):
     # The lines of each cell of each row.
     rows: list[list[list[Segment]]]
 
+    @property
+    def segments(self) -> list[Segment]:
+        return [line for row in self.rows for cell in row for line in cell]
+
 
 class _Cell(NamedTuple):
     box: Box

@@ -23,13 +23,15 @@ from sheaf_indexer.convert.problems import encrypted, too_much_text
 _WORD = re.compile(f"[^\\s{HYPHEN}\0]+{HYPHEN}?")
 # What a font without a map to Unicode gives.
 _UNMAPPED = re.compile("[\x00\x01\x03-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
+_DIGITS = re.compile(r"\d[-−]?\d+(?=\W*$)")
 _LEADER = re.compile(r"(?<=[^\s.·])(?: ?[.·]){4,} ?")
 _BOLD_NAME = re.compile(rb"bold|black|heavy|cmbx|-medi|-bd", re.IGNORECASE)
 _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "ﬅ": "st", "ﬆ": "st"})
 # In type sizes. A monospaced font's space is 0.6.
 _WIDE_GAP, _GAP_AFTER_MARK = 0.75, 3.0
-# A scanner may stamp its name or a number on each page.
-_STAMP_CHARS, _SCAN_CHARS = 100, 15
+# A scanner may stamp its name or a number on each page, within this share of its height from an edge.
+_STAMP_CHARS, _STAMP_MARGIN = 300, 0.1
+_STAMP_SIZE = 14
 _OUTLINED_LETTERS = 300
 _style = cache(Style)
 
@@ -45,7 +47,13 @@ class PdfPage:
 
     @property
     def is_scan(self) -> bool:
-        return self.has_picture and sum(len(segment.text) for segment in self.segments) < _SCAN_CHARS
+        """Whether it is a picture with no text, but for any small print at its edges."""
+        margin = _STAMP_MARGIN * self.box.height
+        return self.has_picture and all(
+            segment.style.size <= _STAMP_SIZE
+            and (segment.turn or not self.box.top + margin < segment.box.middle < self.box.bottom - margin)
+            for segment in self.segments
+        )
 
 
 def read_pages(content: bytes) -> list[PdfPage]:
@@ -98,7 +106,7 @@ def _read(page: Any, bookmarks: set[str]) -> PdfPage:
         segments = [segment._replace(turn=(segment.turn - main) % 4) for segment in segments]
     has_picture = is_garbled or (sum(len(s.text) for s in segments) < _STAMP_CHARS and _has_picture(page))
     left, bottom, right, top = page.get_bbox()
-    return PdfPage(segments, _upright(left, top, right, bottom, main), bookmarks, has_picture)
+    return PdfPage(segments, Box(left, -top, right, -bottom).turned(main), bookmarks, has_picture)
 
 
 def _has_picture(page: Any) -> bool:
@@ -109,13 +117,6 @@ def _has_picture(page: Any) -> bool:
         # Inside a form its size is in the form's units, and so is not known.
         covered += math.inf if picture.level else (right - left) * (top - bottom)
     return bool(covered > page.get_width() * page.get_height() / 10 or len(objects) > _OUTLINED_LETTERS)
-
-
-def _upright(left: float, top: float, right: float, bottom: float, turn: int) -> Box:
-    """From PDF's coordinates, for text that is turned anticlockwise."""
-    if turn % 2:
-        return Box(bottom, left, top, right) if turn == 1 else Box(-top, -right, -bottom, -left)
-    return Box(-right, bottom, -left, top) if turn else Box(left, -top, right, -bottom)
 
 
 class _Glyphs:
@@ -155,11 +156,12 @@ class _Glyphs:
         )
 
     def _segment(self, words: list[re.Match[str]], boxes: list[Box], turn: int) -> Segment:
-        text = words[0][0]
+        text = self._with_exponent(words[0])
         for word, box, last in zip(words[1:], boxes[1:], boxes, strict=False):
             # PDFium ends a line after a superscript.
             touches = self.text[word.start() - 1] == "\n" and 0 <= box.left - last.right < box.height / 8
-            text += word[0] if touches else f" {word[0]}"
+            is_raised = touches and text[-1].isdigit() and word[0][0].isdigit() and box.height < last.height
+            text += ("^" if is_raised else "" if touches else " ") + self._with_exponent(word)
         end = words[-1].end()
         if self.text[end : end + 1] == " " and not raw.FPDFText_IsGenerated(self._handle, end):
             text += " "
@@ -177,9 +179,21 @@ class _Glyphs:
         raw.FPDFText_GetLooseCharBox(self._handle, word.start(), rect)
         left, top, right, bottom = rect.left, rect.top, rect.right, rect.bottom
         raw.FPDFText_GetLooseCharBox(self._handle, word.end() - 1, rect)
-        return _upright(
-            min(left, rect.left), max(top, rect.top), max(right, rect.right), min(bottom, rect.bottom), turn
+        box = Box(
+            min(left, rect.left), -max(top, rect.top), max(right, rect.right), -min(bottom, rect.bottom)
         )
+        return box.turned(turn)
+
+    def _with_exponent(self, word: re.Match[str]) -> str:
+        """Digits that are raised after others would otherwise change the number."""
+        if not (digits := _DIGITS.search(word[0])):
+            return word[0]
+        start, end = word.start() + digits.start(), word.start() + digits.end()
+        size, _ = self._size_and_turn(start)
+        if self._size_and_turn(end - 1)[0] >= 0.85 * size:
+            return word[0]
+        small = next(index for index in range(start, end) if self._size_and_turn(index)[0] < 0.85 * size)
+        return f"{self.text[word.start() : small]}^{self.text[small : word.end()]}"
 
     def _size_and_turn(self, index: int) -> tuple[float, int]:
         matrix = self._matrix
