@@ -141,7 +141,8 @@ class DocumentWrite(_message.Message):
     content: _builtins.bytes
     """The bytes of the file. The encoding of text is detected, and PDF, Office and other documents are
     converted. The write is rejected if they cannot be read, if the text exceeds 8 MiB, or if a
-    converted file exceeds 128 MiB. If empty, an empty document is stored.
+    converted file exceeds 128 MiB. If empty, an empty document is stored, unless the path names
+    a binary format such as `.pdf`.
     """
     delete: _builtins.bool
     """If true, deletes the document at `path` and ignores `content`. Default false."""

@@ -13,7 +13,7 @@ _DEEPEST_HEADER = 10
 # A row with less than this share of the cells that most rows fill is a note.
 _NOTE_SHARE = 0.6
 # A number, an amount or a date, or what stands in for one.
-_VALUE = re.compile(r"\W{0,3}\d(?:[\d\W]*)(?:원|명|개)?|-|n/?a|none|tbd|없음|미정", re.IGNORECASE)
+_VALUE = re.compile(r"\W{0,3}\d[\d\W]*(?:원|명|개)?|-|n/?a|none|tbd|없음|미정", re.IGNORECASE)
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 

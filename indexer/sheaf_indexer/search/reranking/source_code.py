@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 import threading
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -92,12 +92,9 @@ def _add_definitions(
     signals: CodeSignals, snapshot: Snapshot, text: str, query: Query, words: Scored
 ) -> None:
     """A lift is a multiple of what the symbol's own terms can score, so the question's other words still count."""
-    weights: Counter[str] = Counter()
-    for term, (idf, _) in zip(query.terms, words.idfs, strict=True):
-        weights[term.word] += term.weight * idf  # type: ignore[assignment]
-    for symbol, sureness in list(_symbols(text, {term.word for term in query.terms if term.selects}))[
-        :_MOST_SYMBOLS
-    ]:
+    weights = [(term.word, term.weight * idf) for term, (idf, _) in zip(query.terms, words.idfs, strict=True)]
+    symbols = _symbols(text, {term.word for term in query.terms if term.selects})
+    for symbol, sureness in islice(symbols, _MOST_SYMBOLS):
         spellings = [
             ".".join(symbol.split(".")[-2:]),
             symbol.rpartition(".")[2],
@@ -110,7 +107,7 @@ def _add_definitions(
         found = next(filter(None, lookups), [])
         # A document that does not match has not passed the filter.
         matching = words.among([id for id, _ in found]) if found else set()
-        weight = sum(weight for word, weight in weights.items() if word in symbol or symbol in word)
+        weight = sum(weight for word, weight in weights if word in symbol or symbol in word)
         for id, passage in (pair for pair in found if pair[0] in matching):
             share = sureness / len(found) ** _WEIGHTS["namesakes"]
             signals.defines.setdefault(id, {})[passage] = share
