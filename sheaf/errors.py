@@ -95,6 +95,10 @@ def cannot_listen(address: str) -> SheafError:
     return SheafError(Reason.UNAVAILABLE, problem)
 
 
+def install_advice(extra: str) -> str:
+    return f"install it from Sheaf's checkout with `pip install '.[{extra}]'`"
+
+
 def missing_extra(option: str, extra: str) -> SheafError:
-    advice = f"install it from Sheaf's checkout with `pip install '.[{extra}]'`"
+    advice = install_advice(extra)
     return SheafError(Reason.INVALID_ARGUMENT, f"{option} needs the extra sheaf-context[{extra}]; {advice}")

@@ -15,6 +15,7 @@ import psutil
 from reportlab.pdfgen.canvas import Canvas
 
 from benchmarks.processes import BenchmarkError, first_line, index_command, running
+from benchmarks.speed.timing import milliseconds_each
 from sheaf_indexer.convert.detection import format_of
 from sheaf_indexer.ingest.convert_pool import ConvertPool
 
@@ -38,13 +39,8 @@ def conversion_seconds(paths: list[Path], markitdown: Any) -> tuple[float, float
 
 
 def _median_seconds(work: Callable[[], object]) -> float:
-    def timed() -> float:
-        started = time.perf_counter()
-        work()
-        return time.perf_counter() - started
-
     work()
-    return median(timed() for _ in range(_ROUNDS))
+    return median(milliseconds_each(lambda _: work(), range(_ROUNDS))) / 1000
 
 
 def indexing_cost(scratch: Path, pages: int) -> tuple[float, float]:

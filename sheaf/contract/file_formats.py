@@ -37,12 +37,16 @@ def depends_on_convert(path: str) -> bool:
     return suffix in TEXT_FORMATS or BINARY_FORMATS.get(suffix) == "sheets"
 
 
+def becomes_markdown(path: str, *, convert: bool) -> bool:
+    """JSON stays JSON, and so has no pictures or markup to lose."""
+    suffix = suffix_of(path)
+    return suffix in BINARY_FORMATS or (convert and TEXT_FORMATS.get(suffix, "json") != "json")
+
+
 def size_problem(path: str, size: int, *, convert: bool) -> SheafError | None:
     if size <= MAX_TEXT_BYTES:
         return None
-    suffix = suffix_of(path)
-    # JSON has no pictures or markup to lose.
-    if suffix not in BINARY_FORMATS and (not convert or TEXT_FORMATS.get(suffix, "json") == "json"):
+    if not becomes_markdown(path, convert=convert):
         limit = "a document may have 8 MiB"
     elif size > MAX_CONVERTED_BYTES:
         limit = "a file that is converted may have 128 MiB"

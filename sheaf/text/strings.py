@@ -7,6 +7,7 @@ import re
 import unicodedata
 
 LINE_END = re.compile(r"\r\n|\r|\n")
+_LONE_CR = re.compile(rb"\r(?!\n)")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -27,6 +28,11 @@ def line_ends(text: str) -> int:
     """How many lines end in `text`. Only LF, CRLF and CR end one."""
     feeds = text.count("\n")
     return feeds + text.count("\r") - text.count("\r\n") if "\r" in text else feeds
+
+
+def without_lone_cr(utf8: bytes) -> bytes:
+    """For parsers that do not end a line there. An LF takes its place, which keeps the offsets."""
+    return _LONE_CR.sub(b"\n", utf8) if b"\r" in utf8 else utf8
 
 
 def shortened(text: str, limit: int) -> str:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from sheaf.contract.file_formats import BINARY_FORMATS, TEXT_FORMATS, suffix_of
+from sheaf.contract.file_formats import becomes_markdown, suffix_of
+from sheaf.errors import install_advice
 from sheaf.text.strings import counted
 from sheaf_app.folder.scanner import Scan
 from sheaf_indexer import extras
@@ -25,7 +26,7 @@ def extra_hints(missing: Sequence[str], scan: Scan) -> list[str]:
             kinds = ", ".join(f".{suffix}" for suffix, _ in Counter(map(suffix_of, paths)).most_common(6))
             hints.append(
                 f"the extra sheaf-context[{extra}] would read {counted(len(paths), 'file')} ({kinds}) {_GAINS[extra]}; "
-                f"install it from Sheaf's checkout with `pip install '.[{extra}]'`"
+                f"{install_advice(extra)}"
             )
     return sorted(hints, reverse=True)
 
@@ -33,6 +34,5 @@ def extra_hints(missing: Sequence[str], scan: Scan) -> list[str]:
 def _helps(extra: str, path: str, convert: bool) -> bool:
     if extra == extras.CODE:
         return bool(grammar_of(path))
-    suffix = suffix_of(path)
-    # Most JSON has no escapes.
-    return suffix in BINARY_FORMATS or (convert and TEXT_FORMATS.get(suffix, "json") != "json")
+    # This leaves JSON out, most of which has no escapes.
+    return becomes_markdown(path, convert=convert)

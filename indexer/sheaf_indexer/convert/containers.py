@@ -7,8 +7,6 @@ from zipfile import ZipFile
 
 from olefile import OleFileIO
 
-from sheaf.errors import Reason, SheafError
-from sheaf_indexer.convert.detection import OLE
 from sheaf_indexer.convert.problems import encrypted, past_limit
 
 MAX_UNPACKED_BYTES = 512 << 20
@@ -25,14 +23,10 @@ def open_zip(content: bytes) -> ZipFile:
     return archive
 
 
-def check_office_file(content: bytes, *, reads_old_format: bool = False) -> None:
+def check_ole(content: bytes) -> None:
     """Office keeps an encrypted file in an OLE container, whatever its name."""
-    if not content.startswith(OLE):
-        open_zip(content)
-    elif _is_encrypted(OleFileIO(BytesIO(content))):
+    if _is_encrypted(OleFileIO(BytesIO(content))):
         raise encrypted()
-    elif not reads_old_format:
-        raise SheafError(Reason.NOT_TEXT, "it is in the format of Office 2003; save it again as DOCX or PPTX")
 
 
 def _is_encrypted(container: OleFileIO) -> bool:

@@ -12,9 +12,11 @@ from zipfile import ZipFile
 
 from office_oxide import Document
 
+from sheaf.errors import Reason, SheafError
 from sheaf_indexer.convert import tables
 from sheaf_indexer.convert.blocks import Block, Code, Heading, Item, Page, Paragraph
-from sheaf_indexer.convert.containers import check_office_file, open_zip
+from sheaf_indexer.convert.containers import check_ole, open_zip
+from sheaf_indexer.convert.detection import OLE
 from sheaf_indexer.convert.markdown import is_relative
 from sheaf_indexer.convert.outline import looks_like_heading
 
@@ -49,7 +51,9 @@ def slides(content: bytes) -> Iterator[Block]:
 
 
 def _sections(content: bytes, kind: Literal["docx", "pptx"]) -> list[Element]:
-    check_office_file(content)
+    if content.startswith(OLE):
+        check_ole(content)
+        raise SheafError(Reason.NOT_TEXT, "it is in the format of Office 2003; save it again as DOCX or PPTX")
     return list(json.loads(Document.from_bytes(_without_media(content), kind).to_ir_json())["sections"])
 
 

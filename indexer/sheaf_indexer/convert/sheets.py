@@ -15,7 +15,7 @@ from sheaf.contract.file_formats import MAX_TEXT_BYTES
 from sheaf.errors import quoted
 from sheaf_indexer.convert import tables
 from sheaf_indexer.convert.blocks import Block, Heading, Paragraph
-from sheaf_indexer.convert.containers import check_office_file, open_zip
+from sheaf_indexer.convert.containers import check_ole, open_zip
 from sheaf_indexer.convert.detection import ZIP
 from sheaf_indexer.convert.problems import past_limit, too_much_text
 from sheaf_indexer.model.header_row import is_names
@@ -26,9 +26,11 @@ _ROWS_COMPARED = 20
 
 
 def sheets(content: bytes) -> Iterator[Block]:
-    check_office_file(content, reads_old_format=True)
+    archive = open_zip(content) if content.startswith(ZIP) else None
+    if not archive:
+        check_ole(content)
     workbook = CalamineWorkbook.from_filelike(BytesIO(content))
-    remarks = dict(_remarks(open_zip(content))) if content.startswith(ZIP) else {}
+    remarks = dict(_remarks(archive)) if archive else {}
     for name in workbook.sheet_names:
         try:
             rows = _rows(workbook.get_sheet_by_name(name))

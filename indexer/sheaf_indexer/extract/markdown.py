@@ -11,7 +11,7 @@ import pyromark
 import regex
 
 from sheaf.text.sentences import LIST_KINDS, Kind
-from sheaf.text.strings import line_ends, shortened
+from sheaf.text.strings import line_ends, shortened, without_lone_cr
 from sheaf_indexer.extract.anchor_ids import ANY_ID, TEMPLATE, without_list
 from sheaf_indexer.extract.front_matter import read_front_matter
 from sheaf_indexer.extract.noise import mark_comments
@@ -32,7 +32,6 @@ _OPTIONS = (
 )
 _WIKILINK = re.compile(r"\[\[([^\[\]|]+)(?:\|[^\[\]]*)?\]\]")
 _CLOSING_FENCE = re.compile(rb"[ \t>]*(?:`{3,}|~{3,})\s*")
-_LONE_CR = re.compile(rb"\r(?!\n)")
 _EXTERNAL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//")
 # After white space, which may be a no-break or an ideographic space.
 _TAG_CANDIDATE = re.compile(rb"(?:(?<!\S)|(?<=\xc2\xa0)|(?<=\xe3\x80\x80))#[\w/\x80-\xff-]{1,200}")
@@ -84,9 +83,7 @@ def _property_links(front_matter: str) -> list[Hyperlink]:
 class _MarkdownReader:
     def __init__(self, body: str, first_line: int, masked: str) -> None:
         self._source = body.encode()
-        data = self._source if masked is body else masked.encode()
-        # The parser does not end every construct at a lone CR. An LF in its place keeps the offsets.
-        self._data = _LONE_CR.sub(b"\n", data) if "\r" in body else data
+        self._data = without_lone_cr(self._source if masked is body else masked.encode())
         self._found = Structure([])
         self._cuts: list[tuple[int, Block]] = []
         self._lists: list[Kind] = []

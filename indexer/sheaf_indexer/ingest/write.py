@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sheaf.contract.arguments import MAX_METADATA_BYTES, MAX_METADATA_KEYS, checked_path, microseconds
-from sheaf.contract.file_formats import MAX_TEXT_BYTES, depends_on_convert, size_problem
+from sheaf.contract.file_formats import MAX_TEXT_BYTES, TEXT_FORMATS, depends_on_convert, size_problem
 from sheaf.errors import Reason, SheafError
 from sheaf.internal.v1 import FileWrite
 from sheaf.text.strings import to_json
@@ -74,7 +74,7 @@ class Write:
         size = self.piece.size if self.piece else len(self.content)
         if name and not extras.has(extras.DOCUMENTS):
             self.lacks = extras.DOCUMENTS
-            if not self.convert or name not in ("html", "notebook", "mail", "json") or size > MAX_TEXT_BYTES:
+            if not self.convert or name not in TEXT_FORMATS.values() or size > MAX_TEXT_BYTES:
                 raise needs_extra()
             name = ""
         if not name and (problem := size_problem("", size, convert=False)):

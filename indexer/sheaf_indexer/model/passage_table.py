@@ -14,6 +14,7 @@ from sheaf.text.sentences import Kind
 from sheaf.text.strings import to_json
 
 HIDDEN = (Kind.FRONT_MATTER, Kind.NOISE, Kind.PAGE)
+_IS_SHOWN = np.array([kind not in (Kind.FIELD, *HIDDEN) for kind in Kind])
 _HEADER = struct.Struct("<II")
 HEADER_BYTES = _HEADER.size
 _KIND_BITS = 8
@@ -53,7 +54,7 @@ class PassageTable:
 
     def shown_before(self) -> NDArray[np.int64]:
         """For each row of `passages`, how much text before it is neither front matter nor hidden."""
-        shown = self.blocks[:, 0] * ~np.isin(self._kinds(), (Kind.FIELD, *HIDDEN))
+        shown = self.blocks[:, 0] * _IS_SHOWN[self._kinds()]
         return np.append(0, shown.cumsum())[self.passages[:, 3]]
 
     def crossing(self, number: int) -> set[int]:

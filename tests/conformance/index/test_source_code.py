@@ -96,12 +96,7 @@ def test_other_documents_are_not_judged_by_their_folders(sheaf):
 
 
 def test_source_comes_first_however_many_tests_match_better(sheaf):
-    names = [
-        f"{first}{second}"
-        for first in "bcdfghjk"
-        for second in "aeiou" * 1
-        for second in (second, second * 2)
-    ]
+    names = [first + vowel * count for first in "bcdfghjk" for vowel in "aeiou" for count in (1, 2)]
     tests = {f"tests/{name}.py": f"backoff = backoff + {name}x\n" for name in names}
     sheaf.write(tests | {"wait.py": "def pause(attempt):\n    return attempt * backoff\n"})
     assert sheaf.find("backoff growing", limit=1) == ["wait.py"]

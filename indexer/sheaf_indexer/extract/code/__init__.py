@@ -10,7 +10,7 @@ import re
 from bisect import bisect_left
 
 from sheaf.text.sentences import Kind
-from sheaf.text.strings import shortened
+from sheaf.text.strings import shortened, without_lone_cr
 from sheaf_indexer import extras
 from sheaf_indexer.extract.plain import extract_lines
 from sheaf_indexer.extract.protocol import Block, Definition, Structure
@@ -19,7 +19,6 @@ _LONGEST_FILE = 1 << 20
 _SHORT_BYTES = 500
 _NAME_CHARS = 80
 _MOST_NAMES = 20_000
-_LONE_CR = re.compile(rb"\r(?!\n)")
 _WORD = re.compile(rb"[A-Za-z0-9\x80-\xff]")
 
 
@@ -29,8 +28,7 @@ def extract_code(grammar: str, text: str) -> Structure:
     from sheaf_indexer.extract.code.definitions import find_definitions
 
     source = text.encode()
-    # The grammars know only LF. One in the place of a lone CR keeps the offsets.
-    data = _LONE_CR.sub(b"\n", source)
+    data = without_lone_cr(source)
     definitions, names = find_definitions(grammar, data)
     cutter = _Cutter(source, data, sorted(offset for _, offset in names))
     cutter.cut(definitions, len(source), 1)
