@@ -29,7 +29,9 @@ class Reason(StrEnum):
     DOCUMENT_NOT_FOUND = auto()
     SESSION_NOT_FOUND = auto()
     EVENT_NOT_FOUND = auto()
+    FACT_NOT_FOUND = auto()
     EVENT_CONFLICT = auto()
+    OWNER_MISMATCH = auto()
     FOLDER_MISMATCH = auto()
     NOT_A_MEMORY_NOTE = auto()
     MODEL_REQUIRED = auto()
@@ -50,6 +52,8 @@ _CODES: dict[str, grpc.StatusCode] = {
     Reason.DOCUMENT_NOT_FOUND: grpc.StatusCode.NOT_FOUND,
     Reason.SESSION_NOT_FOUND: grpc.StatusCode.NOT_FOUND,
     Reason.EVENT_NOT_FOUND: grpc.StatusCode.NOT_FOUND,
+    Reason.FACT_NOT_FOUND: grpc.StatusCode.NOT_FOUND,
+    Reason.OWNER_MISMATCH: grpc.StatusCode.FAILED_PRECONDITION,
     Reason.EVENT_CONFLICT: grpc.StatusCode.ALREADY_EXISTS,
     Reason.FOLDER_MISMATCH: grpc.StatusCode.FAILED_PRECONDITION,
     Reason.NOT_A_MEMORY_NOTE: grpc.StatusCode.FAILED_PRECONDITION,

@@ -10,9 +10,11 @@ from sheaf.rpc.channel import Channel
 from sheaf_assembler.paging.signer import Signer
 from sheaf_assembler.rpc.assembler_service import AssemblerServicer
 from sheaf_assembler.rpc.session_service import SessionServicer
+from sheaf_assembler.rpc.user_service import UserServicer
 from sheaf_assembler.sessions.event_log import EventLog
 from sheaf_assembler.sessions.prompt import Prompts
 from sheaf_assembler.sessions.summary.compaction import Compactor
+from sheaf_assembler.users import Users
 
 
 @contextmanager
@@ -28,4 +30,5 @@ def assembler_servicers(
             "sheaf.v1.SessionService": SessionServicer(
                 EventLog(indexer, signer, compactor), Prompts(indexer, compactor)
             ),
+            "sheaf.v1.UserService": UserServicer(Users(indexer, signer)),
         }

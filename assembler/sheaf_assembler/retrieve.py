@@ -1,28 +1,36 @@
-"""`Retrieve`: hints from documents, sessions and memory notes."""
+"""`Retrieve`: hints from documents, sessions, memory notes and facts."""
 
 from __future__ import annotations
 
 from sheaf import v1
 from sheaf.batches import first_batch
-from sheaf.contract.arguments import MAX_REPLY_BYTES, checked_query, newest_history, size
+from sheaf.contract import event_checks
+from sheaf.contract.arguments import MAX_REPLY_BYTES, checked_query, microseconds, newest_history, size
 from sheaf.contract.json_form import json_form
 from sheaf.internal import v1 as internal
 from sheaf.rpc.channel import Channel
 
-_ALL_SOURCES = {v1.SOURCE_DOCUMENTS, v1.SOURCE_SESSIONS, v1.SOURCE_MEMORY}
+_ALL_SOURCES = {v1.SOURCE_DOCUMENTS, v1.SOURCE_SESSIONS, v1.SOURCE_MEMORY, v1.SOURCE_FACTS}
 # The rest of a reply is its revision and its mode.
 _CANDIDATES_BYTES = MAX_REPLY_BYTES - 100
 
 
 def retrieve(indexer: Channel, request: v1.RetrieveRequest) -> v1.RetrieveResponse:
+    sources = _ALL_SOURCES & set(request.sources) or _ALL_SOURCES
     ask = internal.FederatedSearchRequest(
         collection=request.collection,
         query=checked_query(request.query, "query"),
         history=newest_history(request.history),
-        sources=sorted(_ALL_SOURCES & set(request.sources) or _ALL_SOURCES),
+        sources=sorted(sources - {v1.SOURCE_FACTS}),
         limit=size("limit", request.limit, 8, 100),
         retrieval=request.retrieval,
+        user_id=event_checks.user_id(request.user_id, required=False),
     )
+    # Only a user has facts, and an older indexer does not know the source.
+    ask.sources.extend([v1.SOURCE_FACTS] * (bool(ask.user_id) and v1.SOURCE_FACTS in sources))
+    for field, time in request.ListFields():
+        if field.name in ("after", "before"):
+            getattr(ask, field.name).FromMicroseconds(microseconds(field.name, time))
     reply = indexer.call(ask, internal.FederatedSearchResponse).reply
     # JSON may spell a byte with six, and has its names to add. Most replies are too small for that to matter.
     if 8 * reply.ByteSize() > MAX_REPLY_BYTES:

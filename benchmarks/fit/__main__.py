@@ -58,7 +58,12 @@ def _arguments() -> argparse.Namespace:
 def _training(arguments: argparse.Namespace) -> list[_Training]:
     modes = list(_STAGES)[: 1 if arguments.no_models else 2]
     trainings = [_Training() for _ in modes]
-    for name, source in ((name, source) for name, source in DOCUMENT_SETS.items() if source.is_fitted_on):
+    # The weights for documents and those for conversations are apart, so a kind that `--sets` leaves out keeps its own.
+    of_documents, of_conversations = (
+        sets if sets.keys() & set(arguments.sets) else {} for sets in (DOCUMENT_SETS, CONVERSATION_SETS)
+    )
+    for name in (name for name in of_documents if DOCUMENT_SETS[name].is_fitted_on):
+        source = DOCUMENT_SETS[name]
         progress(f"Computing the features of {name}")
         documents = source.load(arguments.data)
         with serve_for(name, arguments) as served:
@@ -68,11 +73,11 @@ def _training(arguments: argparse.Namespace) -> list[_Training]:
             training.sentences[family(name)] += labelled_sentences(whole)
             for part in (whole[:: -(-len(whole) // _JUDGED_QUESTIONS)], *smaller):
                 training.judged[family(name)] += part
-    for name, conversations in CONVERSATION_SETS.items():
+    for name in of_conversations:
         progress(f"Computing the features of {name}")
-        skipped = 0 if conversations.fits_words else 1
+        skipped = 0 if CONVERSATION_SETS[name].fits_words else 1
         with serve_for(name, arguments) as served:
-            found = labelled_messages(served, conversations.load(arguments.data), modes[skipped:])
+            found = labelled_messages(served, CONVERSATION_SETS[name].load(arguments.data), modes[skipped:])
         for training, labelled in zip(trainings[skipped:], found, strict=True):
             training.messages[family(name)] += labelled
     return trainings
@@ -83,6 +88,8 @@ def _fitted(trainings: list[_Training], left_out: str = "") -> Weights:
     fitted = dict(MODEL.fitted)
 
     def fit_together(stages: tuple[str, ...], families: Mapping[str, Iterable[Labelled]]) -> None:
+        if not families:
+            return
         model = RankingModel(fitted, MODEL.fixed)
         groups = [
             [each.example(stages, model) for each in group if stages[0] in each.stages]

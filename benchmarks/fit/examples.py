@@ -32,8 +32,8 @@ from sheaf_assembler.sessions.window.recall import recall_features
 from sheaf_indexer.bootstrap import open_engine
 from sheaf_indexer.embedding.models import Models, ModelSettings
 from sheaf_indexer.engine import Engine, Snapshot
-from sheaf_indexer.search.event_ranker import EventFeatures
-from sheaf_indexer.search.event_recall import EventRecall
+from sheaf_indexer.search.events.ranker import EventFeatures
+from sheaf_indexer.search.events.recall import EventRecall
 from sheaf_indexer.search.retriever import Retriever
 from sheaf_indexer.store import sessions
 from sheaf_indexer.store.collections import EntryKind
@@ -135,7 +135,7 @@ def labelled_conversation(
     for question, found in zip(
         conversation.questions, engine.read(collection, [EntryKind.EVENTS], read), strict=True
     ):
-        messages = [conversation.messages[sequence - 1] for sequence in found.sequences] if found else []
+        messages = [conversation.messages[row] for row in found.rows] if found else []
         if found and any(shares := [message.content in question.evidence for message in messages]):
             speakers = recall_features([message.name for message in messages], question.text)
             yield _labelled(

@@ -25,6 +25,8 @@ class Message(NamedTuple):
     name: str
     content: str
     create_time: datetime | None = None
+    # Which of the user's chats it is from, where the set says.
+    chat: int = 0
 
     @property
     def line(self) -> str:
@@ -89,7 +91,7 @@ def _load_qmsum(file: Path) -> list[Conversation]:
 def _ending_on_a_question(messages: list[Message]) -> list[Message]:
     """A prompt is built after a message of the user's."""
     spoken = [message for message in messages if message.content.strip()]
-    return [*spoken, Message("user", "", "One more question.", spoken[-1].create_time)]
+    return [*spoken, Message("user", "", "One more question.", spoken[-1].create_time, -1)]
 
 
 def _months_of_chat(record: dict[str, Any]) -> Conversation:
@@ -100,7 +102,7 @@ def _months_of_chat(record: dict[str, Any]) -> Conversation:
     messages, evidence = [], []
     for number in sorted(range(len(times)), key=times.__getitem__):
         for turn in record["haystack_sessions"][number]:
-            messages.append(Message(turn["role"], "", turn["content"], times[number]))
+            messages.append(Message(turn["role"], "", turn["content"], times[number], number))
             evidence += [turn["content"]] * bool(turn.get("has_answer"))
     asked = [Question(record["question"], evidence)] * bool(evidence)
     return Conversation(_ending_on_a_question(messages), asked)
@@ -139,8 +141,10 @@ class ConversationSource(NamedTuple):
     location: str
     # By words, and with a model.
     targets: tuple[float, float | None]
-    # The others fit only what a model adds.
+    # The others fit only what a model adds. Their evidence is so seldom a reply that a fit would hide all replies.
     fits_words: bool = True
+    # Whether it is also measured with each chat as a session of its own.
+    has_chats: bool = False
     model: str = "english"
 
     def load(self, data: Path) -> list[Conversation]:
@@ -151,7 +155,7 @@ CONVERSATION_SETS = {
     "locomo": ConversationSource(_load_locomo, "locomo/locomo10.zip", (0.84, None)),
     "qmsum": ConversationSource(_load_qmsum, "qmsum/val.jsonl", (0.45, None)),
     "longmemeval": ConversationSource(
-        _load_longmemeval, "longmemeval/longmemeval.tar.xz", (0.86, 0.9), fits_words=False
+        _load_longmemeval, "longmemeval/longmemeval.tar.xz", (0.86, 0.9), fits_words=False, has_chats=True
     ),
     "prefeval": ConversationSource(_load_prefeval, "prefeval/prefeval.tar.xz", (0.3, 0.8), fits_words=False),
 }

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import groupby
 
 from benchmarks.processes import BenchmarkError, Served, await_vectors
 from benchmarks.recall.conversation_sets import Message
@@ -20,6 +21,7 @@ SESSION_ID = "conversation"
 class Session:
     served: Served
     collection: str
+    id: str = SESSION_ID
 
     def prompt(
         self,
@@ -27,10 +29,12 @@ class Session:
         query: str = "",
         method: v1.SummaryMethod.ValueType = v1.SUMMARY_METHOD_UNSPECIFIED,
         mode: v1.Retrieval.ValueType = v1.RETRIEVAL_WORDS,
+        max_summary_tokens: int | None = None,
     ) -> str:
         request = v1.BuildPromptRequest(
             collection=self.collection,
-            session_id=SESSION_ID,
+            session_id=self.id,
+            max_summary_tokens=max_summary_tokens,
             max_tokens=max_tokens,
             query=query,
             summary_method=method,
@@ -51,15 +55,36 @@ def _event(message: Message) -> v1.Event:
     return event
 
 
-@contextmanager
-def session_of(served: Served, messages: Sequence[Message], *, vectors: bool = False) -> Iterator[Session]:
-    name = f"eval-{uuid.uuid4().hex[:8]}"
+def append(
+    served: Served, collection: str, id: str, messages: Iterable[Message], user_id: str = ""
+) -> Session:
     for batch in batched_by_size([_event(message) for message in messages]):
-        request = v1.AppendEventsRequest(collection=name, session_id=SESSION_ID, events=batch)
+        request = v1.AppendEventsRequest(collection=collection, session_id=id, events=batch, user_id=user_id)
         served.assembler.call(request, v1.AppendEventsResponse)
+    return Session(served, collection, id)
+
+
+def append_chats(served: Served, collection: str, user_id: str, messages: Iterable[Message]) -> Session:
+    """Each chat as a session of the user's. Returns the last."""
+    chats = groupby(messages, lambda message: message.chat)
+    return [append(served, collection, f"{user_id}-{n}", chat, user_id) for n, (_, chat) in enumerate(chats)][
+        -1
+    ]
+
+
+@contextmanager
+def new_collection(served: Served) -> Iterator[str]:
+    name = f"eval-{uuid.uuid4().hex[:8]}"
     try:
-        if vectors:
-            await_vectors(served, name)
-        yield Session(served, name)
+        yield name
     finally:
         served.indexer.call(v1.DeleteCollectionRequest(collection=name), v1.DeleteCollectionResponse)
+
+
+@contextmanager
+def session_of(served: Served, messages: Sequence[Message], *, vectors: bool = False) -> Iterator[Session]:
+    with new_collection(served) as name:
+        session = append(served, name, SESSION_ID, messages)
+        if vectors:
+            await_vectors(served, name)
+        yield session

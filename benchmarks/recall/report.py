@@ -68,13 +68,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def print_all(server_for: ServerFor, arguments: argparse.Namespace, *, peers: bool) -> None:
     if names := [name for name in arguments.sets if name in DOCUMENT_SETS]:
         _print_documents(server_for, names, arguments, peers=peers)
-    recalls, compressions = [], []
+    recalls: list[list[str]] = []
+    compressions: list[list[str]] = []
     for name in (name for name in arguments.sets if name in CONVERSATION_SETS):
         progress(f"Measuring {name}")
         loaded = CONVERSATION_SETS[name].load(arguments.data)
         with server_for(name) as served:
-            recalls.append(
-                conversations.recall_row(served, name, loaded, peers=peers, models=not arguments.no_models)
+            recalls += conversations.recall_rows(
+                served, name, loaded, peers=peers, models=not arguments.no_models
             )
             if not arguments.no_compression:
                 compressions += conversations.compression_rows(served, name, loaded)

@@ -23,6 +23,7 @@ from sheaf_indexer.rpc.indexer_service import IndexerServicer
 from sheaf_indexer.rpc.log_service import LogServicer
 from sheaf_indexer.rpc.mirror_service import MirrorServicer
 from sheaf_indexer.rpc.note_service import NoteServicer
+from sheaf_indexer.rpc.user_service import UserStoreServicer
 from sheaf_indexer.store import migrations, schema
 from sheaf_indexer.store.sql.protocol import Database
 from sheaf_indexer.store.sql.sqlite import SqliteDatabase
@@ -86,4 +87,5 @@ def indexer_servicers(writer: Writer, models: Models, signing_keys: Sequence[str
         "sheaf.internal.v1.LogService": LogServicer(engine, models),
         "sheaf.internal.v1.MirrorService": MirrorServicer(engine, writer),
         "sheaf.internal.v1.NoteService": NoteServicer(engine.database),
+        "sheaf.internal.v1.UserStoreService": UserStoreServicer(engine),
     }

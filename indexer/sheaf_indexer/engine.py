@@ -10,6 +10,7 @@ from typing import TypeVar
 from cachetools import FIFOCache, LRUCache
 
 from sheaf.cache.protocol import Cache
+from sheaf_indexer.index.histories import Histories
 from sheaf_indexer.index.protocol import Index, Namespace, Searcher, retry_if_damaged
 from sheaf_indexer.model.document import Body
 from sheaf_indexer.model.filter import FacetFilter
@@ -28,6 +29,7 @@ _REMEMBERED_DOCUMENTS = 256
 class Engine:
     def __init__(self, database: Database, index: Index, cache: Cache) -> None:
         self.database, self.index, self.cache = database, index, cache
+        self.histories = Histories()
         self._lock = threading.Lock()
         self._tracked: FIFOCache[Namespace, int] = FIFOCache(_TRACKED_NAMESPACES)
         self._bodies: LRUCache[tuple[int, int, object], Body] = LRUCache(

@@ -13,6 +13,7 @@ from sheaf import v1
 from sheaf.client import options
 from sheaf.client.blocking import Client
 from sheaf.client.session import Session
+from sheaf.client.user import User
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -48,7 +49,7 @@ class AsyncSession:
     """`Session` for asyncio."""
 
     def __init__(self, blocking: Session) -> None:
-        self._blocking, self.session_id = blocking, blocking.session_id
+        self._blocking, self.session_id, self.user_id = blocking, blocking.session_id, blocking.user_id
 
     add_system = _awaitable(Session.add_system)
     add_user = _awaitable(Session.add_user)
@@ -64,7 +65,21 @@ class AsyncSession:
     read = _awaitable(Session.read)
     compact = _awaitable(Session.compact)
     update = _awaitable(Session.update)
+    forget = _awaitable(Session.forget)
     delete = _awaitable(Session.delete)
+
+
+class AsyncUser:
+    """`User` for asyncio."""
+
+    def __init__(self, blocking: User) -> None:
+        self._blocking, self.user_id = blocking, blocking.user_id
+
+    put_fact = _awaitable(User.put_fact)
+    facts = _awaitable(User.facts)
+    delete_fact = _awaitable(User.delete_fact)
+    forget = _awaitable(User.forget)
+    export = _awaitable(User.export)
 
 
 class AsyncClient:
@@ -102,5 +117,8 @@ class AsyncClient:
         while (batch := await _off_the_loop(lambda: next(batches, None))) is not None:
             yield batch
 
-    def session(self, session_id: str) -> AsyncSession:
-        return AsyncSession(self._blocking.session(session_id))
+    def session(self, session_id: str, *, user_id: str = "") -> AsyncSession:
+        return AsyncSession(self._blocking.session(session_id, user_id=user_id))
+
+    def user(self, user_id: str) -> AsyncUser:
+        return AsyncUser(self._blocking.user(user_id))

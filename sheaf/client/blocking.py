@@ -12,7 +12,8 @@ from sheaf import v1
 from sheaf.batches import batched_by_size
 from sheaf.client import options
 from sheaf.client.pieces import send_in_pieces
-from sheaf.client.session import Session
+from sheaf.client.session import Session, request_for
+from sheaf.client.user import User
 from sheaf.contract.arguments import size
 from sheaf.contract.file_formats import MAX_TEXT_BYTES, size_problem
 from sheaf.contract.lenient_json import message_from
@@ -145,12 +146,15 @@ class Client:
     def retrieve(self, query: str, **fields: Unpack[options.Retrieve]) -> v1.RetrieveResponse:
         return self._ask(v1.RetrieveResponse, query=query, **fields)
 
-    def sessions(self, **fields: Unpack[options.Listed]) -> v1.ListSessionsResponse:
+    def sessions(self, **fields: Unpack[options.Sessions]) -> v1.ListSessionsResponse:
         return self._ask(v1.ListSessionsResponse, **fields)
 
-    def session(self, session_id: str) -> Session:
-        """A handle. The session itself is created by its first event."""
-        return Session(self._ask, session_id)
+    def session(self, session_id: str, *, user_id: str = "") -> Session:
+        """A handle. The session itself is created by its first event, and `user_id` is then its owner."""
+        return Session(self._ask, session_id, user_id)
+
+    def user(self, user_id: str) -> User:
+        return User(self._ask, user_id)
 
     def call(self, request: Message) -> Any:
         """Sends any unary request unchanged. Given a `v1.Call`, it sends the request inside."""
@@ -168,8 +172,7 @@ class Client:
         return self._channels[role]
 
     def _ask(self, reply_type: type[Reply], **fields: Any) -> Reply:
-        request_type = getattr(v1, reply_type.__name__.replace("Response", "Request"))
-        reply: Reply = self.call(message_from(request_type, {"collection": self.collection, **fields}))
+        reply: Reply = self.call(request_for(reply_type, {"collection": self.collection, **fields}))
         return reply
 
     def _delivered(self, batch: v1.CollectContextResponse) -> v1.CollectContextResponse:

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias, TypedDict
 
 from sheaf import v1
 
-Source: TypeAlias = Literal["documents", "sessions", "memory"] | int
+Source: TypeAlias = Literal["documents", "sessions", "memory", "facts"] | int
 Retrieval: TypeAlias = Literal["words", "hybrid", "reranked"] | int
 SummaryMethod: TypeAlias = Literal["simple", "smart", "extractive"] | int
 
@@ -106,6 +106,24 @@ class Retrieve(TypedDict, total=False):
     limit: int
     history: Sequence[str]
     retrieval: Retrieval
+    user_id: str
+    after: date | str
+    before: date | str
+
+
+class Sessions(Listed, total=False):
+    user_id: str
+
+
+class PutFact(TypedDict, total=False):
+    pinned: bool
+    expire_time: date | str
+    source_session_id: str
+    source_sequence: int
+
+
+class Facts(Listed, total=False):
+    include_history: bool
 
 
 class EventFields(TypedDict, total=False):

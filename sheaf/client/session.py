@@ -10,18 +10,24 @@ from sheaf import v1
 from sheaf.batches import batched_by_size
 from sheaf.client import chat_formats, options
 from sheaf.contract.lenient_json import message_from
+from sheaf.errors import Reason, SheafError, quoted
 from sheaf.rpc.channel import Reply
 
 
-class _Ask(Protocol):
+class Ask(Protocol):
     def __call__(self, reply_type: type[Reply], **fields: Any) -> Reply: ...
+
+
+def request_for(reply_type: type[Reply], fields: Mapping[str, Any]) -> Any:
+    return message_from(getattr(v1, reply_type.__name__.replace("Response", "Request")), fields)
 
 
 class Session:
     """Made by `Client.session`. The `add_…` methods return the new event's sequence."""
 
-    def __init__(self, ask: _Ask, session_id: str) -> None:
-        self._ask, self.session_id = ask, session_id
+    def __init__(self, ask: Ask, session_id: str, user_id: str = "") -> None:
+        self._ask, self.session_id, self.user_id = ask, session_id, user_id
+        self._is_checked = not user_id
 
     def add_system(self, content: str, **fields: Unpack[options.EventFields]) -> int:
         return self._add("system", content, fields)
@@ -51,9 +57,7 @@ class Session:
                 events.append(v1.Event(event_id=uuid.uuid4().hex))
                 events[-1].MergeFrom(event)
         batches = batched_by_size(events, max_items=1000, max_bytes=24 << 20)
-        return [
-            n for batch in batches for n in self._call(v1.AppendEventsResponse, {"events": batch}).sequences
-        ]
+        return [sequence for batch in batches for sequence in self._append(batch)]
 
     def messages(self, **fields: Unpack[options.View]) -> list[dict[str, Any]]:
         """The messages for the next model call, in OpenAI's form."""
@@ -83,8 +87,12 @@ class Session:
 
     def update(self, **settings: Unpack[options.Settings]) -> v1.SessionSettings:
         """Changes settings, and creates the session if it has no event yet."""
-        self._call(v1.AppendEventsResponse, {})
+        self._append([])
         return self._call(v1.UpdateSessionResponse, settings).settings
+
+    def forget(self, *sequences: int) -> v1.ForgetEventsResponse:
+        """Erases these events, and the facts that cite them."""
+        return self._call(v1.ForgetEventsResponse, {"sequences": sequences})
 
     def delete(self) -> None:
         self._call(v1.DeleteSessionResponse, {})
@@ -92,7 +100,22 @@ class Session:
     def _add(self, role: str, content: str | None, fields: Mapping[str, Any]) -> int:
         return self.append(message_from(v1.Event, {"role": role, "content": content, **fields}))[0]
 
+    def _append(self, events: Iterable[v1.Event]) -> Iterable[int]:
+        reply = self._ask(
+            v1.AppendEventsResponse, session_id=self.session_id, user_id=self.user_id, events=events
+        )
+        self._is_checked = self._is_checked or 0 not in reply.sequences
+        return reply.sequences
+
     def _call(self, reply_type: type[Reply], fields: Mapping[str, Any]) -> Reply:
+        """Only an append names the user, so the handle itself refuses to read another's session."""
+        if not self._is_checked:
+            owner = self._ask(v1.GetSessionResponse, session_id=self.session_id).user_id
+            if owner not in ("", self.user_id):
+                raise SheafError(
+                    Reason.OWNER_MISMATCH, f"the session {quoted(self.session_id)} belongs to another user"
+                )
+            self._is_checked = bool(owner)
         return self._ask(reply_type, session_id=self.session_id, **fields)
 
 

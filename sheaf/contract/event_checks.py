@@ -1,4 +1,4 @@
-"""Checks events and session settings."""
+"""Checks events, ids and session settings."""
 
 from __future__ import annotations
 
@@ -16,9 +16,17 @@ _MAXIMUMS = {"max_tokens": MAX_TOKENS, "max_turns": 2**31 - 1, "max_summary_toke
 
 
 def session_id(name: str) -> str:
+    return required_name("session_id", name, "session")
+
+
+def user_id(name: str, *, required: bool = True) -> str:
+    return required_name("user_id", name, "user") if name or required else ""
+
+
+def required_name(field: str, name: str, of: str) -> str:
     if not name:
-        raise SheafError(Reason.INVALID_ARGUMENT, "session_id is empty; name the session")
-    return checked_name("session_id", name, MAX_NAME_BYTES)
+        raise SheafError(Reason.INVALID_ARGUMENT, f"{field} is empty; name the {of}")
+    return checked_name(field, name, MAX_NAME_BYTES)
 
 
 def role(name: str, field: str = "role") -> str:

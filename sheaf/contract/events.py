@@ -8,6 +8,7 @@ from enum import IntEnum
 from typing import TYPE_CHECKING
 
 from sheaf import v1
+from sheaf.errors import Reason, SheafError
 from sheaf.text.strings import first_chars, to_json
 
 if TYPE_CHECKING:
@@ -65,6 +66,24 @@ def effective_settings(*layers: v1.SessionSettings) -> v1.SessionSettings:
             if value or isinstance(value, bool):
                 setattr(settings, field.name, value)
     return settings
+
+
+def tree_tokens(own: v1.SessionSettings, effective: v1.SessionSettings) -> int:
+    """The size of summary tree for a request that allows more summary than the session's `own` settings, or else 0.
+
+    There are few sizes, so that requests cannot fill the store with trees.
+    """
+    wanted, size = effective.max_summary_tokens, _DEFAULTS.max_summary_tokens
+    if wanted <= effective_settings(own).max_summary_tokens:
+        return 0
+    while size < wanted:
+        size *= 2
+    return size
+
+
+def no_event(sequence: int, last_sequence: int) -> SheafError:
+    problem = f"there is no event {sequence}; give a sequence from 1 to {last_sequence}"
+    return SheafError(Reason.EVENT_NOT_FOUND, problem)
 
 
 def searchable_text(event: v1.Event) -> str:

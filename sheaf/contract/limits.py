@@ -16,6 +16,7 @@ from sheaf.errors import Reason, SheafError
 MAX_VALUES = 500_000
 MAX_EVENT_BYTES = 1 << 20
 MAX_NAME_BYTES = 256
+MAX_FACT_BYTES = 4096
 MAX_WRITE_PATHS_BYTES = 768 << 10
 _FILTER_BYTES = 64 << 10
 
@@ -42,6 +43,10 @@ LIMITS = {
     **dict.fromkeys(
         ("tokenizer", "session_id", "event_id", "wake_id", "tool_call_id", "id", "name", "role"), _NAME
     ),
+    **dict.fromkeys(("user_id", "source_session_id", "PutFactRequest.key", "DeleteFactRequest.key"), _NAME),
+    "PutFactRequest.text": Limit(MAX_FACT_BYTES),
+    # They are packed, in up to ten bytes each, so they are counted after parsing.
+    "sequences": Limit(10 * 1000, items=1000, stated="1,000 items"),
     "filter": Limit(_FILTER_BYTES),
     **dict.fromkeys(("tags", "any_tags", "fields"), Limit(_FILTER_BYTES, items=100)),
     "Filter.paths": Limit(MAX_PATH_BYTES, items=100),

@@ -8,14 +8,14 @@ from google.protobuf.message import Message
 
 from sheaf import v1
 from sheaf.contract.arguments import DEFAULT_COLLECTION
-from sheaf.v1 import assembler_pb2, indexer_pb2, session_pb2
+from sheaf.v1 import assembler_pb2, indexer_pb2, session_pb2, user_pb2
 
 # An RPC that is not listed counts as a write, and is not retried.
 _READS = frozenset(
     """FindCandidates ListCollections CollectContext LoadMemory ReadDocument SearchText GetStatus Validate Retrieve
-    ListEvents ReadEvent BuildPrompt DescribeContext ListSessions GetSession
+    ListEvents ReadEvent BuildPrompt DescribeContext ListSessions GetSession ListFacts
     Gather GetSigningKey GetSettings GetNote ReadText ListItems ScanLog GatherSession ScanSessions FederatedSearch
-    Ping Explain""".split()  # noqa: SIM905
+    ScanFacts Ping Explain""".split()  # noqa: SIM905
 )
 # These are idempotent, and a late duplicate cannot undo another caller's write.
 _REPEATABLE_WRITES = frozenset(("PutSettings", "PutNote", "PutSummaryTree", "CompactSession"))
@@ -35,7 +35,7 @@ _FORMER_NAMES = {
 
 
 def public_services() -> list[Any]:
-    modules = (indexer_pb2, assembler_pb2, session_pb2)
+    modules = (indexer_pb2, assembler_pb2, session_pb2, user_pb2)
     return [service for module in modules for service in module.DESCRIPTOR.services_by_name.values()]
 
 

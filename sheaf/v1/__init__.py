@@ -14,3 +14,5 @@ from .reading_pb2 import *
 from .retrieve_pb2 import *
 from .session_pb2 import *
 from .session_pb2_grpc import *
+from .user_pb2 import *
+from .user_pb2_grpc import *

@@ -61,6 +61,7 @@ class Event(_message.Message):
     METADATA_FIELD_NUMBER: _builtins.int
     RAW_JSON_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
+    FORGOTTEN_FIELD_NUMBER: _builtins.int
     event_id: _builtins.str
     """Optional idempotency key, unique in the session; over 256 bytes is refused. Resending the event
     adds nothing, and reusing the key for other content is refused.
@@ -90,6 +91,10 @@ class Event(_message.Message):
     truncated: _builtins.bool
     """True if a reply contains only part of the event; `ReadEvent` returns all of it. Ignored in a
     request.
+    """
+    forgotten: _builtins.bool
+    """True if `ForgetEvents` erased the event, which then has only its sequence, role and time.
+    Ignored in a request.
     """
     @_builtins.property
     def tool_calls(self) -> _containers.RepeatedCompositeFieldContainer[Global___ToolCall]:
@@ -122,10 +127,11 @@ class Event(_message.Message):
         metadata: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         raw_json: _builtins.str = ...,
         truncated: _builtins.bool = ...,
+        forgotten: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "create_time", b"create_time", "event_id", b"event_id", "metadata", b"metadata", "name", b"name", "raw_json", b"raw_json", "role", b"role", "sequence", b"sequence", "tool_call_id", b"tool_call_id", "tool_calls", b"tool_calls", "truncated", b"truncated", "wake_id", b"wake_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "create_time", b"create_time", "event_id", b"event_id", "forgotten", b"forgotten", "metadata", b"metadata", "name", b"name", "raw_json", b"raw_json", "role", b"role", "sequence", b"sequence", "tool_call_id", b"tool_call_id", "tool_calls", b"tool_calls", "truncated", b"truncated", "wake_id", b"wake_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -170,6 +176,7 @@ class AppendEventsRequest(_message.Message):
     COLLECTION_FIELD_NUMBER: _builtins.int
     SESSION_ID_FIELD_NUMBER: _builtins.int
     EVENTS_FIELD_NUMBER: _builtins.int
+    USER_ID_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The name of the collection, which is created if it does not exist. Default `default`; over 128
     bytes is refused.
@@ -177,6 +184,10 @@ class AppendEventsRequest(_message.Message):
     session_id: _builtins.str
     """The ID of the session, which is created if it does not exist. Required; over 256 bytes is
     refused.
+    """
+    user_id: _builtins.str
+    """The session's owner, whose other sessions and facts its views draw on. It is set once, and
+    naming another is refused. Default: the owner that the session has, if any.
     """
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___Event]:
@@ -188,10 +199,11 @@ class AppendEventsRequest(_message.Message):
         collection: _builtins.str = ...,
         session_id: _builtins.str = ...,
         events: _abc.Iterable[Global___Event] | None = ...,
+        user_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "events", b"events", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "events", b"events", "session_id", b"session_id", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -212,7 +224,8 @@ class AppendEventsResponse(_message.Message):
     @_builtins.property
     def sequences(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The sequence number of each event, in request order. An event whose `event_id` was already
-        stored keeps its original number. Empty if no events were sent.
+        stored keeps its original number, or has 0 if it was forgotten and its session has gone. Empty
+        if no events were sent.
         """
 
     def __init__(
@@ -429,3 +442,61 @@ class ReadEventResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__truncated) -> _WhichOneofReturnType__truncated | None: ...
 
 Global___ReadEventResponse: _TypeAlias = ReadEventResponse  # noqa: Y015
+
+@_typing.final
+class ForgetEventsRequest(_message.Message):
+    """Names the events to erase. If one does not exist, none is erased."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    SEQUENCES_FIELD_NUMBER: _builtins.int
+    collection: _builtins.str
+    """The name of the collection. Default `default`; over 128 bytes is refused."""
+    session_id: _builtins.str
+    """The ID of an existing session. Required."""
+    @_builtins.property
+    def sequences(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The sequence numbers of the events. Required; over 1,000 is refused."""
+
+    def __init__(
+        self,
+        *,
+        collection: _builtins.str = ...,
+        session_id: _builtins.str = ...,
+        sequences: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "sequences", b"sequences", "session_id", b"session_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ForgetEventsRequest: _TypeAlias = ForgetEventsRequest  # noqa: Y015
+
+@_typing.final
+class ForgetEventsResponse(_message.Message):
+    """Says what was erased."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FORGOTTEN_EVENTS_FIELD_NUMBER: _builtins.int
+    DELETED_FACTS_FIELD_NUMBER: _builtins.int
+    forgotten_events: _builtins.int
+    """The number of events, without those that were forgotten already."""
+    deleted_facts: _builtins.int
+    """The number of facts that cited them, and went with them."""
+    def __init__(
+        self,
+        *,
+        forgotten_events: _builtins.int = ...,
+        deleted_facts: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deleted_facts", b"deleted_facts", "forgotten_events", b"forgotten_events"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ForgetEventsResponse: _TypeAlias = ForgetEventsResponse  # noqa: Y015

@@ -22,27 +22,29 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from sheaf.v1 import events_pb2 as sheaf_dot_v1_dot_events__pb2
 from sheaf.v1 import memory_pb2 as sheaf_dot_v1_dot_memory__pb2
 from sheaf.v1 import models_pb2 as sheaf_dot_v1_dot_models__pb2
 from sheaf.v1 import reading_pb2 as sheaf_dot_v1_dot_reading__pb2
+from sheaf.v1 import user_pb2 as sheaf_dot_v1_dot_user__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17sheaf/v1/retrieve.proto\x12\x08sheaf.v1\x1a\x15sheaf/v1/events.proto\x1a\x15sheaf/v1/memory.proto\x1a\x15sheaf/v1/models.proto\x1a\x16sheaf/v1/reading.proto\"\x9f\x01\n\x0fRetrieveRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05query\x18\x02 \x01(\t\x12!\n\x07sources\x18\x03 \x03(\x0e\x32\x10.sheaf.v1.Source\x12\r\n\x05limit\x18\x04 \x01(\x05\x12\x0f\n\x07history\x18\x05 \x03(\t\x12&\n\tretrieval\x18\x06 \x01(\x0e\x32\x13.sheaf.v1.Retrieval\"~\n\x10RetrieveResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x30\n\ncandidates\x18\x02 \x03(\x0b\x32\x1c.sheaf.v1.RetrievedCandidate\x12&\n\tretrieval\x18\x03 \x01(\x0e\x32\x13.sheaf.v1.Retrieval\"\xaa\x01\n\x12RetrievedCandidate\x12 \n\x06source\x18\x01 \x01(\x0e\x32\x10.sheaf.v1.Source\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\x12\x10\n\x08sequence\x18\x04 \x01(\x03\x12\x0f\n\x07snippet\x18\x05 \x01(\t\x12\r\n\x05score\x18\x06 \x01(\x01\x12\x1e\n\x06reread\x18\x07 \x01(\x0b\x32\x0e.sheaf.v1.Call\"\x92\x02\n\x04\x43\x61ll\x12\x36\n\rread_document\x18\x01 \x01(\x0b\x32\x1d.sheaf.v1.ReadDocumentRequestH\x00\x12\x30\n\nread_event\x18\x02 \x01(\x0b\x32\x1a.sheaf.v1.ReadEventRequestH\x00\x12\x32\n\x0blist_events\x18\x03 \x01(\x0b\x32\x1b.sheaf.v1.ListEventsRequestH\x00\x12\x32\n\x0bload_memory\x18\x04 \x01(\x0b\x32\x1b.sheaf.v1.LoadMemoryRequestH\x00\x12-\n\x08retrieve\x18\x05 \x01(\x0b\x32\x19.sheaf.v1.RetrieveRequestH\x00\x42\t\n\x07request*^\n\x06Source\x12\x16\n\x12SOURCE_UNSPECIFIED\x10\x00\x12\x14\n\x10SOURCE_DOCUMENTS\x10\x01\x12\x13\n\x0fSOURCE_SESSIONS\x10\x02\x12\x11\n\rSOURCE_MEMORY\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17sheaf/v1/retrieve.proto\x12\x08sheaf.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sheaf/v1/events.proto\x1a\x15sheaf/v1/memory.proto\x1a\x15sheaf/v1/models.proto\x1a\x16sheaf/v1/reading.proto\x1a\x13sheaf/v1/user.proto\"\x87\x02\n\x0fRetrieveRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05query\x18\x02 \x01(\t\x12!\n\x07sources\x18\x03 \x03(\x0e\x32\x10.sheaf.v1.Source\x12\r\n\x05limit\x18\x04 \x01(\x05\x12\x0f\n\x07history\x18\x05 \x03(\t\x12&\n\tretrieval\x18\x06 \x01(\x0e\x32\x13.sheaf.v1.Retrieval\x12\x0f\n\x07user_id\x18\x07 \x01(\t\x12)\n\x05\x61\x66ter\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12*\n\x06\x62\x65\x66ore\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"~\n\x10RetrieveResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x30\n\ncandidates\x18\x02 \x03(\x0b\x32\x1c.sheaf.v1.RetrievedCandidate\x12&\n\tretrieval\x18\x03 \x01(\x0e\x32\x13.sheaf.v1.Retrieval\"\xf6\x01\n\x12RetrievedCandidate\x12 \n\x06source\x18\x01 \x01(\x0e\x32\x10.sheaf.v1.Source\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\x12\x10\n\x08sequence\x18\x04 \x01(\x03\x12\x0f\n\x07snippet\x18\x05 \x01(\t\x12\r\n\x05score\x18\x06 \x01(\x01\x12\x1e\n\x06reread\x18\x07 \x01(\x0b\x32\x0e.sheaf.v1.Call\x12/\n\x0b\x63reate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04role\x18\t \x01(\t\x12\x0b\n\x03key\x18\n \x01(\t\"\xc4\x02\n\x04\x43\x61ll\x12\x36\n\rread_document\x18\x01 \x01(\x0b\x32\x1d.sheaf.v1.ReadDocumentRequestH\x00\x12\x30\n\nread_event\x18\x02 \x01(\x0b\x32\x1a.sheaf.v1.ReadEventRequestH\x00\x12\x32\n\x0blist_events\x18\x03 \x01(\x0b\x32\x1b.sheaf.v1.ListEventsRequestH\x00\x12\x32\n\x0bload_memory\x18\x04 \x01(\x0b\x32\x1b.sheaf.v1.LoadMemoryRequestH\x00\x12-\n\x08retrieve\x18\x05 \x01(\x0b\x32\x19.sheaf.v1.RetrieveRequestH\x00\x12\x30\n\nlist_facts\x18\x06 \x01(\x0b\x32\x1a.sheaf.v1.ListFactsRequestH\x00\x42\t\n\x07request*p\n\x06Source\x12\x16\n\x12SOURCE_UNSPECIFIED\x10\x00\x12\x14\n\x10SOURCE_DOCUMENTS\x10\x01\x12\x13\n\x0fSOURCE_SESSIONS\x10\x02\x12\x11\n\rSOURCE_MEMORY\x10\x03\x12\x10\n\x0cSOURCE_FACTS\x10\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sheaf.v1.retrieve_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SOURCE']._serialized_start=870
-  _globals['_SOURCE']._serialized_end=964
-  _globals['_RETRIEVEREQUEST']._serialized_start=131
-  _globals['_RETRIEVEREQUEST']._serialized_end=290
-  _globals['_RETRIEVERESPONSE']._serialized_start=292
-  _globals['_RETRIEVERESPONSE']._serialized_end=418
-  _globals['_RETRIEVEDCANDIDATE']._serialized_start=421
-  _globals['_RETRIEVEDCANDIDATE']._serialized_end=591
-  _globals['_CALL']._serialized_start=594
-  _globals['_CALL']._serialized_end=868
+  _globals['_SOURCE']._serialized_start=1154
+  _globals['_SOURCE']._serialized_end=1266
+  _globals['_RETRIEVEREQUEST']._serialized_start=185
+  _globals['_RETRIEVEREQUEST']._serialized_end=448
+  _globals['_RETRIEVERESPONSE']._serialized_start=450
+  _globals['_RETRIEVERESPONSE']._serialized_end=576
+  _globals['_RETRIEVEDCANDIDATE']._serialized_start=579
+  _globals['_RETRIEVEDCANDIDATE']._serialized_end=825
+  _globals['_CALL']._serialized_start=828
+  _globals['_CALL']._serialized_end=1152
 # @@protoc_insertion_point(module_scope)

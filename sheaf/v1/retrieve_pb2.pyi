@@ -6,12 +6,14 @@ isort:skip_file
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from sheaf.v1 import events_pb2 as _events_pb2
 from sheaf.v1 import memory_pb2 as _memory_pb2
 from sheaf.v1 import models_pb2 as _models_pb2
 from sheaf.v1 import reading_pb2 as _reading_pb2
+from sheaf.v1 import user_pb2 as _user_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -34,9 +36,11 @@ class _SourceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Source.ValueTy
     SOURCE_DOCUMENTS: _Source.ValueType  # 1
     """The collection's documents."""
     SOURCE_SESSIONS: _Source.ValueType  # 2
-    """The events in the collection's sessions."""
+    """The events in the user's sessions or, without a user, in the sessions that have no owner."""
     SOURCE_MEMORY: _Source.ValueType  # 3
     """The collection's memory notes."""
+    SOURCE_FACTS: _Source.ValueType  # 4
+    """The user's current facts."""
 
 class Source(_Source, metaclass=_SourceEnumTypeWrapper):
     """A kind of content to search in a collection."""
@@ -46,15 +50,17 @@ SOURCE_UNSPECIFIED: Source.ValueType  # 0
 SOURCE_DOCUMENTS: Source.ValueType  # 1
 """The collection's documents."""
 SOURCE_SESSIONS: Source.ValueType  # 2
-"""The events in the collection's sessions."""
+"""The events in the user's sessions or, without a user, in the sessions that have no owner."""
 SOURCE_MEMORY: Source.ValueType  # 3
 """The collection's memory notes."""
+SOURCE_FACTS: Source.ValueType  # 4
+"""The user's current facts."""
 Global___Source: _TypeAlias = Source  # noqa: Y015
 
 @_typing.final
 class RetrieveRequest(_message.Message):
-    """A ranked search of a collection's documents, session events and memory notes. A size of 0 means
-    its default, and a negative size is refused.
+    """A ranked search of a collection's documents, session events, memory notes and facts. A size of 0
+    means its default, and a negative size is refused.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -65,6 +71,9 @@ class RetrieveRequest(_message.Message):
     LIMIT_FIELD_NUMBER: _builtins.int
     HISTORY_FIELD_NUMBER: _builtins.int
     RETRIEVAL_FIELD_NUMBER: _builtins.int
+    USER_ID_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The name of the collection. Default `default`; over 128 bytes is refused."""
     query: _builtins.str
@@ -75,15 +84,27 @@ class RetrieveRequest(_message.Message):
     """Maximum candidates to return. Default 8; lowered to 100 if larger."""
     retrieval: _models_pb2.Retrieval.ValueType
     """Whether to match by words alone, or by meaning too. Default: the best that the server has."""
+    user_id: _builtins.str
+    """Whose sessions and facts to search. Default: only the sessions that have no owner."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedScalarFieldContainer[Global___Source.ValueType]:
-        """The kinds of content to search. Default: all three."""
+        """The kinds of content to search. Default: all."""
 
     @_builtins.property
     def history(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The messages before the question, oldest first, so that a follow-up finds its subject. The
         newest 16,000 UTF-16 code units count; over 10,000 messages is refused.
         """
+
+    @_builtins.property
+    def after(self) -> _timestamp_pb2.Timestamp:
+        """Only what was said, stored or modified at or after this time. Either bound leaves memory notes
+        out. Default: no bound.
+        """
+
+    @_builtins.property
+    def before(self) -> _timestamp_pb2.Timestamp:
+        """Only what was said, stored or modified before this time. Default: no bound."""
 
     def __init__(
         self,
@@ -94,10 +115,13 @@ class RetrieveRequest(_message.Message):
         limit: _builtins.int = ...,
         history: _abc.Iterable[_builtins.str] | None = ...,
         retrieval: _models_pb2.Retrieval.ValueType = ...,
+        user_id: _builtins.str = ...,
+        after: _timestamp_pb2.Timestamp | None = ...,
+        before: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "history", b"history", "limit", b"limit", "query", b"query", "retrieval", b"retrieval", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "collection", b"collection", "history", b"history", "limit", b"limit", "query", b"query", "retrieval", b"retrieval", "sources", b"sources", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -141,7 +165,7 @@ Global___RetrieveResponse: _TypeAlias = RetrieveResponse  # noqa: Y015
 
 @_typing.final
 class RetrievedCandidate(_message.Message):
-    """A document, event or memory note that matches a query."""
+    """A document, event, memory note or fact that matches a query."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -152,25 +176,36 @@ class RetrievedCandidate(_message.Message):
     SNIPPET_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
     REREAD_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    ROLE_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
     source: Global___Source.ValueType
-    """Whether the match is a document, a session event or a memory note."""
+    """Whether the match is a document, a session event, a memory note or a fact."""
     path: _builtins.str
-    """The path of the document or memory note. Empty for an event."""
+    """The path of the document or memory note. Empty for an event or a fact."""
     session_id: _builtins.str
-    """The ID of the session that contains the event. Empty for a document or memory note."""
+    """The ID of the session that contains the event. Empty for any other match."""
     sequence: _builtins.int
-    """The sequence number of the event. 0 for a document or memory note."""
+    """The sequence number of the event. 0 for any other match."""
     snippet: _builtins.str
     """A verbatim extract around the best-matching sentence, up to about 400 characters."""
     score: _builtins.float
     """The relevance score, divided by the total weight of the query's terms so that it is comparable
     across sources. Higher is better, and it can exceed 1.
     """
+    role: _builtins.str
+    """The role of the event. Empty for any other match."""
+    key: _builtins.str
+    """The key of the fact. Empty for any other match."""
     @_builtins.property
     def reread(self) -> Global___Call:
-        """The request that reads the original: the document's passage, the event, or the memory note.
-        Always set.
+        """The request that reads the original: the document's passage, the event, the memory note, or
+        the user's facts. Always set.
         """
+
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
+        """When the event happened, or the fact was stored. Unset for any other match."""
 
     def __init__(
         self,
@@ -182,10 +217,13 @@ class RetrievedCandidate(_message.Message):
         snippet: _builtins.str = ...,
         score: _builtins.float = ...,
         reread: Global___Call | None = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+        role: _builtins.str = ...,
+        key: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["reread", b"reread"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "reread", b"reread"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["path", b"path", "reread", b"reread", "score", b"score", "sequence", b"sequence", "session_id", b"session_id", "snippet", b"snippet", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "key", b"key", "path", b"path", "reread", b"reread", "role", b"role", "score", b"score", "sequence", b"sequence", "session_id", b"session_id", "snippet", b"snippet", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -202,6 +240,7 @@ class Call(_message.Message):
     LIST_EVENTS_FIELD_NUMBER: _builtins.int
     LOAD_MEMORY_FIELD_NUMBER: _builtins.int
     RETRIEVE_FIELD_NUMBER: _builtins.int
+    LIST_FACTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def read_document(self) -> _reading_pb2.ReadDocumentRequest:
         """Send this to `AssemblerService.ReadDocument`."""
@@ -222,6 +261,10 @@ class Call(_message.Message):
     def retrieve(self) -> Global___RetrieveRequest:
         """Send this to `AssemblerService.Retrieve`. No reply sets it at present."""
 
+    @_builtins.property
+    def list_facts(self) -> _user_pb2.ListFactsRequest:
+        """Send this to `UserService.ListFacts`."""
+
     def __init__(
         self,
         *,
@@ -230,12 +273,13 @@ class Call(_message.Message):
         list_events: _events_pb2.ListEventsRequest | None = ...,
         load_memory: _memory_pb2.LoadMemoryRequest | None = ...,
         retrieve: Global___RetrieveRequest | None = ...,
+        list_facts: _user_pb2.ListFactsRequest | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["list_events", b"list_events", "load_memory", b"load_memory", "read_document", b"read_document", "read_event", b"read_event", "request", b"request", "retrieve", b"retrieve"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["list_events", b"list_events", "list_facts", b"list_facts", "load_memory", b"load_memory", "read_document", b"read_document", "read_event", b"read_event", "request", b"request", "retrieve", b"retrieve"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["list_events", b"list_events", "load_memory", b"load_memory", "read_document", b"read_document", "read_event", b"read_event", "request", b"request", "retrieve", b"retrieve"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["list_events", b"list_events", "list_facts", b"list_facts", "load_memory", b"load_memory", "read_document", b"read_document", "read_event", b"read_event", "request", b"request", "retrieve", b"retrieve"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_request: _TypeAlias = _typing.Literal["read_document", "read_event", "list_events", "load_memory", "retrieve"]  # noqa: Y015
+    _WhichOneofReturnType_request: _TypeAlias = _typing.Literal["read_document", "read_event", "list_events", "load_memory", "retrieve", "list_facts"]  # noqa: Y015
     _WhichOneofArgType_request: _TypeAlias = _typing.Literal["request", b"request"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_request) -> _WhichOneofReturnType_request | None: ...
 

@@ -101,7 +101,9 @@ class _PressureLevelEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Pressur
     unprotected event was shortened.
     """
     PRESSURE_LEVEL_HIGH: _PressureLevel.ValueType  # 3
-    """The session is over 1.5 times `max_tokens`, or a protected event was shortened or dropped."""
+    """The session is over 1.5 times `max_tokens`, a protected event was shortened or dropped, or a
+    pinned fact was dropped.
+    """
 
 class PressureLevel(_PressureLevel, metaclass=_PressureLevelEnumTypeWrapper):
     """How large a session is compared with the token limit of a view."""
@@ -115,7 +117,9 @@ PRESSURE_LEVEL_MODERATE: PressureLevel.ValueType  # 2
 unprotected event was shortened.
 """
 PRESSURE_LEVEL_HIGH: PressureLevel.ValueType  # 3
-"""The session is over 1.5 times `max_tokens`, or a protected event was shortened or dropped."""
+"""The session is over 1.5 times `max_tokens`, a protected event was shortened or dropped, or a
+pinned fact was dropped.
+"""
 Global___PressureLevel: _TypeAlias = PressureLevel  # noqa: Y015
 
 class _SummaryLevel:
@@ -405,8 +409,8 @@ class BuildPromptResponse(_message.Message):
     """The mode that was used, as in `Batch.retrieval`. Always set."""
     @_builtins.property
     def messages(self) -> _containers.RepeatedCompositeFieldContainer[_events_pb2.Event]:
-        """The same view as messages with the roles `system`, `user`, `assistant` and `tool`. Summaries,
-        recalled turns and snippets are `user` messages with `sequence` 0.
+        """The same view as messages with the roles `system`, `user`, `assistant` and `tool`. Facts,
+        summaries, recalled turns and snippets are `user` messages with `sequence` 0.
         """
 
     @_builtins.property
@@ -458,20 +462,29 @@ class Pressure(_message.Message):
     PROTECTED_EVENTS_FIELD_NUMBER: _builtins.int
     DROPPED_RANGES_FIELD_NUMBER: _builtins.int
     RECOMMENDED_CALLS_FIELD_NUMBER: _builtins.int
+    INCLUDED_FACTS_FIELD_NUMBER: _builtins.int
+    DROPPED_FACTS_FIELD_NUMBER: _builtins.int
     level: Global___PressureLevel.ValueType
     """How large the session is compared with `max_tokens`."""
     included_events: _builtins.int
     """The number of events that the view includes, whole or shortened."""
     dropped_events: _builtins.int
-    """The number of events that the view omits or only summarises. They remain in the log."""
+    """The number of events that the view omits or only summarises. They remain in the log. Forgotten
+    events count neither here nor as included.
+    """
     protected_events: _builtins.int
     """The number of protected events that the view includes."""
+    included_facts: _builtins.int
+    """The number of the owner's facts that the view includes."""
+    dropped_facts: _builtins.int
+    """The number of pinned or matching facts that did not fit."""
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Each that applies: `OVER_THRESHOLD` (the session has reached `summary_threshold`),
         `OVER_MAX_TURNS` (it has more than `max_turns`), `EVENTS_DROPPED` (events are omitted),
         `EVENTS_CUT` (events are shortened), and `PROTECTED_DROPPED` and `PROTECTED_CUT` (the same for
-        protected events). Empty if none does.
+        protected events), and `FACTS_DROPPED` (pinned or matching facts are omitted). Empty if none
+        does.
         """
 
     @_builtins.property
@@ -482,8 +495,9 @@ class Pressure(_message.Message):
 
     @_builtins.property
     def recommended_calls(self) -> _containers.RepeatedCompositeFieldContainer[_retrieve_pb2.Call]:
-        """Requests that read what is missing: `ReadEvent` for the three newest shortened events, and
-        `ListEvents` for the three longest dropped ranges. Empty if the view has every event in full.
+        """Requests that read what is missing: `ReadEvent` for the three newest shortened events,
+        `ListEvents` for the three longest dropped ranges, and `ListFacts` for dropped facts. Empty if
+        nothing is missing.
         """
 
     def __init__(
@@ -496,10 +510,12 @@ class Pressure(_message.Message):
         protected_events: _builtins.int = ...,
         dropped_ranges: _abc.Iterable[Global___SequenceRange] | None = ...,
         recommended_calls: _abc.Iterable[_retrieve_pb2.Call] | None = ...,
+        included_facts: _builtins.int = ...,
+        dropped_facts: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dropped_events", b"dropped_events", "dropped_ranges", b"dropped_ranges", "included_events", b"included_events", "level", b"level", "protected_events", b"protected_events", "reasons", b"reasons", "recommended_calls", b"recommended_calls"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dropped_events", b"dropped_events", "dropped_facts", b"dropped_facts", "dropped_ranges", b"dropped_ranges", "included_events", b"included_events", "included_facts", b"included_facts", "level", b"level", "protected_events", b"protected_events", "reasons", b"reasons", "recommended_calls", b"recommended_calls"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -698,9 +714,9 @@ class Section(_message.Message):
     TOKENS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """One of `system` (system messages), `state` (the latest outcome and environment), `notes` (notes
-    and artifacts), `summary` (of omitted events), `candidates` (snippets from `sources`),
-    `recalled` (older turns that match the query), `recent` (the turns before the newest) or
-    `newest` (the newest turn).
+    and artifacts), `facts` (about the owner), `summary` (of omitted events), `candidates`
+    (snippets from `sources`), `recalled` (older turns that match the query, from any of the
+    owner's sessions), `recent` (the turns before the newest) or `newest` (the newest turn).
     """
     tokens: _builtins.int
     """The number of tokens in the section, including template markup."""
@@ -840,6 +856,7 @@ class ListSessionsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     MAX_CHARS_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
+    USER_ID_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The name of the collection. Default `default`; over 128 bytes is refused."""
     page_size: _builtins.int
@@ -850,6 +867,8 @@ class ListSessionsRequest(_message.Message):
     """
     cursor: _builtins.str
     """`page.next_cursor` from the previous reply; no other field is needed. Omit for the first page."""
+    user_id: _builtins.str
+    """Lists only this user's sessions. Default: all sessions, with an owner or without."""
     def __init__(
         self,
         *,
@@ -857,10 +876,11 @@ class ListSessionsRequest(_message.Message):
         page_size: _builtins.int = ...,
         max_chars: _builtins.int = ...,
         cursor: _builtins.str = ...,
+        user_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "cursor", b"cursor", "max_chars", b"max_chars", "page_size", b"page_size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "cursor", b"cursor", "max_chars", b"max_chars", "page_size", b"page_size", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -885,7 +905,7 @@ class ListSessionsResponse(_message.Message):
 
     @_builtins.property
     def page(self) -> _reading_pb2.Page:
-        """The number of sessions in the collection, and the cursor for the next page."""
+        """The number of sessions that the request selects, and the cursor for the next page."""
 
     def __init__(
         self,
@@ -912,12 +932,15 @@ class SessionInfo(_message.Message):
     TOTAL_EVENTS_FIELD_NUMBER: _builtins.int
     TOTAL_TURNS_FIELD_NUMBER: _builtins.int
     UPDATE_TIME_FIELD_NUMBER: _builtins.int
+    USER_ID_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """The ID of the session."""
     total_events: _builtins.int
     """The number of events in the log, which is also the last sequence number."""
     total_turns: _builtins.int
     """The number of turns, which is the number of `user` events."""
+    user_id: _builtins.str
+    """The session's owner. Empty if it has none."""
     @_builtins.property
     def update_time(self) -> _timestamp_pb2.Timestamp:
         """When an event was last appended, or when the session was created if it has none."""
@@ -929,10 +952,11 @@ class SessionInfo(_message.Message):
         total_events: _builtins.int = ...,
         total_turns: _builtins.int = ...,
         update_time: _timestamp_pb2.Timestamp | None = ...,
+        user_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["update_time", b"update_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["session_id", b"session_id", "total_events", b"total_events", "total_turns", b"total_turns", "update_time", b"update_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["session_id", b"session_id", "total_events", b"total_events", "total_turns", b"total_turns", "update_time", b"update_time", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -974,10 +998,13 @@ class GetSessionResponse(_message.Message):
     SESSION_ID_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
     STATS_FIELD_NUMBER: _builtins.int
+    USER_ID_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     """The revision of the collection's events: an opaque string that changes when they do."""
     session_id: _builtins.str
     """The ID of the session, as in the request."""
+    user_id: _builtins.str
+    """The session's owner. Empty if it has none."""
     @_builtins.property
     def settings(self) -> Global___SessionSettings:
         """The session's settings, with defaults filled in."""
@@ -993,10 +1020,11 @@ class GetSessionResponse(_message.Message):
         session_id: _builtins.str = ...,
         settings: Global___SessionSettings | None = ...,
         stats: Global___SessionStats | None = ...,
+        user_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["settings", b"settings", "stats", b"stats"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["revision", b"revision", "session_id", b"session_id", "settings", b"settings", "stats", b"stats"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["revision", b"revision", "session_id", b"session_id", "settings", b"settings", "stats", b"stats", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -88,6 +88,11 @@ class SessionServiceStub:
                 request_serializer=sheaf_dot_v1_dot_session__pb2.DeleteSessionRequest.SerializeToString,
                 response_deserializer=sheaf_dot_v1_dot_session__pb2.DeleteSessionResponse.FromString,
                 _registered_method=True)
+        self.ForgetEvents = channel.unary_unary(
+                '/sheaf.v1.SessionService/ForgetEvents',
+                request_serializer=sheaf_dot_v1_dot_events__pb2.ForgetEventsRequest.SerializeToString,
+                response_deserializer=sheaf_dot_v1_dot_events__pb2.ForgetEventsResponse.FromString,
+                _registered_method=True)
 
 
 class SessionServiceServicer:
@@ -120,7 +125,8 @@ class SessionServiceServicer:
     def BuildPrompt(self, request, context):
         """BuildPrompt returns a view of a session that fits a token limit. The view is the whole session
         if that fits, or else the system messages, recent turns, relevant older turns and a summary of
-        the rest.
+        the rest. If the session has an owner, it also has their facts and relevant turns of their
+        other sessions.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -164,7 +170,16 @@ class SessionServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def DeleteSession(self, request, context):
-        """DeleteSession deletes a session with its events, summaries and index entries.
+        """DeleteSession deletes a session with its events, summaries and index entries, and the facts that
+        cite it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ForgetEvents(self, request, context):
+        """ForgetEvents erases events, what summaries quote of them, and the facts that cite them. Their
+        sequence numbers stay.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -222,6 +237,11 @@ def add_SessionServiceServicer_to_server(servicer, server):
                     servicer.DeleteSession,
                     request_deserializer=sheaf_dot_v1_dot_session__pb2.DeleteSessionRequest.FromString,
                     response_serializer=sheaf_dot_v1_dot_session__pb2.DeleteSessionResponse.SerializeToString,
+            ),
+            'ForgetEvents': grpc.unary_unary_rpc_method_handler(
+                    servicer.ForgetEvents,
+                    request_deserializer=sheaf_dot_v1_dot_events__pb2.ForgetEventsRequest.FromString,
+                    response_serializer=sheaf_dot_v1_dot_events__pb2.ForgetEventsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -497,6 +517,33 @@ class SessionService:
             '/sheaf.v1.SessionService/DeleteSession',
             sheaf_dot_v1_dot_session__pb2.DeleteSessionRequest.SerializeToString,
             sheaf_dot_v1_dot_session__pb2.DeleteSessionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ForgetEvents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sheaf.v1.SessionService/ForgetEvents',
+            sheaf_dot_v1_dot_events__pb2.ForgetEventsRequest.SerializeToString,
+            sheaf_dot_v1_dot_events__pb2.ForgetEventsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -46,7 +46,8 @@ class SessionServiceStub:
     BuildPrompt: _grpc.UnaryUnaryMultiCallable[_session_pb2.BuildPromptRequest, _session_pb2.BuildPromptResponse]
     """BuildPrompt returns a view of a session that fits a token limit. The view is the whole session
     if that fits, or else the system messages, recent turns, relevant older turns and a summary of
-    the rest.
+    the rest. If the session has an owner, it also has their facts and relevant turns of their
+    other sessions.
     """
     DescribeContext: _grpc.UnaryUnaryMultiCallable[_session_pb2.DescribeContextRequest, _session_pb2.DescribeContextResponse]
     """DescribeContext reports how `BuildPrompt` would divide the token limit between the sections of
@@ -63,7 +64,13 @@ class SessionServiceStub:
     UpdateSession: _grpc.UnaryUnaryMultiCallable[_session_pb2.UpdateSessionRequest, _session_pb2.UpdateSessionResponse]
     """UpdateSession changes a session's stored settings."""
     DeleteSession: _grpc.UnaryUnaryMultiCallable[_session_pb2.DeleteSessionRequest, _session_pb2.DeleteSessionResponse]
-    """DeleteSession deletes a session with its events, summaries and index entries."""
+    """DeleteSession deletes a session with its events, summaries and index entries, and the facts that
+    cite it.
+    """
+    ForgetEvents: _grpc.UnaryUnaryMultiCallable[_events_pb2.ForgetEventsRequest, _events_pb2.ForgetEventsResponse]
+    """ForgetEvents erases events, what summaries quote of them, and the facts that cite them. Their
+    sequence numbers stay.
+    """
 
 @_typing.type_check_only
 class SessionServiceAsyncStub(SessionServiceStub):
@@ -82,7 +89,8 @@ class SessionServiceAsyncStub(SessionServiceStub):
     BuildPrompt: _aio.UnaryUnaryMultiCallable[_session_pb2.BuildPromptRequest, _session_pb2.BuildPromptResponse]  # type: ignore[assignment]
     """BuildPrompt returns a view of a session that fits a token limit. The view is the whole session
     if that fits, or else the system messages, recent turns, relevant older turns and a summary of
-    the rest.
+    the rest. If the session has an owner, it also has their facts and relevant turns of their
+    other sessions.
     """
     DescribeContext: _aio.UnaryUnaryMultiCallable[_session_pb2.DescribeContextRequest, _session_pb2.DescribeContextResponse]  # type: ignore[assignment]
     """DescribeContext reports how `BuildPrompt` would divide the token limit between the sections of
@@ -99,7 +107,13 @@ class SessionServiceAsyncStub(SessionServiceStub):
     UpdateSession: _aio.UnaryUnaryMultiCallable[_session_pb2.UpdateSessionRequest, _session_pb2.UpdateSessionResponse]  # type: ignore[assignment]
     """UpdateSession changes a session's stored settings."""
     DeleteSession: _aio.UnaryUnaryMultiCallable[_session_pb2.DeleteSessionRequest, _session_pb2.DeleteSessionResponse]  # type: ignore[assignment]
-    """DeleteSession deletes a session with its events, summaries and index entries."""
+    """DeleteSession deletes a session with its events, summaries and index entries, and the facts that
+    cite it.
+    """
+    ForgetEvents: _aio.UnaryUnaryMultiCallable[_events_pb2.ForgetEventsRequest, _events_pb2.ForgetEventsResponse]  # type: ignore[assignment]
+    """ForgetEvents erases events, what summaries quote of them, and the facts that cite them. Their
+    sequence numbers stay.
+    """
 
 class SessionServiceServicer(metaclass=_abc_1.ABCMeta):
     """SessionService stores each conversation as an append-only log of events, and builds prompts from
@@ -139,7 +153,8 @@ class SessionServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_session_pb2.BuildPromptResponse, _abc.Awaitable[_session_pb2.BuildPromptResponse]]:
         """BuildPrompt returns a view of a session that fits a token limit. The view is the whole session
         if that fits, or else the system messages, recent turns, relevant older turns and a summary of
-        the rest.
+        the rest. If the session has an owner, it also has their facts and relevant turns of their
+        other sessions.
         """
 
     @_abc_1.abstractmethod
@@ -192,6 +207,18 @@ class SessionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _session_pb2.DeleteSessionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_session_pb2.DeleteSessionResponse, _abc.Awaitable[_session_pb2.DeleteSessionResponse]]:
-        """DeleteSession deletes a session with its events, summaries and index entries."""
+        """DeleteSession deletes a session with its events, summaries and index entries, and the facts that
+        cite it.
+        """
+
+    @_abc_1.abstractmethod
+    def ForgetEvents(
+        self,
+        request: _events_pb2.ForgetEventsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_events_pb2.ForgetEventsResponse, _abc.Awaitable[_events_pb2.ForgetEventsResponse]]:
+        """ForgetEvents erases events, what summaries quote of them, and the facts that cite them. Their
+        sequence numbers stay.
+        """
 
 def add_SessionServiceServicer_to_server(servicer: SessionServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from google.protobuf.message import Message
 
+from sheaf import v1
 from sheaf_app.cli import options, terminal
 from sheaf_app.runtime.services import Services
 
@@ -96,6 +97,17 @@ class Registry:
             )
         options.add_settings(parser, name)
         return parser
+
+    def add_call(
+        self, name: str, help: str, method: str, show: Callable[[Any], None], *positional: str
+    ) -> None:
+        """A command that sends one request, whose fields are its options."""
+        request, reply = getattr(v1, f"{method}Request"), getattr(v1, f"{method}Response")
+
+        def run(context: Context) -> None:
+            context.ask(context.request(request), reply, show)
+
+        options.add_fields(self.add(name, help, run, reads=True), request, *positional)
 
     def group(self, name: str, help: str) -> Registry:
         parser = self._commands.add_parser(name, help=help, description=help)

@@ -16,7 +16,7 @@ from typing import NoReturn
 
 
 def build_parser() -> argparse.ArgumentParser:
-    from sheaf_app.cli.commands import admin, browse, collect, index, serve, session
+    from sheaf_app.cli.commands import admin, browse, collect, index, serve, session, user
     from sheaf_app.cli.context import Registry
 
     parser = argparse.ArgumentParser(
@@ -26,7 +26,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = Registry(parser)
-    for module in (index, collect, browse, session, serve, admin):
+    for module in (index, collect, browse, session, user, serve, admin):
         module.register(commands)
     return parser
 

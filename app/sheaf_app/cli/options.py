@@ -27,6 +27,7 @@ _ALIASES = {
     "fields": "--field",
     "roles": "--role",
     "sources": "--source",
+    "sequences": "--sequence",
 }
 _INTEGER_BITS = {FieldDescriptor.TYPE_INT32: 31, FieldDescriptor.TYPE_INT64: 63}
 _FOR_MCP = ("host", "http_port", "http_hosts", "http_origins", "api_keys_file", "tls_client_ca", "insecure")

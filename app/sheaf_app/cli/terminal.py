@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import TextIO
 
 from google.protobuf.message import Message
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from sheaf.contract.json_form import json_form
 from sheaf.text.strings import escape_controls
@@ -45,6 +46,10 @@ def say_json(message: Message) -> None:
 def say_next_page(cursor: str) -> None:
     if cursor:
         remark(f"\nFor the next page, add: --cursor {cursor}", DIM)
+
+
+def minute_of(time: Timestamp) -> str:
+    return time.ToDatetime().isoformat(" ", "minutes")
 
 
 def one_line(text: str) -> str:

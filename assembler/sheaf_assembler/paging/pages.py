@@ -105,5 +105,15 @@ def fit_list(
     reply.page.next_cursor = signer.seal(request, rest) if rest else ""
 
 
+def fit_first(
+    signer: Signer, request: Any, reply: Any, field: str, positions: Sequence[ListPosition], limit: int
+) -> None:
+    """`fit_list`, for a list that was fetched with one item more than `limit` to learn whether it goes on."""
+    del getattr(reply, field)[limit:]
+    fit_list(
+        signer, request, reply, field, positions, positions[limit - 1] if len(positions) > limit else None
+    )
+
+
 def _item_share(budget: Budget, item: Message) -> float:
     return budget.share(json_form(item) + ",")

@@ -29,6 +29,9 @@ class SessionServicer:
     def DeleteSession(self, request: v1.DeleteSessionRequest) -> v1.DeleteSessionResponse:
         return self._log.delete(request)
 
+    def ForgetEvents(self, request: v1.ForgetEventsRequest) -> v1.ForgetEventsResponse:
+        return self._log.forget(request)
+
     def BuildPrompt(self, request: v1.BuildPromptRequest) -> v1.BuildPromptResponse:
         return self._prompts.build(request)
 

@@ -1,4 +1,4 @@
-"""Appends to a session's log, pages through it, and changes or deletes it."""
+"""Appends to a session's log, pages through it, and changes, erases or deletes it."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from contextlib import suppress
 from itertools import accumulate
 
 from sheaf import v1
-from sheaf.contract import event_checks
+from sheaf.contract import event_checks, limits
 from sheaf.contract.arguments import size
-from sheaf.contract.events import clip, effective_settings, placeholder_json
+from sheaf.contract.events import clip, effective_settings, no_event, placeholder_json
 from sheaf.contract.json_form import json_form
 from sheaf.contract.messages import without
 from sheaf.errors import Reason, SheafError
@@ -34,7 +34,9 @@ class EventLog:
 
     def append(self, request: v1.AppendEventsRequest) -> v1.AppendEventsResponse:
         ask = internal.AppendRequest(
-            collection=request.collection, session_id=event_checks.session_id(request.session_id)
+            collection=request.collection,
+            session_id=event_checks.session_id(request.session_id),
+            user_id=event_checks.user_id(request.user_id, required=False),
         )
         for number, event in enumerate(request.events):
             event_checks.event(event, f"events[{number}]")
@@ -43,7 +45,7 @@ class EventLog:
             shown.raw_json = placeholder_json(event.raw_json)
             block = PLAIN.block(message_of(shown))
             tokens = {name: tokenizers.counter(name)(block) for name in tokenizers.TOKENIZERS}
-            ask.events.add(event=without(event, "sequence", "truncated"), tokens=tokens)
+            ask.events.add(event=without(event, "sequence", "truncated", "forgotten"), tokens=tokens)
         appended = self._indexer.call(ask, internal.AppendResponse)
         state = appended.session
         settings = effective_settings(state.settings)
@@ -86,7 +88,7 @@ class EventLog:
         events, total, beyond = [*found.events], position.seen + found.total, found.total
         if around and not position.id:
             if around > found.session.last_sequence:
-                raise _no_event(around, found.session)
+                raise no_event(around, found.session.last_sequence)
             scan.after, scan.before, scan.backwards = 0, around, True
             earlier = self._indexer.call(scan, internal.ScanLogResponse)
             # Nearest first, so that a page too small for all of them stays centred and has no gap.
@@ -125,7 +127,7 @@ class EventLog:
         found = self._indexer.call(scan, internal.ScanLogResponse)
         position.fingerprint = _identity(found.session, position.fingerprint)
         if not found.events:
-            raise _no_event(sequence, found.session)
+            raise no_event(sequence, found.session.last_sequence)
         event = found.events[0]
         utf8 = (_stable_json(event) if given.as_json else event.content).encode()
         position.end = len(utf8)
@@ -155,25 +157,31 @@ class EventLog:
         self._indexer.call(ask, internal.DeleteLogResponse)
         return v1.DeleteSessionResponse()
 
+    def forget(self, request: v1.ForgetEventsRequest) -> v1.ForgetEventsResponse:
+        limits.check_count(request.DESCRIPTOR.fields_by_name["sequences"], len(request.sequences))
+        if not request.sequences:
+            raise SheafError(Reason.INVALID_ARGUMENT, "sequences is empty; name the events to forget")
+        ask = internal.EraseEventsRequest(
+            collection=request.collection,
+            session_id=event_checks.session_id(request.session_id),
+            sequences=request.sequences,
+        )
+        return self._indexer.call(ask, internal.EraseEventsResponse).reply
+
     def sessions(self, request: v1.ListSessionsRequest) -> v1.ListSessionsResponse:
         given, position = pages.continued(self._signer, request, internal.ListPosition)
         limit = pages.page_size("page_size", given.page_size)
         scan = internal.ScanSessionsRequest(
-            collection=given.collection, after=position.fingerprint.decode(), limit=limit + 1
+            collection=given.collection,
+            after=position.fingerprint.decode(),
+            limit=limit + 1,
+            user_id=event_checks.user_id(given.user_id, required=False),
         )
         reply = self._indexer.call(scan, internal.ScanSessionsResponse).reply
         positions = [
             internal.ListPosition(fingerprint=session.session_id.encode()) for session in reply.sessions
         ]
-        del reply.sessions[limit:]
-        pages.fit_list(
-            self._signer,
-            given,
-            reply,
-            "sessions",
-            positions,
-            positions[limit - 1] if len(positions) > limit else None,
-        )
+        pages.fit_first(self._signer, given, reply, "sessions", positions, limit)
         return reply
 
 
@@ -190,13 +198,6 @@ def _identity(session: internal.SessionState, remembered: bytes) -> bytes:
             Reason.TOKEN_STALE, "the session was deleted and created anew; start again without the cursor"
         )
     return identity
-
-
-def _no_event(sequence: int, session: internal.SessionState) -> SheafError:
-    return SheafError(
-        Reason.EVENT_NOT_FOUND,
-        f"there is no event {sequence}; give a sequence from 1 to {session.last_sequence}",
-    )
 
 
 def _cut_to_fit(reply: v1.ListEventsResponse, request: v1.ListEventsRequest) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from sheaf import v1
 from sheaf.contract import event_checks
 from sheaf.contract.arguments import checked_query, collection_name
-from sheaf.contract.events import effective_settings, last_summarised
+from sheaf.contract.events import effective_settings, last_summarised, tree_tokens
 from sheaf.errors import SheafError
 from sheaf.internal import v1 as internal
 from sheaf.rpc.channel import Channel
@@ -69,11 +69,13 @@ class _Inputs:
 
     def compaction(self) -> compaction.Job:
         request, state = self.request, self.gathered.session
-        # What is stored is sized by the session's own setting, so that one small request cannot starve the next.
+        # No tree is smaller than the session's own setting, so that one small request cannot starve the next.
+        size = tree_tokens(state.settings, self.settings)
         settings = effective_settings(
-            state.settings, v1.SessionSettings(summary_method=self.settings.summary_method)
+            state.settings,
+            v1.SessionSettings(summary_method=self.settings.summary_method, max_summary_tokens=size),
         )
-        return compaction.Job(request.collection, request.session_id, settings, state.last_sequence)
+        return compaction.Job(request.collection, request.session_id, settings, state.last_sequence, size)
 
     def stats_alone(self) -> v1.SessionStats:
         """A session whose budget is too small for any context window still has stats."""
@@ -148,6 +150,7 @@ class Prompts:
             session_id=request.session_id,
             settings=inputs.settings,
             stats=inputs.stats_alone(),
+            user_id=inputs.gathered.session.user_id,
         )
 
     def _gather(self, request: ViewRequest, *, compact: bool = True) -> _Inputs:

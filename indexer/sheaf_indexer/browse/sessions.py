@@ -1,13 +1,12 @@
-"""Reads a session's log, and lists sessions."""
+"""Reads a session's log, and lists sessions and facts."""
 
 from __future__ import annotations
 
 from sheaf import v1
 from sheaf.batches import first_batch
-from sheaf.contract.arguments import DEFAULT_COLLECTION, collection_name
 from sheaf.contract.events import last_summarised
 from sheaf.internal import v1 as internal
-from sheaf_indexer.store import collections, sessions
+from sheaf_indexer.store import collections, facts, sessions, summary_trees
 from sheaf_indexer.store.collections import EntryKind
 from sheaf_indexer.store.sql.protocol import Database
 
@@ -23,7 +22,8 @@ def scan_log(database: Database, request: internal.ScanLogRequest) -> internal.S
             revision=collection.revision(EntryKind.EVENTS), session=session.state
         )
         if request.tree_method:
-            reply.summary_tree.CopyFrom(sessions.summary_tree(transaction, session, request.tree_method))
+            key = summary_trees.key_of(request.tree_method, request.tree_tokens)
+            reply.summary_tree.CopyFrom(summary_trees.get(transaction, session, key))
             request.after = last_summarised(reply.summary_tree)
         rows, reply.total = sessions.scan(transaction, session, request)
         ids = [row.id for row in first_batch(rows, lambda row: row.size, _SCANNED_BYTES)]
@@ -34,16 +34,29 @@ def scan_log(database: Database, request: internal.ScanLogRequest) -> internal.S
 
 def list_sessions(database: Database, request: internal.ScanSessionsRequest) -> v1.ListSessionsResponse:
     reply = v1.ListSessionsResponse(page=v1.Page(total=0))
-    # Someone who never chose a collection has no sessions yet, which is no error.
-    named = collection_name(request.collection) != DEFAULT_COLLECTION
     with database.read() as transaction:
-        if collection := (collections.get if named else collections.find)(transaction, request.collection):
+        if collection := collections.get_if_used(transaction, request.collection):
             reply.revision = collection.revision(EntryKind.EVENTS)
-            reply.page.total = sessions.count(transaction, collection.id)
-            for session in sessions.after(transaction, collection.id, request.after, request.limit):
+            reply.page.total = sessions.count(transaction, collection.id, request.user_id)
+            for session in sessions.after(
+                transaction, collection.id, request.user_id, request.after, request.limit
+            ):
                 state = session.state
                 info = reply.sessions.add(
-                    session_id=session.name, total_events=state.last_sequence, total_turns=state.turns
+                    session_id=session.name,
+                    total_events=state.last_sequence,
+                    total_turns=state.turns,
+                    user_id=state.user_id,
                 )
                 info.update_time.FromMicroseconds(state.update_time)
     return reply
+
+
+def list_facts(database: Database, request: internal.ScanFactsRequest) -> internal.ScanFactsResponse:
+    found = internal.ScanFactsResponse(reply=v1.ListFactsResponse(page=v1.Page(total=0)))
+    with database.read() as transaction:
+        if collection := collections.get_if_used(transaction, request.collection):
+            ids, found.reply.page.total = facts.scan(transaction, collection.id, request)
+            found.ids.extend(ids)
+            found.reply.facts.extend(facts.by_ids(transaction, collection.id, ids).values())
+    return found

@@ -1,4 +1,7 @@
-"""Follows the change log, and gives each new passage and message a row that waits for its vector. It needs no model."""
+"""Follows the change log, and gives each new passage, message and fact a row that waits for its vector.
+
+It needs no model.
+"""
 
 from __future__ import annotations
 
@@ -88,7 +91,7 @@ def unlisted(transaction: Transaction, vector_set: VectorSet) -> int:
         transaction, vector_set.collection, vector_set.kind, vector_set.listed, _ALL_ENTRIES
     )
     if vector_set.kind == EntryKind.EVENTS:
-        return len(sessions.rows_by_ids(transaction, vector_set.collection, [id for _, id in changes]))
+        return len(sessions.owners(transaction, vector_set.collection, [id for _, id in changes]))
     return contents.passage_count(transaction, vector_set.collection, [id for _, id in changes])
 
 
@@ -115,8 +118,11 @@ def _list(database: Database, models: Models, stored: StoredModel, read: VectorS
             else changes[-1]
         )
         found = Inputs().of(transaction, read, [id for _, id in changes])
+        owners = sessions.owners(transaction, collection, list(found)) if kind == EntryKind.EVENTS else {}
     rows = [
-        Listed(id, number, hashlib.sha256(text.encode()).digest()[:16], script_of(text), recency)
+        Listed(
+            id, number, hashlib.sha256(text.encode()).digest()[:16], script_of(text), recency, owners.get(id)
+        )
         for id, (recency, texts) in found.items()
         for number, text in enumerate(texts)
         if text

@@ -56,6 +56,10 @@ class ModelCalls:
             self._results[key], self.problem = computed, ""
         return computed
 
+    def forget(self) -> None:
+        with self._lock:
+            self._results.clear()
+
     def failed(self, error: SheafError, *, pause: bool = False) -> None:
         if not self.problem:
             _log.warning("the %s fails: %s", self._role, error.message)

@@ -140,6 +140,11 @@ class Models:
             (query, *passages), lambda seconds: reranker.logits(query, passages, seconds)
         )
 
+    def forget_queries(self) -> None:
+        """A query may be a message that has since been erased."""
+        self.embedding_calls.forget()
+        self._rerank_calls.forget()
+
     def close(self) -> None:
         for each in (self.memory_index, self._opened and self._opened[1], self.reranker):
             if each:

@@ -79,10 +79,9 @@ class _EventFeed(_BaseFeed):
     kind = EntryKind.EVENTS
 
     def _entry_keys(self, ids: list[int]) -> list[EntryKey]:
-        found = sessions.rows_by_ids(self._transaction, self._collection.id, ids)
-        return [
-            EntryKey(id, b"%016x" % (2**63 - id), 0, b"%d" % id) for id in sorted(found)
-        ]  # ties go to the newest
+        times = sessions.unowned_by_ids(self._transaction, self._collection.id, ids)
+        # Ties go to the newest.
+        return [EntryKey(id, b"%016x" % (2**63 - id), times[id], b"%d" % id) for id in sorted(times)]
 
     def entries(self, entry_keys: Sequence[EntryKey]) -> Iterator[Entry]:
         scope = (self._transaction, self._collection.id)

@@ -28,11 +28,13 @@ def session_facet(session: int) -> str:
 
 
 def event_entry(id: int, session: int, event: v1.Event) -> Entry:
-    """Each passage carries its speaker, since questions name who said a thing."""
+    return Entry(b"%d" % id, event_passages(event), [session_facet(session)])
+
+
+def event_passages(event: v1.Event) -> list[str]:
+    """Each carries its speaker, since questions name who said a thing."""
     passages = EVENT_PASSAGE.findall(searchable_text(event)) or [""]
-    return Entry(
-        b"%d" % id, [_with_dates(f"{passage} {event.name}") for passage in passages], [session_facet(session)]
-    )
+    return [_with_dates(f"{passage} {event.name}") for passage in passages]
 
 
 def fingerprint(path: str, sha256: bytes, given: bytes, convert: bool) -> bytes:

@@ -14,6 +14,7 @@ from sheaf.errors import SheafError
 from sheaf_indexer.engine import Engine
 from sheaf_indexer.index.protocol import Namespace, skipping_deleted
 from sheaf_indexer.store import erasures
+from sheaf_indexer.store.collections import EntryKind
 from sheaf_indexer.store.erasures import Erasure
 
 _log = logging.getLogger(__name__)
@@ -38,6 +39,8 @@ def erase_now(engine: Engine, namespaces: Collection[Namespace], rewrite_up_to: 
 
 def _erase_terms(engine: Engine, erasure: Erasure) -> bool:
     namespace = Namespace(erasure.collection, erasure.kind)
+    if erasure.kind == EntryKind.EVENTS:
+        engine.histories.drop(erasure.collection)
     try:
         with skipping_deleted():
             (engine.index.expunge if erasure.collection_exists else engine.discard)(namespace)

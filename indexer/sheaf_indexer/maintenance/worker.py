@@ -73,6 +73,8 @@ class Maintenance:
         with self._engine.database.read() as transaction:
             names = {e: f"{e.collection:x}-{e.kind}-{e.time:x}" for e in erasures.every(transaction)}
         pending = [erasure for erasure, name in names.items() if name not in before]
+        if pending:
+            self._models.forget_queries()
         finished = erase(self._engine, pending, REWRITTEN_BYTES)
         done = {names[erasure] for erasure in finished} | before.intersection(names.values())
         ended = time.monotonic()

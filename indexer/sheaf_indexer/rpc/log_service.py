@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+import time
+
 from sheaf import v1
 from sheaf.internal import v1 as internal
 from sheaf_indexer.browse.sessions import list_sessions, scan_log
 from sheaf_indexer.embedding.models import Models
 from sheaf_indexer.engine import Engine, Snapshot
-from sheaf_indexer.ingest.sessions import append_events, delete_session, put_summary_tree, update_settings
-from sheaf_indexer.search.federated import ENTRY_KINDS, federated_search
+from sheaf_indexer.ingest.sessions import (
+    append_events,
+    delete_session,
+    forget_events,
+    put_summary_tree,
+    update_settings,
+)
+from sheaf_indexer.search.events.question import Question
+from sheaf_indexer.search.federated import federated_search, shared_indexes
 from sheaf_indexer.search.retriever import Retriever
 from sheaf_indexer.search.session_window import gather_session
 
@@ -40,13 +49,16 @@ class LogServicer:
         delete_session(self._engine, request.collection, request.session_id)
         return internal.DeleteLogResponse()
 
+    def EraseEvents(self, request: internal.EraseEventsRequest) -> internal.EraseEventsResponse:
+        return internal.EraseEventsResponse(reply=forget_events(self._engine, request))
+
     def FederatedSearch(self, request: internal.FederatedSearchRequest) -> internal.FederatedSearchResponse:
         def search(snapshot: Snapshot) -> v1.RetrieveResponse:
             retriever = Retriever(snapshot, self._models, request.retrieval)
             found = federated_search(
-                snapshot, retriever, request.query, request.history, request.sources, request.limit
+                snapshot, retriever, request, Question.of(request.query, time.time_ns() // 1000)
             )
             return v1.RetrieveResponse(revision=snapshot.revision, candidates=found, retrieval=retriever.used)
 
-        kinds = [ENTRY_KINDS[source] for source in request.sources]
+        kinds = sorted(shared_indexes(request.sources, request.user_id))
         return internal.FederatedSearchResponse(reply=self._engine.read(request.collection, kinds, search))

@@ -1,55 +1,60 @@
-"""`Retrieve`: ranks documents, events and memory notes together, each with the call that reopens it."""
+"""`Retrieve`: ranks documents, events, memory notes and facts together, each with the call that reopens it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator
 from itertools import islice
+
+import numpy as np
 
 from sheaf import v1
 from sheaf.cancellation import with_checkpoints
 from sheaf.contract.events import searchable_text
-from sheaf.internal.v1 import Excerpt
+from sheaf.internal.v1 import Excerpt, FederatedSearchRequest
 from sheaf.text import analyzer
-from sheaf.text.query import phrases_in
+from sheaf.text.query import Query, phrases_in
 from sheaf.text.sentences import Kind
 from sheaf.text.strings import line_ends
 from sheaf_indexer.engine import Snapshot
-from sheaf_indexer.index.entries import session_facet
-from sheaf_indexer.index.protocol import Scored, Scores
+from sheaf_indexer.index.histories import History
+from sheaf_indexer.index.protocol import Scored, Scores, Searcher
 from sheaf_indexer.model.filter import FacetFilter
-from sheaf_indexer.search import fusion
+from sheaf_indexer.search.events.facts import matching_facts
+from sheaf_indexer.search.events.hits import EventHits
+from sheaf_indexer.search.events.question import Question
 from sheaf_indexer.search.excerpts import excerpts
 from sheaf_indexer.search.reranking.ranking import Ranking
 from sheaf_indexer.search.retriever import Retriever
 from sheaf_indexer.search.rewriting.rewriter import rewritten
 from sheaf_indexer.search.snippets import best_snippet, event_snippet, term_weights
-from sheaf_indexer.store import notes, sessions
+from sheaf_indexer.store import facts, notes, sessions
 from sheaf_indexer.store.collections import EntryKind
 
-ENTRY_KINDS = {
-    v1.SOURCE_DOCUMENTS: EntryKind.DOCUMENTS,
-    v1.SOURCE_SESSIONS: EntryKind.EVENTS,
-    v1.SOURCE_MEMORY: EntryKind.NOTES,
-}
 _SNIPPET_CHARS = 400
 # Hits may be passed over for lacking a phrase.
 _SPARE_HITS = 1000
 
 
+def shared_indexes(sources: Iterable[int], user_id: str) -> set[EntryKind]:
+    """Those that a search of the sources needs. A user's events are in none of them."""
+    kinds = {v1.SOURCE_DOCUMENTS: EntryKind.DOCUMENTS, v1.SOURCE_MEMORY: EntryKind.NOTES}
+    kinds |= {} if user_id else {v1.SOURCE_SESSIONS: EntryKind.EVENTS}
+    return {kind for source, kind in kinds.items() if source in sources}
+
+
 def federated_search(
     snapshot: Snapshot,
     retriever: Retriever,
-    text: str,
-    history: Sequence[str],
-    sources: Iterable[int],
-    limit: int,
+    request: FederatedSearchRequest,
+    question: Question,
     own_session: int = 0,
 ) -> list[v1.RetrievedCandidate]:
+    """The caller's own session is left out."""
+    search = _Search(snapshot, retriever, request, question, own_session)
     found: list[v1.RetrievedCandidate] = []
-    for source in ENTRY_KINDS.keys() & set(sources):
-        found += islice(_Search(snapshot, retriever, text, history, source, own_session).candidates(), limit)
-    return sorted(found, key=lambda candidate: (-candidate.score, candidate.source))[:limit]
+    for source in set(request.sources):
+        found += islice(search.candidates(source), request.limit)
+    return sorted(found, key=lambda candidate: (-candidate.score, candidate.source))[: request.limit]
 
 
 class _Search:
@@ -57,51 +62,76 @@ class _Search:
         self,
         snapshot: Snapshot,
         retriever: Retriever,
-        text: str,
-        history: Sequence[str],
-        source: v1.Source.ValueType,
+        request: FederatedSearchRequest,
+        question: Question,
         own_session: int,
     ) -> None:
-        self._snapshot, self._source, self._collection = snapshot, source, snapshot.collection.name
-        self._matches: Ranking | Scored
-        # The caller's own session is left out, however many of the best it holds.
-        self._own: set[int] = set()
-        if source == v1.SOURCE_DOCUMENTS:
-            self._matches = retriever.documents(text, history, FacetFilter())
-            self._query, words = self._matches.query, self._matches.words
-        else:
-            searcher = snapshot.searchers[ENTRY_KINDS[source]]
-            self._query = rewritten(searcher, text, history, FacetFilter())
-            self._matches = words = searcher.search(self._query.terms, FacetFilter())
-        self._weights = term_weights(self._query, words)
-        if source == v1.SOURCE_SESSIONS:
-            own_events = None
-            if own_session:
-                own = searcher.search(self._query.terms, FacetFilter((session_facet(own_session),)))
-                self._own = set(own.best(own.total)[0].tolist())
-                own_events = partial(sessions.event_ids, *snapshot.scope, own_session)
-            near = retriever.neighbours(
-                EntryKind.EVENTS, text, history, self._query, own_events, inverted=True
+        self._snapshot, self._retriever, self._request = snapshot, retriever, request
+        self._question, self._own_session, self._collection = question, own_session, snapshot.collection.name
+        after, before = (
+            getattr(request, name).ToMicroseconds() if request.HasField(name) else None
+            for name in ("after", "before")
+        )
+        self._times = FacetFilter(after=after, before=before)
+        self._users: History | None = None
+        if request.user_id:
+            histories = snapshot.engine.histories
+            self._users = histories.of_user(
+                snapshot.transaction, snapshot.collection, request.user_id.encode()
             )
-            self._matches = fusion.lifted(words, fusion.lifts_of(near, self._query, words))
 
-    def candidates(self) -> Iterator[v1.RetrievedCandidate]:
-        make = {
-            v1.SOURCE_DOCUMENTS: self._document,
-            v1.SOURCE_SESSIONS: self._event,
-            v1.SOURCE_MEMORY: self._note,
-        }
-        for id, score in with_checkpoints(self._hits()):
-            if candidate := make[self._source](id, self._matches.passage_scores([id])[id][0]):
+    def candidates(self, source: v1.Source.ValueType) -> Iterator[v1.RetrievedCandidate]:
+        """Best first."""
+        rank, make = {
+            v1.SOURCE_DOCUMENTS: (self._rank_documents, self._document),
+            v1.SOURCE_SESSIONS: (self._rank_events, self._event),
+            v1.SOURCE_MEMORY: (self._rank_notes, self._note),
+            v1.SOURCE_FACTS: (self._rank_facts, self._fact),
+        }[source]
+        for id, score in with_checkpoints(rank()):
+            # The index may lack an event that is only of the period.
+            passages, _ = self._matches.passage_scores([id]).get(id, (np.zeros(1, np.float32), 0.0))
+            if candidate := make(id, passages):
                 # IDF differs between indexes, so divide by the query's total weight.
                 candidate.score = round(score / (sum(self._weights.values()) or 1), 4)
-                candidate.source = self._source
+                candidate.source = source
                 yield candidate
 
-    def _hits(self) -> Iterator[tuple[int, float]]:
-        """Best first."""
-        ids, scores = (column.tolist() for column in self._matches.best(_SPARE_HITS + len(self._own)))
-        return (hit for hit in zip(ids, scores, strict=True) if hit[0] not in self._own)
+    def _use(self, query: Query, words: Scored, matches: Ranking | Scored) -> None:
+        self._query, self._weights, self._matches = query, term_weights(query, words), matches
+
+    def _best(self) -> Iterable[tuple[int, float]]:
+        return zip(*(column.tolist() for column in self._matches.best(_SPARE_HITS)), strict=True)
+
+    def _rank_documents(self) -> Iterable[tuple[int, float]]:
+        ranking = self._retriever.documents(self._request.query, self._request.history, self._times)
+        self._use(ranking.query, ranking.words, ranking)
+        return self._best()
+
+    def _rank_events(self) -> Iterable[tuple[int, float]]:
+        asked = (self._question, self._request.history, self._times, self._own_session)
+        hits = EventHits(self._snapshot, self._retriever, self._users, *asked)
+        self._use(hits.query, hits.words, hits.matches)
+        return hits.best()
+
+    def _rank_notes(self) -> Iterable[tuple[int, float]]:
+        if self._times:
+            return ()
+        self._search(self._snapshot.searchers[EntryKind.NOTES])
+        return self._best()
+
+    def _rank_facts(self) -> Iterable[tuple[int, float]]:
+        request, own = self._request, self._users and self._users.own
+        if not own or not (current := facts.current(*self._snapshot.scope, request.user_id.encode())):
+            return ()
+        self._search(own.words)
+        ids = current.keys() & own.words.containing((), self._times).tolist()
+        return matching_facts(self._retriever, own, ids, request.query, request.history, self._query).items()
+
+    def _search(self, searcher: Searcher) -> None:
+        query = rewritten(searcher, self._request.query, self._request.history, FacetFilter())
+        words = searcher.search(query.terms, FacetFilter())
+        self._use(query, words, words)
 
     def _has_phrases(self, text: str) -> bool:
         return phrases_in(text, self._query.phrases) == len(self._query.phrases)
@@ -144,7 +174,24 @@ class _Search:
             as_json=snippet not in event.content,
         )
         return v1.RetrievedCandidate(
-            session_id=name, sequence=event.sequence, snippet=snippet, reread=v1.Call(read_event=read)
+            session_id=name,
+            sequence=event.sequence,
+            snippet=snippet,
+            reread=v1.Call(read_event=read),
+            create_time=event.create_time,
+            role=event.role,
+        )
+
+    def _fact(self, id: int, scores: Scores) -> v1.RetrievedCandidate | None:
+        text = sessions.events(*self._snapshot.scope, [id])[id]
+        if not self._has_phrases(f"{text.name}\n{text.content}"):
+            return None
+        listing = v1.ListFactsRequest(collection=self._collection, user_id=self._request.user_id)
+        return v1.RetrievedCandidate(
+            key=text.name,
+            snippet=event_snippet(text, scores, self._weights, _SNIPPET_CHARS),
+            create_time=text.create_time,
+            reread=v1.Call(list_facts=listing),
         )
 
     def _note(self, id: int, scores: Scores) -> v1.RetrievedCandidate | None:

@@ -19,6 +19,7 @@ from sheaf_indexer.embedding.models import Models, has_model
 from sheaf_indexer.engine import Snapshot
 from sheaf_indexer.index.protocol import Ids
 from sheaf_indexer.index.vector.protocol import Among, unit
+from sheaf_indexer.index.vector.user_vectors import UserVectors
 from sheaf_indexer.inference.protocol import Floats
 from sheaf_indexer.model.filter import FacetFilter
 from sheaf_indexer.search import dense
@@ -96,7 +97,9 @@ class Retriever:
         entries: Entries | None,
         *,
         inverted: bool = False,
+        own: UserVectors | None = None,
     ) -> Neighbours:
+        """Among one user's `own` vectors, or else the collection's shared ones."""
         if self.degraded or not (query.terms and (vector_set := self._vector_set(kind))):
             return Neighbours()
         if (vectors := self._models.embed_queries(self._stored, dense.query_texts(text, history))) is None:
@@ -104,7 +107,7 @@ class Retriever:
             return Neighbours()
         self.used = max(self.used, v1.RETRIEVAL_HYBRID)
         among = Among(np.asarray(entries(), np.int64), inverted) if entries else None
-        snapshot, index = self._snapshot, self._models.index(self._stored)
+        snapshot, index = self._snapshot, own or self._models.index(self._stored)
         nearest = partial(index.nearest, snapshot.transaction, snapshot.collection, vector_set, among=among)
         search = partial(
             dense.neighbours, nearest, stored_probe(self._stored), self_test.trust(vector_set, text)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Container, Iterator
 from itertools import islice
 
+from sheaf import v1
+from sheaf.batches import first_batch
 from sheaf.cancellation import with_checkpoints
 from sheaf.contract.arguments import MAX_QUERY_CHARS, MAX_REPLY_BYTES, newest_history
 from sheaf.contract.events import (
@@ -14,16 +17,19 @@ from sheaf.contract.events import (
     effective_settings,
     last_summarised,
     placeholder_json,
+    tree_tokens,
 )
-from sheaf.internal.v1 import GatherSessionRequest, GatherSessionResponse
+from sheaf.internal.v1 import FederatedSearchRequest, GatherSessionRequest, GatherSessionResponse
 from sheaf_indexer.embedding.models import Models
 from sheaf_indexer.engine import Engine, Snapshot
-from sheaf_indexer.search.event_recall import EventRecall
-from sheaf_indexer.search.federated import ENTRY_KINDS, federated_search
+from sheaf_indexer.search.events.facts import matching_facts
+from sheaf_indexer.search.events.recall import EventRecall
+from sheaf_indexer.search.federated import federated_search, shared_indexes
 from sheaf_indexer.search.retriever import Retriever
-from sheaf_indexer.store import sessions
+from sheaf_indexer.store import collections, facts, sessions, summary_trees
 from sheaf_indexer.store.collections import EntryKind
-from sheaf_indexer.store.sessions import EventRow
+from sheaf_indexer.store.sessions import EventRow, Session
+from sheaf_indexer.store.sql.protocol import Transaction
 
 _CANDIDATES = 8
 # A reply holds its text twice, as a prompt and as messages.
@@ -36,36 +42,41 @@ _REPLY_BYTES = 3 << 20
 _RESULT_SHARE = 0.1
 # System messages are cut before any is dropped, so all that could be shown cut are fetched.
 _CUT_SYSTEM_TOKENS = 8
+_LEAST_FACT_TOKENS, _MOST_FACTS = 8, 2000
+_FORGOTTEN_LISTED = 10_000
 
 
 def gather_session(engine: Engine, models: Models, request: GatherSessionRequest) -> GatherSessionResponse:
-    with engine.database.read() as transaction:
-        sessions.check_exists(transaction, request.collection, request.session_id)
-    kinds = {EntryKind.EVENTS, *(ENTRY_KINDS[source] for source in request.sources)}
-    return engine.read(
-        request.collection,
-        sorted(kinds),
-        lambda snapshot: _gather(snapshot, Retriever(snapshot, models, request.retrieval), request),
-    )
+    def gather(snapshot: Snapshot) -> GatherSessionResponse | None:
+        session = sessions.get(*snapshot.scope, request.session_id)
+        # It may have been deleted meanwhile, and made anew without an owner.
+        if not (session.owner or EntryKind.EVENTS in snapshot.searchers):
+            return None
+        return _gather(snapshot, Retriever(snapshot, models, request.retrieval), session, request)
+
+    while True:
+        with engine.database.read() as transaction:
+            if not (collection := collections.get_if_used(transaction, request.collection)):
+                raise sessions.not_found(request.session_id)
+            user_id = sessions.get(transaction, collection.id, request.session_id).state.user_id
+        kinds = shared_indexes([v1.SOURCE_SESSIONS, *request.sources], user_id)
+        if reply := engine.read(request.collection, sorted(kinds), gather):
+            return reply
 
 
-def _gather(snapshot: Snapshot, retriever: Retriever, request: GatherSessionRequest) -> GatherSessionResponse:
-    transaction = snapshot.transaction
-    session = sessions.get(*snapshot.scope, request.session_id)
-    settings = effective_settings(session.state.settings, request.overrides)
+def _gather(
+    snapshot: Snapshot, retriever: Retriever, session: Session, request: GatherSessionRequest
+) -> GatherSessionResponse:
+    transaction, state = snapshot.transaction, session.state
+    settings = effective_settings(state.settings, request.overrides)
     budget = min(settings.max_tokens, _WINDOW_BYTES // 2)
     reply = GatherSessionResponse(
-        revision=snapshot.collection.revision(EntryKind.EVENTS),
-        session=session.state,
-        summary_tree=sessions.summary_tree(transaction, session, settings.summary_method),
-        complete=True,
+        revision=snapshot.collection.revision(EntryKind.EVENTS), session=state, complete=True
     )
-    covered = last_summarised(reply.summary_tree)
-    if session.state.last_sequence - covered > CATCH_UP_EVENTS:
-        method, fullest = sessions.fullest_summary_tree(transaction, session)
-        reply.summary_tree.CopyFrom(fullest)
-        reply.tree_is_substitute = method != settings.summary_method
-    wanted = sessions.rows_by_sequences(transaction, session, [session.state.newest_turn])
+    _add_summary_tree(transaction, session, settings, reply)
+    if state.forgotten:
+        reply.forgotten.extend(sessions.forgotten_sequences(transaction, session, _FORGOTTEN_LISTED))
+    wanted = sessions.rows_by_sequences(transaction, session, [state.newest_turn])
     newest = sessions.events(*snapshot.scope, [row.id for row in wanted])
     query = request.query or "".join(event.content[:MAX_QUERY_CHARS] for event in newest.values())
     wanted += sessions.oldest(transaction, session, Lane.SYSTEM)
@@ -77,24 +88,31 @@ def _gather(snapshot: Snapshot, retriever: Retriever, request: GatherSessionRequ
             reply.complete = False
 
     # With no query, the newest turn is the query. It matches itself best, and is shown anyway.
-    before = session.state.last_sequence + 1 if request.query else session.state.newest_turn
+    before = state.last_sequence + 1 if request.query else state.newest_turn
     recall = EventRecall(snapshot, retriever, session, query, before=before)
     logits = recall.likeliest(budget)
-    wanted += logits
-    # A call and its results go together.
-    in_exchanges = {row.parent for row in wanted if row.role in ("assistant", "tool")}
-    by_id = {row.id: row for row in (*wanted, *sessions.rows_by_parents(transaction, session, in_exchanges))}
+    by_id = _with_exchanges(snapshot, [*wanted, *logits])
     reply.tail_start = _tail_start(sessions.newest_first(transaction, session, Lane.CONVERSATION), by_id)
     events = sessions.events(*snapshot.scope, by_id)
-    for row in with_checkpoints(sorted(by_id.values(), key=lambda row: row.sequence)):
+    names = sessions.names(*snapshot.scope, {row.session for row in logits} - {session.id})
+    for row in with_checkpoints(sorted(by_id.values(), key=lambda row: (row.session, row.sequence))):
         event = events[row.id]
         snippet = recall.snippet(row, event)
         if row.tokens > budget or row.size > _WINDOW_BYTES:
             clip(event, min(max(6 * budget, 2000), _WINDOW_BYTES))
         event.raw_json = placeholder_json(event.raw_json)
         event.ClearField("metadata")
-        reply.events.add(event=event, parent=row.parent, logit=logits.get(row), snippet=snippet)
-    if request.sources and query.strip():
+        (reply.events if row.session == session.id else reply.other_events).add(
+            event=event,
+            parent=row.parent,
+            logit=logits.get(row),
+            snippet=snippet,
+            session_id=names.get(row.session),
+        )
+    if session.owner:
+        _add_facts(snapshot, retriever, recall, session.owner, budget, reply)
+    # The facts that match have a section of their own.
+    if (sources := set(request.sources) - {v1.SOURCE_FACTS}) and query.strip():
         # The newest turn is the question itself, unless another is given.
         said = [
             e.event
@@ -104,12 +122,54 @@ def _gather(snapshot: Snapshot, retriever: Retriever, request: GatherSessionRequ
         history = newest_history(
             [e.content for e in said if e.sequence >= reply.tail_start and e.content != query]
         )
-        reply.candidates.extend(
-            federated_search(snapshot, retriever, query, history, request.sources, _CANDIDATES, session.id)
+        ask = FederatedSearchRequest(
+            query=query, history=history, sources=sources, limit=_CANDIDATES, user_id=state.user_id
         )
+        reply.candidates.extend(federated_search(snapshot, retriever, ask, recall.question, session.id))
     reply.retrieval = retriever.used
     _cut_to_fit(reply)
     return reply
+
+
+def _add_summary_tree(
+    transaction: Transaction, session: Session, settings: v1.SessionSettings, reply: GatherSessionResponse
+) -> None:
+    key = summary_trees.key_of(settings.summary_method, tree_tokens(session.state.settings, settings))
+    tree = summary_trees.get(transaction, session, key)
+    if session.state.last_sequence - last_summarised(tree) > CATCH_UP_EVENTS:
+        fullest_key, tree = summary_trees.fullest(transaction, session)
+        reply.tree_is_substitute = fullest_key != key
+    reply.summary_tree.CopyFrom(tree)
+
+
+def _with_exchanges(snapshot: Snapshot, rows: list[EventRow]) -> dict[int, EventRow]:
+    """By id. A call and its results go together."""
+    parents = defaultdict(set)
+    for row in rows:
+        if row.role in ("assistant", "tool"):
+            parents[row.session].add(row.parent)
+    for session, some in parents.items():
+        rows = rows + sessions.rows_by_parents(*snapshot.scope, session, some)
+    return {row.id: row for row in rows}
+
+
+def _add_facts(
+    snapshot: Snapshot,
+    retriever: Retriever,
+    recall: EventRecall,
+    owner: bytes,
+    budget: int,
+    reply: GatherSessionResponse,
+) -> None:
+    assert recall.history.own
+    current = facts.current(*snapshot.scope, owner)
+    pinned = sorted(filter(current.__getitem__, current), reverse=True)
+    others = current.keys() - set(pinned)
+    matching = matching_facts(retriever, recall.history.own, others, recall.question.text, (), recall.query)
+    reply.pinned_facts, reply.matching_facts = len(pinned), len(matching)
+    most = min(budget // _LEAST_FACT_TOKENS + 1, _MOST_FACTS)
+    found = facts.by_ids(*snapshot.scope, [*pinned, *matching][:most])
+    reply.facts.extend(first_batch(list(found.values()), v1.Fact.ByteSize, 2 * _WINDOW_BYTES))
 
 
 def _tail_start(newest_first: Iterator[EventRow], fetched: Container[int]) -> int:
@@ -126,7 +186,7 @@ def _cut_to_fit(reply: GatherSessionResponse) -> None:
     """One call may bring many huge results with it."""
     chars = _WINDOW_BYTES
     while reply.ByteSize() > _REPLY_BYTES and (chars := chars // 2):
-        for logged in reply.events:
+        for logged in (*reply.events, *reply.other_events):
             clip(logged.event, chars)
 
 

@@ -14,7 +14,7 @@ _OF_NAMESPACE = "collection = ? AND shelf = ?"
 # The table of each namespace's entries, and what makes a row of it one.
 _ENTRIES = {
     EntryKind.DOCUMENTS: "files AS live WHERE live.state = 0 AND",
-    EntryKind.EVENTS: "events AS live WHERE",
+    EntryKind.EVENTS: "payloads AS live WHERE",
     EntryKind.NOTES: "notes AS live WHERE",
 }
 

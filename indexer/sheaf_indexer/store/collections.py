@@ -6,7 +6,7 @@ import secrets
 from dataclasses import dataclass
 from enum import IntEnum
 
-from sheaf.contract.arguments import collection_name
+from sheaf.contract.arguments import DEFAULT_COLLECTION, collection_name
 from sheaf.errors import Reason, SheafError, quoted
 from sheaf_indexer.store import erasures, schema
 from sheaf_indexer.store.sql.protocol import Row, Transaction
@@ -74,6 +74,11 @@ def get(transaction: Transaction, name: str) -> Collection:
     )
 
 
+def get_if_used(transaction: Transaction, name: str) -> Collection | None:
+    """Someone who never chose a collection has nothing in it yet, which is no error."""
+    return (find if collection_name(name) == DEFAULT_COLLECTION else get)(transaction, name)
+
+
 def after(transaction: Transaction, name: str = "") -> list[Collection]:
     rows = transaction.run(f"SELECT {_COLUMNS} FROM collections WHERE name > ? ORDER BY name", name.encode())
     return [_from_row(row) for row in rows]
@@ -103,6 +108,10 @@ def lock(transaction: Transaction, name: str, *, create: bool = True) -> Collect
         )
     rows = transaction.run(f"UPDATE collections SET folder = folder WHERE name = ? RETURNING {_COLUMNS}", key)
     return _from_row(rows[0]) if rows else get(transaction, name)
+
+
+def lock_if_used(transaction: Transaction, name: str) -> Collection | None:
+    return get_if_used(transaction, name) and lock(transaction, name, create=False)
 
 
 def save(transaction: Transaction, collection: Collection) -> None:

@@ -42,3 +42,11 @@ def every(transaction: Transaction) -> list[Erasure]:
 def forget(transaction: Transaction, done: Iterable[Erasure]) -> None:
     sql = "DELETE FROM erasures WHERE collection = ? AND shelf = ? AND time = ?"
     transaction.run_many(sql, [erasure[:3] for erasure in done])
+
+
+def last_time(transaction: Transaction, collection: int, kind: int) -> int:
+    """0 if nothing was ever deleted from the namespace."""
+    rows = transaction.run(
+        "SELECT time FROM erasures WHERE collection = ? AND shelf = ?", collection, int(kind)
+    )
+    return int(rows[0][0]) if rows else 0

@@ -12,7 +12,8 @@ import logging
 import time
 from collections.abc import Callable
 
-from sheaf_indexer.store import collections, erasures, notes, saved_requests, schema
+from sheaf import v1
+from sheaf_indexer.store import collections, erasures, notes, saved_requests, schema, sessions
 from sheaf_indexer.store.collections import EntryKind
 from sheaf_indexer.store.sql.protocol import Database, Transaction
 
@@ -110,8 +111,48 @@ def _from_4(transaction: Transaction) -> None:
         transaction.run(statement)
 
 
+def _from_5(transaction: Transaction) -> None:
+    for statement in (
+        "ALTER TABLE sessions ADD COLUMN owner BYTEA",
+        "ALTER TABLE events ADD COLUMN owner BYTEA",
+        "ALTER TABLE events ADD COLUMN time BIGINT DEFAULT 0",
+        "ALTER TABLE events ADD COLUMN cues BIGINT DEFAULT 0",
+        "ALTER TABLE events ADD COLUMN speaker BIGINT DEFAULT 0",
+        "ALTER TABLE vectors ADD COLUMN owner BYTEA",
+        "CREATE TABLE facts (collection BIGINT, id BIGINT, owner BYTEA, name BYTEA, pinned BIGINT, expire_time BIGINT,"
+        " supersede_time BIGINT, session BIGINT, sequence BIGINT, PRIMARY KEY (collection, id))",
+        "CREATE TABLE user_terms (collection BIGINT, owner BYTEA, id BIGINT, time BIGINT, analyzer TEXT,"
+        " passages BIGINT, postings BYTEA, PRIMARY KEY (collection, owner, id))",
+        "CREATE TABLE tombstones (collection BIGINT, name BYTEA, fingerprint BYTEA, session BIGINT, sequence BIGINT,"
+        " PRIMARY KEY (collection, name, fingerprint))",
+        "CREATE INDEX sessions_by_owner ON sessions (collection, owner, name) WHERE owner IS NOT NULL",
+        "CREATE INDEX events_by_owner ON events (collection, owner, id) WHERE owner IS NOT NULL",
+        "CREATE INDEX vectors_by_owner ON vectors (collection, owner, version) WHERE owner IS NOT NULL",
+        "CREATE INDEX facts_by_owner ON facts (collection, owner, supersede_time, name)",
+        "CREATE INDEX tombstones_by_session ON tombstones (collection, session)",
+    ):
+        transaction.run(statement)
+    page = (
+        "SELECT collection, id, payload FROM payloads WHERE (collection, id) > (?, ?) ORDER BY 1, 2 LIMIT 200"
+    )
+    reached = (-1, 0)
+    while rows := transaction.run(page, *reached):
+        events = [(v1.Event.FromString(payload), key) for *key, payload in rows]
+        transaction.run_many(
+            "UPDATE events SET time = ?, cues = ?, speaker = ? WHERE collection = ? AND id = ?",
+            [(*sessions.traits(event), *key) for event, key in events],
+        )
+        reached = rows[-1][:2]
+
+
 # Each takes a store from that format to the next. Once on main, a step never changes.
-_STEPS: dict[int, Callable[[Transaction], None]] = {1: _from_1, 2: _from_2, 3: _from_3, 4: _from_4}
+_STEPS: dict[int, Callable[[Transaction], None]] = {
+    1: _from_1,
+    2: _from_2,
+    3: _from_3,
+    4: _from_4,
+    5: _from_5,
+}
 
 
 def _finish_deletions(transaction: Transaction) -> None:

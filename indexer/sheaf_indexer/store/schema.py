@@ -11,7 +11,7 @@ import secrets
 from sheaf.errors import Reason, SheafError
 from sheaf_indexer.store.sql.protocol import Database, Transaction
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 # Every table here has a `collection` column, and goes when its collection does.
 COLLECTION_TABLES = {
@@ -40,11 +40,24 @@ COLLECTION_TABLES = {
         scope BYTEA DEFAULT '', PRIMARY KEY (collection, file, number)""",
     "notes": "id BIGINT, path BYTEA, version BIGINT, sources BYTEA, text BYTEA, PRIMARY KEY (collection, id)",
     "note_sources": "path BYTEA, note BIGINT, PRIMARY KEY (collection, path, note)",
-    "sessions": "id BIGINT, name BYTEA, state BYTEA, PRIMARY KEY (collection, id)",
+    # In every table, `owner` is a user's id, or NULL.
+    "sessions": "id BIGINT, name BYTEA, state BYTEA, owner BYTEA, PRIMARY KEY (collection, id)",
     # `head` is the sequence of the call that a tool's result answers, or else the event's own.
+    # `cues` and `speaker` are those of `sessions.traits`.
     "events": """session BIGINT, sequence BIGINT, id BIGINT, head BIGINT, lane BIGINT, role TEXT, wake_id BYTEA,
-        event_id BYTEA, fingerprint BYTEA, tokens BIGINT, size BIGINT, PRIMARY KEY (collection, session, sequence)""",
+        event_id BYTEA, fingerprint BYTEA, tokens BIGINT, size BIGINT, owner BYTEA, time BIGINT DEFAULT 0,
+        cues BIGINT DEFAULT 0, speaker BIGINT DEFAULT 0, PRIMARY KEY (collection, session, sequence)""",
+    # An `Event` for each event and each fact. The two share a namespace, and so their ids.
     "payloads": "id BIGINT, payload BYTEA, PRIMARY KEY (collection, id)",
+    # Times are in microseconds. `session` and `sequence` are its source.
+    "facts": """id BIGINT, owner BYTEA, name BYTEA, pinned BIGINT, expire_time BIGINT, supersede_time BIGINT,
+        session BIGINT, sequence BIGINT, PRIMARY KEY (collection, id)""",
+    # A user's events and facts are in no shared index. These rows make up their own.
+    "user_terms": """owner BYTEA, id BIGINT, time BIGINT, analyzer TEXT, passages BIGINT, postings BYTEA,
+        PRIMARY KEY (collection, owner, id)""",
+    # Of forgotten events that had an id. `session` and `sequence` are 0 once the session has gone.
+    "tombstones": """name BYTEA, fingerprint BYTEA, session BIGINT, sequence BIGINT,
+        PRIMARY KEY (collection, name, fingerprint)""",
     # The newest call with each id.
     "tool_calls": "session BIGINT, call_id BYTEA, sequence BIGINT, PRIMARY KEY (collection, session, call_id)",
     "digests": """session BIGINT, method BIGINT, covered BIGINT, digest BYTEA,
@@ -53,7 +66,7 @@ COLLECTION_TABLES = {
     "vector_sets": "shelf BIGINT, state BYTEA, PRIMARY KEY (collection, shelf)",
     # A row for each passage or message. `version` is 0 until it has its vector.
     "vectors": """shelf BIGINT, entry BIGINT, number BIGINT, hash BYTEA, script TEXT, recency BIGINT,
-        version BIGINT, vector BYTEA, PRIMARY KEY (collection, shelf, entry, number)""",
+        version BIGINT, vector BYTEA, owner BYTEA, PRIMARY KEY (collection, shelf, entry, number)""",
     # Those of text that has just been replaced or deleted, in case it turns up again.
     "spare_vectors": "hash BYTEA, time BIGINT, vector BYTEA, PRIMARY KEY (collection, hash)",
 }
@@ -89,6 +102,11 @@ _STATEMENTS = (
     "CREATE INDEX events_by_wake ON events (collection, session, wake_id, sequence)",
     "CREATE INDEX vectors_by_hash ON vectors (collection, shelf, script, hash, version)",
     "CREATE INDEX vectors_by_version ON vectors (collection, shelf, version, recency, entry, number)",
+    "CREATE INDEX sessions_by_owner ON sessions (collection, owner, name) WHERE owner IS NOT NULL",
+    "CREATE INDEX events_by_owner ON events (collection, owner, id) WHERE owner IS NOT NULL",
+    "CREATE INDEX vectors_by_owner ON vectors (collection, owner, version) WHERE owner IS NOT NULL",
+    "CREATE INDEX facts_by_owner ON facts (collection, owner, supersede_time, name)",
+    "CREATE INDEX tombstones_by_session ON tombstones (collection, session)",
 )
 
 

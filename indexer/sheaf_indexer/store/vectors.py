@@ -18,7 +18,9 @@ from sheaf_indexer.store.sql.protocol import Row, Transaction, run_in
 from sheaf_indexer.store.vector_sets import VectorSet
 
 _OF_SET = "vectors WHERE collection = ? AND shelf = ?"
-_LISTED = "entry, number, hash, script, recency"
+_LISTED = "entry, number, hash, script, recency, owner"
+# What the collection's vector index holds. A user's vectors are searched apart.
+SHARED = "owner IS NULL AND length(vector) > 0"
 _ROWS_DELETED_AT_ONCE = 5000
 
 
@@ -30,6 +32,7 @@ class Listed(NamedTuple):
     script: str
     # The highest is embedded first.
     recency: int
+    owner: bytes | None
 
 
 def add(transaction: Transaction, vector_set: VectorSet, rows: Sequence[Listed]) -> None:
@@ -39,7 +42,7 @@ def add(transaction: Transaction, vector_set: VectorSet, rows: Sequence[Listed])
     rows = [row for row in rows if row.entry not in present]
     known, version = _by_hash(transaction, vector_set, rows), vector_set.next_version()
     transaction.run_many(
-        "INSERT INTO vectors VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        f"INSERT INTO vectors (collection, shelf, {_LISTED}, version, vector) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         [(*vector_set.scope, *row, version * (row.hash in known), known.get(row.hash, b"")) for row in rows],
     )
     for row in rows:
@@ -90,7 +93,7 @@ def sample(transaction: Transaction, vector_set: VectorSet, script: str, limit: 
 
 def newer_than(transaction: Transaction, vector_set: VectorSet, version: int) -> Iterator[Row]:
     """The entry, the number and the vector of each."""
-    sql = f"SELECT entry, number, vector FROM {_OF_SET} AND version > ? AND length(vector) > 0"
+    sql = f"SELECT entry, number, vector FROM {_OF_SET} AND version > ? AND {SHARED}"
     return transaction.stream(sql, *vector_set.scope, version)
 
 
@@ -98,8 +101,14 @@ def of_entries(
     transaction: Transaction, vector_set: VectorSet, ids: Iterable[int], up_to: int
 ) -> Iterator[Row]:
     """The same, for those that are no newer than a version."""
-    sql = f"SELECT entry, number, vector FROM {_OF_SET} AND version + 0 <= ? AND length(vector) > 0 AND entry IN (...)"
+    sql = f"SELECT entry, number, vector FROM {_OF_SET} AND version + 0 <= ? AND {SHARED} AND entry IN (...)"
     return run_in(transaction, sql, *vector_set.scope, up_to, among=ids)
+
+
+def of_owner(transaction: Transaction, collection: int, owner: bytes, newer_than: int) -> list[Row]:
+    """The entry and the vector of each."""
+    sql = "SELECT entry, vector FROM vectors WHERE collection = ? AND owner = ? AND version > ?"
+    return transaction.run(f"{sql} AND length(vector) > 0", collection, owner, newer_than)
 
 
 def remove(transaction: Transaction, collection: int, kind: EntryKind, ids: Sequence[int]) -> None:

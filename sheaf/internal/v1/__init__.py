@@ -14,3 +14,5 @@ from .mirror_pb2_grpc import *
 from .notes_pb2 import *
 from .notes_pb2_grpc import *
 from .tokens_pb2 import *
+from .users_pb2 import *
+from .users_pb2_grpc import *

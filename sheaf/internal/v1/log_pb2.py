@@ -22,13 +22,15 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from sheaf.v1 import events_pb2 as sheaf_dot_v1_dot_events__pb2
 from sheaf.v1 import models_pb2 as sheaf_dot_v1_dot_models__pb2
 from sheaf.v1 import retrieve_pb2 as sheaf_dot_v1_dot_retrieve__pb2
 from sheaf.v1 import session_pb2 as sheaf_dot_v1_dot_session__pb2
+from sheaf.v1 import user_pb2 as sheaf_dot_v1_dot_user__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bsheaf/internal/v1/log.proto\x12\x11sheaf.internal.v1\x1a\x15sheaf/v1/events.proto\x1a\x15sheaf/v1/models.proto\x1a\x17sheaf/v1/retrieve.proto\x1a\x16sheaf/v1/session.proto\"\x9f\x02\n\x0cSessionState\x12\x10\n\x08identity\x18\x01 \x01(\x03\x12+\n\x08settings\x18\x02 \x01(\x0b\x32\x19.sheaf.v1.SessionSettings\x12\x15\n\rlast_sequence\x18\x03 \x01(\x03\x12\r\n\x05turns\x18\x04 \x01(\x05\x12\x13\n\x0bnewest_turn\x18\x05 \x01(\x03\x12\x14\n\x0cstored_bytes\x18\x06 \x01(\x03\x12;\n\x06tokens\x18\x07 \x03(\x0b\x32+.sheaf.internal.v1.SessionState.TokensEntry\x12\x13\n\x0bupdate_time\x18\x08 \x01(\x03\x1a-\n\x0bTokensEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"h\n\rAppendRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12/\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x1f.sheaf.internal.v1.CountedEvent\"\x9a\x01\n\x0c\x43ountedEvent\x12\x1e\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x0f.sheaf.v1.Event\x12;\n\x06tokens\x18\x02 \x03(\x0b\x32+.sheaf.internal.v1.CountedEvent.TokensEntry\x1a-\n\x0bTokensEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"g\n\x0e\x41ppendResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x11\n\tsequences\x18\x02 \x03(\x03\x12\x30\n\x07session\x18\x03 \x01(\x0b\x32\x1f.sheaf.internal.v1.SessionState\"\xc7\x01\n\x0eScanLogRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\x03\x12\x0e\n\x06\x62\x65\x66ore\x18\x04 \x01(\x03\x12\x11\n\tbackwards\x18\x05 \x01(\x08\x12\r\n\x05roles\x18\x06 \x03(\t\x12\x0f\n\x07wake_id\x18\x07 \x01(\t\x12\r\n\x05limit\x18\x08 \x01(\x05\x12,\n\x0btree_method\x18\t \x01(\x0e\x32\x17.sheaf.v1.SummaryMethod\"\xbb\x01\n\x0fScanLogResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x30\n\x07session\x18\x02 \x01(\x0b\x32\x1f.sheaf.internal.v1.SessionState\x12\x1f\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x0f.sheaf.v1.Event\x12\r\n\x05total\x18\x04 \x01(\x03\x12\x34\n\x0csummary_tree\x18\x05 \x01(\x0b\x32\x1e.sheaf.internal.v1.SummaryTree\"\xc6\x01\n\x14GatherSessionRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12,\n\toverrides\x18\x03 \x01(\x0b\x32\x19.sheaf.v1.SessionSettings\x12\r\n\x05query\x18\x04 \x01(\t\x12!\n\x07sources\x18\x05 \x03(\x0e\x32\x10.sheaf.v1.Source\x12&\n\tretrieval\x18\x06 \x01(\x0e\x32\x13.sheaf.v1.Retrieval\"\xdd\x02\n\x15GatherSessionResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x30\n\x07session\x18\x02 \x01(\x0b\x32\x1f.sheaf.internal.v1.SessionState\x12.\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x1e.sheaf.internal.v1.LoggedEvent\x12\x12\n\ntail_start\x18\x04 \x01(\x03\x12\x10\n\x08\x63omplete\x18\x05 \x01(\x08\x12\x34\n\x0csummary_tree\x18\x06 \x01(\x0b\x32\x1e.sheaf.internal.v1.SummaryTree\x12\x30\n\ncandidates\x18\x07 \x03(\x0b\x32\x1c.sheaf.v1.RetrievedCandidate\x12\x1a\n\x12tree_is_substitute\x18\x08 \x01(\x08\x12&\n\tretrieval\x18\t \x01(\x0e\x32\x13.sheaf.v1.Retrieval\"l\n\x0bLoggedEvent\x12\x1e\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x0f.sheaf.v1.Event\x12\x0e\n\x06parent\x18\x02 \x01(\x03\x12\x12\n\x05logit\x18\x03 \x01(\x02H\x00\x88\x01\x01\x12\x0f\n\x07snippet\x18\x04 \x01(\tB\x08\n\x06_logit\"<\n\x0bSummaryTree\x12-\n\x05parts\x18\x01 \x03(\x0b\x32\x1e.sheaf.internal.v1.SummaryNode\"\xf8\x01\n\x0bSummaryNode\x12%\n\x05level\x18\x01 \x01(\x0e\x32\x16.sheaf.v1.SummaryLevel\x12\x16\n\x0e\x66irst_sequence\x18\x02 \x01(\x03\x12\x15\n\rlast_sequence\x18\x03 \x01(\x03\x12(\n\x06points\x18\x04 \x03(\x0b\x32\x18.sheaf.internal.v1.Point\x12:\n\x06topics\x18\x05 \x03(\x0b\x32*.sheaf.internal.v1.SummaryNode.TopicsEntry\x1a-\n\x0bTopicsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"i\n\x05Point\x12\x10\n\x08sequence\x18\x01 \x01(\x03\x12\x0f\n\x07speaker\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x12\n\nimportance\x18\x04 \x01(\x02\x12\x0e\n\x06tokens\x18\x05 \x01(\x05\x12\x0b\n\x03\x64\x61y\x18\x06 \x01(\t\"\xb0\x01\n\x15PutSummaryTreeRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x10\n\x08identity\x18\x03 \x01(\x03\x12\'\n\x06method\x18\x04 \x01(\x0e\x32\x17.sheaf.v1.SummaryMethod\x12\x34\n\x0csummary_tree\x18\x05 \x01(\x0b\x32\x1e.sheaf.internal.v1.SummaryTree\"\x18\n\x16PutSummaryTreeResponse\"g\n\x10UpdateLogRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12+\n\x08settings\x18\x03 \x01(\x0b\x32\x19.sheaf.v1.SessionSettings\"E\n\x11UpdateLogResponse\x12\x30\n\x07session\x18\x01 \x01(\x0b\x32\x1f.sheaf.internal.v1.SessionState\"G\n\x13ScanSessionsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x02 \x01(\t\x12\r\n\x05limit\x18\x03 \x01(\x05\"E\n\x14ScanSessionsResponse\x12-\n\x05reply\x18\x01 \x01(\x0b\x32\x1e.sheaf.v1.ListSessionsResponse\":\n\x10\x44\x65leteLogRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\"\x13\n\x11\x44\x65leteLogResponse\"\xa6\x01\n\x16\x46\x65\x64\x65ratedSearchRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05query\x18\x02 \x01(\t\x12!\n\x07sources\x18\x03 \x03(\x0e\x32\x10.sheaf.v1.Source\x12\r\n\x05limit\x18\x04 \x01(\x05\x12\x0f\n\x07history\x18\x05 \x03(\t\x12&\n\tretrieval\x18\x06 \x01(\x0e\x32\x13.sheaf.v1.Retrieval\"D\n\x17\x46\x65\x64\x65ratedSearchResponse\x12)\n\x05reply\x18\x01 \x01(\x0b\x32\x1a.sheaf.v1.RetrieveResponse2\xf3\x05\n\nLogService\x12M\n\x06\x41ppend\x12 .sheaf.internal.v1.AppendRequest\x1a!.sheaf.internal.v1.AppendResponse\x12P\n\x07ScanLog\x12!.sheaf.internal.v1.ScanLogRequest\x1a\".sheaf.internal.v1.ScanLogResponse\x12\x62\n\rGatherSession\x12\'.sheaf.internal.v1.GatherSessionRequest\x1a(.sheaf.internal.v1.GatherSessionResponse\x12\x65\n\x0ePutSummaryTree\x12(.sheaf.internal.v1.PutSummaryTreeRequest\x1a).sheaf.internal.v1.PutSummaryTreeResponse\x12V\n\tUpdateLog\x12#.sheaf.internal.v1.UpdateLogRequest\x1a$.sheaf.internal.v1.UpdateLogResponse\x12_\n\x0cScanSessions\x12&.sheaf.internal.v1.ScanSessionsRequest\x1a\'.sheaf.internal.v1.ScanSessionsResponse\x12V\n\tDeleteLog\x12#.sheaf.internal.v1.DeleteLogRequest\x1a$.sheaf.internal.v1.DeleteLogResponse\x12h\n\x0f\x46\x65\x64\x65ratedSearch\x12).sheaf.internal.v1.FederatedSearchRequest\x1a*.sheaf.internal.v1.FederatedSearchResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bsheaf/internal/v1/log.proto\x12\x11sheaf.internal.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sheaf/v1/events.proto\x1a\x15sheaf/v1/models.proto\x1a\x17sheaf/v1/retrieve.proto\x1a\x16sheaf/v1/session.proto\x1a\x13sheaf/v1/user.proto\"\xc3\x02\n\x0cSessionState\x12\x10\n\x08identity\x18\x01 \x01(\x03\x12+\n\x08settings\x18\x02 \x01(\x0b\x32\x19.sheaf.v1.SessionSettings\x12\x15\n\rlast_sequence\x18\x03 \x01(\x03\x12\r\n\x05turns\x18\x04 \x01(\x05\x12\x13\n\x0bnewest_turn\x18\x05 \x01(\x03\x12\x14\n\x0cstored_bytes\x18\x06 \x01(\x03\x12;\n\x06tokens\x18\x07 \x03(\x0b\x32+.sheaf.internal.v1.SessionState.TokensEntry\x12\x13\n\x0bupdate_time\x18\x08 \x01(\x03\x12\x0f\n\x07user_id\x18\t \x01(\t\x12\x11\n\tforgotten\x18\n \x01(\x03\x1a-\n\x0bTokensEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"y\n\rAppendRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12/\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x1f.sheaf.internal.v1.CountedEvent\x12\x0f\n\x07user_id\x18\x04 \x01(\t\"\x9a\x01\n\x0c\x43ountedEvent\x12\x1e\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x0f.sheaf.v1.Event\x12;\n\x06tokens\x18\x02 \x03(\x0b\x32+.sheaf.internal.v1.CountedEvent.TokensEntry\x1a-\n\x0bTokensEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"g\n\x0e\x41ppendResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x11\n\tsequences\x18\x02 \x03(\x03\x12\x30\n\x07session\x18\x03 \x01(\x0b\x32\x1f.sheaf.internal.v1.SessionState\"\xdc\x01\n\x0eScanLogRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\x03\x12\x0e\n\x06\x62\x65\x66ore\x18\x04 \x01(\x03\x12\x11\n\tbackwards\x18\x05 \x01(\x08\x12\r\n\x05roles\x18\x06 \x03(\t\x12\x0f\n\x07wake_id\x18\x07 \x01(\t\x12\r\n\x05limit\x18\x08 \x01(\x05\x12,\n\x0btree_method\x18\t \x01(\x0e\x32\x17.sheaf.v1.SummaryMethod\x12\x13\n\x0btree_tokens\x18\n \x01(\x05\"\xbb\x01\n\x0fScanLogResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x30\n\x07session\x18\x02 \x01(\x0b\x32\x1f.sheaf.internal.v1.SessionState\x12\x1f\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x0f.sheaf.v1.Event\x12\r\n\x05total\x18\x04 \x01(\x03\x12\x34\n\x0csummary_tree\x18\x05 \x01(\x0b\x32\x1e.sheaf.internal.v1.SummaryTree\"\xc6\x01\n\x14GatherSessionRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12,\n\toverrides\x18\x03 \x01(\x0b\x32\x19.sheaf.v1.SessionSettings\x12\r\n\x05query\x18\x04 \x01(\t\x12!\n\x07sources\x18\x05 \x03(\x0e\x32\x10.sheaf.v1.Source\x12&\n\tretrieval\x18\x06 \x01(\x0e\x32\x13.sheaf.v1.Retrieval\"\xf3\x03\n\x15GatherSessionResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x30\n\x07session\x18\x02 \x01(\x0b\x32\x1f.sheaf.internal.v1.SessionState\x12.\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x1e.sheaf.internal.v1.LoggedEvent\x12\x12\n\ntail_start\x18\x04 \x01(\x03\x12\x10\n\x08\x63omplete\x18\x05 \x01(\x08\x12\x34\n\x0csummary_tree\x18\x06 \x01(\x0b\x32\x1e.sheaf.internal.v1.SummaryTree\x12\x30\n\ncandidates\x18\x07 \x03(\x0b\x32\x1c.sheaf.v1.RetrievedCandidate\x12\x1a\n\x12tree_is_substitute\x18\x08 \x01(\x08\x12&\n\tretrieval\x18\t \x01(\x0e\x32\x13.sheaf.v1.Retrieval\x12\x34\n\x0cother_events\x18\n \x03(\x0b\x32\x1e.sheaf.internal.v1.LoggedEvent\x12\x1d\n\x05\x66\x61\x63ts\x18\x0b \x03(\x0b\x32\x0e.sheaf.v1.Fact\x12\x14\n\x0cpinned_facts\x18\x0c \x01(\x05\x12\x16\n\x0ematching_facts\x18\r \x01(\x05\x12\x11\n\tforgotten\x18\x0e \x03(\x03\"\x80\x01\n\x0bLoggedEvent\x12\x1e\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x0f.sheaf.v1.Event\x12\x0e\n\x06parent\x18\x02 \x01(\x03\x12\x12\n\x05logit\x18\x03 \x01(\x02H\x00\x88\x01\x01\x12\x0f\n\x07snippet\x18\x04 \x01(\t\x12\x12\n\nsession_id\x18\x05 \x01(\tB\x08\n\x06_logit\"<\n\x0bSummaryTree\x12-\n\x05parts\x18\x01 \x03(\x0b\x32\x1e.sheaf.internal.v1.SummaryNode\"\xf8\x01\n\x0bSummaryNode\x12%\n\x05level\x18\x01 \x01(\x0e\x32\x16.sheaf.v1.SummaryLevel\x12\x16\n\x0e\x66irst_sequence\x18\x02 \x01(\x03\x12\x15\n\rlast_sequence\x18\x03 \x01(\x03\x12(\n\x06points\x18\x04 \x03(\x0b\x32\x18.sheaf.internal.v1.Point\x12:\n\x06topics\x18\x05 \x03(\x0b\x32*.sheaf.internal.v1.SummaryNode.TopicsEntry\x1a-\n\x0bTopicsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"i\n\x05Point\x12\x10\n\x08sequence\x18\x01 \x01(\x03\x12\x0f\n\x07speaker\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x12\n\nimportance\x18\x04 \x01(\x02\x12\x0e\n\x06tokens\x18\x05 \x01(\x05\x12\x0b\n\x03\x64\x61y\x18\x06 \x01(\t\"\xd8\x01\n\x15PutSummaryTreeRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x10\n\x08identity\x18\x03 \x01(\x03\x12\'\n\x06method\x18\x04 \x01(\x0e\x32\x17.sheaf.v1.SummaryMethod\x12\x34\n\x0csummary_tree\x18\x05 \x01(\x0b\x32\x1e.sheaf.internal.v1.SummaryTree\x12\x13\n\x0btree_tokens\x18\x06 \x01(\x05\x12\x11\n\tforgotten\x18\x07 \x01(\x03\"\x18\n\x16PutSummaryTreeResponse\"g\n\x10UpdateLogRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12+\n\x08settings\x18\x03 \x01(\x0b\x32\x19.sheaf.v1.SessionSettings\"E\n\x11UpdateLogResponse\x12\x30\n\x07session\x18\x01 \x01(\x0b\x32\x1f.sheaf.internal.v1.SessionState\"X\n\x13ScanSessionsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x02 \x01(\t\x12\r\n\x05limit\x18\x03 \x01(\x05\x12\x0f\n\x07user_id\x18\x04 \x01(\t\"E\n\x14ScanSessionsResponse\x12-\n\x05reply\x18\x01 \x01(\x0b\x32\x1e.sheaf.v1.ListSessionsResponse\":\n\x10\x44\x65leteLogRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\"\x13\n\x11\x44\x65leteLogResponse\"O\n\x12\x45raseEventsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x11\n\tsequences\x18\x03 \x03(\x03\"D\n\x13\x45raseEventsResponse\x12-\n\x05reply\x18\x01 \x01(\x0b\x32\x1e.sheaf.v1.ForgetEventsResponse\"\x8e\x02\n\x16\x46\x65\x64\x65ratedSearchRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05query\x18\x02 \x01(\t\x12!\n\x07sources\x18\x03 \x03(\x0e\x32\x10.sheaf.v1.Source\x12\r\n\x05limit\x18\x04 \x01(\x05\x12\x0f\n\x07history\x18\x05 \x03(\t\x12&\n\tretrieval\x18\x06 \x01(\x0e\x32\x13.sheaf.v1.Retrieval\x12\x0f\n\x07user_id\x18\x07 \x01(\t\x12)\n\x05\x61\x66ter\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12*\n\x06\x62\x65\x66ore\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"D\n\x17\x46\x65\x64\x65ratedSearchResponse\x12)\n\x05reply\x18\x01 \x01(\x0b\x32\x1a.sheaf.v1.RetrieveResponse2\xd1\x06\n\nLogService\x12M\n\x06\x41ppend\x12 .sheaf.internal.v1.AppendRequest\x1a!.sheaf.internal.v1.AppendResponse\x12P\n\x07ScanLog\x12!.sheaf.internal.v1.ScanLogRequest\x1a\".sheaf.internal.v1.ScanLogResponse\x12\x62\n\rGatherSession\x12\'.sheaf.internal.v1.GatherSessionRequest\x1a(.sheaf.internal.v1.GatherSessionResponse\x12\x65\n\x0ePutSummaryTree\x12(.sheaf.internal.v1.PutSummaryTreeRequest\x1a).sheaf.internal.v1.PutSummaryTreeResponse\x12V\n\tUpdateLog\x12#.sheaf.internal.v1.UpdateLogRequest\x1a$.sheaf.internal.v1.UpdateLogResponse\x12_\n\x0cScanSessions\x12&.sheaf.internal.v1.ScanSessionsRequest\x1a\'.sheaf.internal.v1.ScanSessionsResponse\x12V\n\tDeleteLog\x12#.sheaf.internal.v1.DeleteLogRequest\x1a$.sheaf.internal.v1.DeleteLogResponse\x12\\\n\x0b\x45raseEvents\x12%.sheaf.internal.v1.EraseEventsRequest\x1a&.sheaf.internal.v1.EraseEventsResponse\x12h\n\x0f\x46\x65\x64\x65ratedSearch\x12).sheaf.internal.v1.FederatedSearchRequest\x1a*.sheaf.internal.v1.FederatedSearchResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,56 +43,60 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_COUNTEDEVENT_TOKENSENTRY']._serialized_options = b'8\001'
   _globals['_SUMMARYNODE_TOPICSENTRY']._loaded_options = None
   _globals['_SUMMARYNODE_TOPICSENTRY']._serialized_options = b'8\001'
-  _globals['_SESSIONSTATE']._serialized_start=146
-  _globals['_SESSIONSTATE']._serialized_end=433
-  _globals['_SESSIONSTATE_TOKENSENTRY']._serialized_start=388
-  _globals['_SESSIONSTATE_TOKENSENTRY']._serialized_end=433
-  _globals['_APPENDREQUEST']._serialized_start=435
-  _globals['_APPENDREQUEST']._serialized_end=539
-  _globals['_COUNTEDEVENT']._serialized_start=542
-  _globals['_COUNTEDEVENT']._serialized_end=696
-  _globals['_COUNTEDEVENT_TOKENSENTRY']._serialized_start=388
-  _globals['_COUNTEDEVENT_TOKENSENTRY']._serialized_end=433
-  _globals['_APPENDRESPONSE']._serialized_start=698
-  _globals['_APPENDRESPONSE']._serialized_end=801
-  _globals['_SCANLOGREQUEST']._serialized_start=804
-  _globals['_SCANLOGREQUEST']._serialized_end=1003
-  _globals['_SCANLOGRESPONSE']._serialized_start=1006
-  _globals['_SCANLOGRESPONSE']._serialized_end=1193
-  _globals['_GATHERSESSIONREQUEST']._serialized_start=1196
-  _globals['_GATHERSESSIONREQUEST']._serialized_end=1394
-  _globals['_GATHERSESSIONRESPONSE']._serialized_start=1397
-  _globals['_GATHERSESSIONRESPONSE']._serialized_end=1746
-  _globals['_LOGGEDEVENT']._serialized_start=1748
-  _globals['_LOGGEDEVENT']._serialized_end=1856
-  _globals['_SUMMARYTREE']._serialized_start=1858
-  _globals['_SUMMARYTREE']._serialized_end=1918
-  _globals['_SUMMARYNODE']._serialized_start=1921
-  _globals['_SUMMARYNODE']._serialized_end=2169
-  _globals['_SUMMARYNODE_TOPICSENTRY']._serialized_start=2124
-  _globals['_SUMMARYNODE_TOPICSENTRY']._serialized_end=2169
-  _globals['_POINT']._serialized_start=2171
-  _globals['_POINT']._serialized_end=2276
-  _globals['_PUTSUMMARYTREEREQUEST']._serialized_start=2279
-  _globals['_PUTSUMMARYTREEREQUEST']._serialized_end=2455
-  _globals['_PUTSUMMARYTREERESPONSE']._serialized_start=2457
-  _globals['_PUTSUMMARYTREERESPONSE']._serialized_end=2481
-  _globals['_UPDATELOGREQUEST']._serialized_start=2483
-  _globals['_UPDATELOGREQUEST']._serialized_end=2586
-  _globals['_UPDATELOGRESPONSE']._serialized_start=2588
-  _globals['_UPDATELOGRESPONSE']._serialized_end=2657
-  _globals['_SCANSESSIONSREQUEST']._serialized_start=2659
-  _globals['_SCANSESSIONSREQUEST']._serialized_end=2730
-  _globals['_SCANSESSIONSRESPONSE']._serialized_start=2732
-  _globals['_SCANSESSIONSRESPONSE']._serialized_end=2801
-  _globals['_DELETELOGREQUEST']._serialized_start=2803
-  _globals['_DELETELOGREQUEST']._serialized_end=2861
-  _globals['_DELETELOGRESPONSE']._serialized_start=2863
-  _globals['_DELETELOGRESPONSE']._serialized_end=2882
-  _globals['_FEDERATEDSEARCHREQUEST']._serialized_start=2885
-  _globals['_FEDERATEDSEARCHREQUEST']._serialized_end=3051
-  _globals['_FEDERATEDSEARCHRESPONSE']._serialized_start=3053
-  _globals['_FEDERATEDSEARCHRESPONSE']._serialized_end=3121
-  _globals['_LOGSERVICE']._serialized_start=3124
-  _globals['_LOGSERVICE']._serialized_end=3879
+  _globals['_SESSIONSTATE']._serialized_start=200
+  _globals['_SESSIONSTATE']._serialized_end=523
+  _globals['_SESSIONSTATE_TOKENSENTRY']._serialized_start=478
+  _globals['_SESSIONSTATE_TOKENSENTRY']._serialized_end=523
+  _globals['_APPENDREQUEST']._serialized_start=525
+  _globals['_APPENDREQUEST']._serialized_end=646
+  _globals['_COUNTEDEVENT']._serialized_start=649
+  _globals['_COUNTEDEVENT']._serialized_end=803
+  _globals['_COUNTEDEVENT_TOKENSENTRY']._serialized_start=478
+  _globals['_COUNTEDEVENT_TOKENSENTRY']._serialized_end=523
+  _globals['_APPENDRESPONSE']._serialized_start=805
+  _globals['_APPENDRESPONSE']._serialized_end=908
+  _globals['_SCANLOGREQUEST']._serialized_start=911
+  _globals['_SCANLOGREQUEST']._serialized_end=1131
+  _globals['_SCANLOGRESPONSE']._serialized_start=1134
+  _globals['_SCANLOGRESPONSE']._serialized_end=1321
+  _globals['_GATHERSESSIONREQUEST']._serialized_start=1324
+  _globals['_GATHERSESSIONREQUEST']._serialized_end=1522
+  _globals['_GATHERSESSIONRESPONSE']._serialized_start=1525
+  _globals['_GATHERSESSIONRESPONSE']._serialized_end=2024
+  _globals['_LOGGEDEVENT']._serialized_start=2027
+  _globals['_LOGGEDEVENT']._serialized_end=2155
+  _globals['_SUMMARYTREE']._serialized_start=2157
+  _globals['_SUMMARYTREE']._serialized_end=2217
+  _globals['_SUMMARYNODE']._serialized_start=2220
+  _globals['_SUMMARYNODE']._serialized_end=2468
+  _globals['_SUMMARYNODE_TOPICSENTRY']._serialized_start=2423
+  _globals['_SUMMARYNODE_TOPICSENTRY']._serialized_end=2468
+  _globals['_POINT']._serialized_start=2470
+  _globals['_POINT']._serialized_end=2575
+  _globals['_PUTSUMMARYTREEREQUEST']._serialized_start=2578
+  _globals['_PUTSUMMARYTREEREQUEST']._serialized_end=2794
+  _globals['_PUTSUMMARYTREERESPONSE']._serialized_start=2796
+  _globals['_PUTSUMMARYTREERESPONSE']._serialized_end=2820
+  _globals['_UPDATELOGREQUEST']._serialized_start=2822
+  _globals['_UPDATELOGREQUEST']._serialized_end=2925
+  _globals['_UPDATELOGRESPONSE']._serialized_start=2927
+  _globals['_UPDATELOGRESPONSE']._serialized_end=2996
+  _globals['_SCANSESSIONSREQUEST']._serialized_start=2998
+  _globals['_SCANSESSIONSREQUEST']._serialized_end=3086
+  _globals['_SCANSESSIONSRESPONSE']._serialized_start=3088
+  _globals['_SCANSESSIONSRESPONSE']._serialized_end=3157
+  _globals['_DELETELOGREQUEST']._serialized_start=3159
+  _globals['_DELETELOGREQUEST']._serialized_end=3217
+  _globals['_DELETELOGRESPONSE']._serialized_start=3219
+  _globals['_DELETELOGRESPONSE']._serialized_end=3238
+  _globals['_ERASEEVENTSREQUEST']._serialized_start=3240
+  _globals['_ERASEEVENTSREQUEST']._serialized_end=3319
+  _globals['_ERASEEVENTSRESPONSE']._serialized_start=3321
+  _globals['_ERASEEVENTSRESPONSE']._serialized_end=3389
+  _globals['_FEDERATEDSEARCHREQUEST']._serialized_start=3392
+  _globals['_FEDERATEDSEARCHREQUEST']._serialized_end=3662
+  _globals['_FEDERATEDSEARCHRESPONSE']._serialized_start=3664
+  _globals['_FEDERATEDSEARCHRESPONSE']._serialized_end=3732
+  _globals['_LOGSERVICE']._serialized_start=3735
+  _globals['_LOGSERVICE']._serialized_end=4584
 # @@protoc_insertion_point(module_scope)

@@ -6,11 +6,13 @@ isort:skip_file
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from sheaf.v1 import events_pb2 as _events_pb2
 from sheaf.v1 import models_pb2 as _models_pb2
 from sheaf.v1 import retrieve_pb2 as _retrieve_pb2
 from sheaf.v1 import session_pb2 as _session_pb2
+from sheaf.v1 import user_pb2 as _user_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -56,6 +58,8 @@ class SessionState(_message.Message):
     STORED_BYTES_FIELD_NUMBER: _builtins.int
     TOKENS_FIELD_NUMBER: _builtins.int
     UPDATE_TIME_FIELD_NUMBER: _builtins.int
+    USER_ID_FIELD_NUMBER: _builtins.int
+    FORGOTTEN_FIELD_NUMBER: _builtins.int
     identity: _builtins.int
     """New whenever a session of this name is created."""
     last_sequence: _builtins.int
@@ -68,6 +72,10 @@ class SessionState(_message.Message):
     """Bytes of its stored events."""
     update_time: _builtins.int
     """When it was last appended to, in microseconds since the epoch."""
+    user_id: _builtins.str
+    """Its owner. Empty if it has none."""
+    forgotten: _builtins.int
+    """How many of its events are forgotten."""
     @_builtins.property
     def settings(self) -> _session_pb2.SessionSettings:
         """The settings that were set."""
@@ -87,10 +95,12 @@ class SessionState(_message.Message):
         stored_bytes: _builtins.int = ...,
         tokens: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         update_time: _builtins.int = ...,
+        user_id: _builtins.str = ...,
+        forgotten: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["identity", b"identity", "last_sequence", b"last_sequence", "newest_turn", b"newest_turn", "settings", b"settings", "stored_bytes", b"stored_bytes", "tokens", b"tokens", "turns", b"turns", "update_time", b"update_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["forgotten", b"forgotten", "identity", b"identity", "last_sequence", b"last_sequence", "newest_turn", b"newest_turn", "settings", b"settings", "stored_bytes", b"stored_bytes", "tokens", b"tokens", "turns", b"turns", "update_time", b"update_time", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -105,10 +115,13 @@ class AppendRequest(_message.Message):
     COLLECTION_FIELD_NUMBER: _builtins.int
     SESSION_ID_FIELD_NUMBER: _builtins.int
     EVENTS_FIELD_NUMBER: _builtins.int
+    USER_ID_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection's name. Empty means `default`."""
     session_id: _builtins.str
     """The session's id, as the caller gave it."""
+    user_id: _builtins.str
+    """The owner that the caller named, if any."""
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___CountedEvent]:
         """The events, which the assembler has checked. None only creates the session."""
@@ -119,10 +132,11 @@ class AppendRequest(_message.Message):
         collection: _builtins.str = ...,
         session_id: _builtins.str = ...,
         events: _abc.Iterable[Global___CountedEvent] | None = ...,
+        user_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "events", b"events", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "events", b"events", "session_id", b"session_id", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -227,6 +241,7 @@ class ScanLogRequest(_message.Message):
     WAKE_ID_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     TREE_METHOD_FIELD_NUMBER: _builtins.int
+    TREE_TOKENS_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection's name. Empty means `default`."""
     session_id: _builtins.str
@@ -243,6 +258,8 @@ class ScanLogRequest(_message.Message):
     """The most events to return. Fewer come if they pass 2 MiB."""
     tree_method: _session_pb2.SummaryMethod.ValueType
     """If set, the scan starts after what this method's summary tree covers, and returns the tree."""
+    tree_tokens: _builtins.int
+    """As in `PutSummaryTreeRequest`."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Only these roles, if any are given."""
@@ -259,10 +276,11 @@ class ScanLogRequest(_message.Message):
         wake_id: _builtins.str = ...,
         limit: _builtins.int = ...,
         tree_method: _session_pb2.SummaryMethod.ValueType = ...,
+        tree_tokens: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "backwards", b"backwards", "before", b"before", "collection", b"collection", "limit", b"limit", "roles", b"roles", "session_id", b"session_id", "tree_method", b"tree_method", "wake_id", b"wake_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "backwards", b"backwards", "before", b"before", "collection", b"collection", "limit", b"limit", "roles", b"roles", "session_id", b"session_id", "tree_method", b"tree_method", "tree_tokens", b"tree_tokens", "wake_id", b"wake_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -373,6 +391,11 @@ class GatherSessionResponse(_message.Message):
     CANDIDATES_FIELD_NUMBER: _builtins.int
     TREE_IS_SUBSTITUTE_FIELD_NUMBER: _builtins.int
     RETRIEVAL_FIELD_NUMBER: _builtins.int
+    OTHER_EVENTS_FIELD_NUMBER: _builtins.int
+    FACTS_FIELD_NUMBER: _builtins.int
+    PINNED_FACTS_FIELD_NUMBER: _builtins.int
+    MATCHING_FACTS_FIELD_NUMBER: _builtins.int
+    FORGOTTEN_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     """The revision of the events."""
     tail_start: _builtins.int
@@ -380,9 +403,13 @@ class GatherSessionResponse(_message.Message):
     complete: _builtins.bool
     """Whether `events` has every system message, note and message of the conversation."""
     tree_is_substitute: _builtins.bool
-    """Whether `summary_tree` is another method's, because that of the settings' method is far behind."""
+    """Whether `summary_tree` is another than the settings call for, because that one is far behind."""
     retrieval: _models_pb2.Retrieval.ValueType
     """The mode that was used."""
+    pinned_facts: _builtins.int
+    """How many facts are pinned, whether or not they are in `facts`."""
+    matching_facts: _builtins.int
+    """How many others match."""
     @_builtins.property
     def session(self) -> Global___SessionState:
         """The session's totals and settings."""
@@ -399,6 +426,18 @@ class GatherSessionResponse(_message.Message):
     def candidates(self) -> _containers.RepeatedCompositeFieldContainer[_retrieve_pb2.RetrievedCandidate]:
         """Up to 8, from `sources`, best first."""
 
+    @_builtins.property
+    def other_events(self) -> _containers.RepeatedCompositeFieldContainer[Global___LoggedEvent]:
+        """The candidates for recall from the owner's other sessions, each session's in order."""
+
+    @_builtins.property
+    def facts(self) -> _containers.RepeatedCompositeFieldContainer[_user_pb2.Fact]:
+        """The owner's pinned facts, newest first, and then the matching ones, best first."""
+
+    @_builtins.property
+    def forgotten(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The sequences of the newest 10,000 forgotten events."""
+
     def __init__(
         self,
         *,
@@ -411,10 +450,15 @@ class GatherSessionResponse(_message.Message):
         candidates: _abc.Iterable[_retrieve_pb2.RetrievedCandidate] | None = ...,
         tree_is_substitute: _builtins.bool = ...,
         retrieval: _models_pb2.Retrieval.ValueType = ...,
+        other_events: _abc.Iterable[Global___LoggedEvent] | None = ...,
+        facts: _abc.Iterable[_user_pb2.Fact] | None = ...,
+        pinned_facts: _builtins.int = ...,
+        matching_facts: _builtins.int = ...,
+        forgotten: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["session", b"session", "summary_tree", b"summary_tree"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "complete", b"complete", "events", b"events", "retrieval", b"retrieval", "revision", b"revision", "session", b"session", "summary_tree", b"summary_tree", "tail_start", b"tail_start", "tree_is_substitute", b"tree_is_substitute"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "complete", b"complete", "events", b"events", "facts", b"facts", "forgotten", b"forgotten", "matching_facts", b"matching_facts", "other_events", b"other_events", "pinned_facts", b"pinned_facts", "retrieval", b"retrieval", "revision", b"revision", "session", b"session", "summary_tree", b"summary_tree", "tail_start", b"tail_start", "tree_is_substitute", b"tree_is_substitute"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -430,12 +474,15 @@ class LoggedEvent(_message.Message):
     PARENT_FIELD_NUMBER: _builtins.int
     LOGIT_FIELD_NUMBER: _builtins.int
     SNIPPET_FIELD_NUMBER: _builtins.int
+    SESSION_ID_FIELD_NUMBER: _builtins.int
     parent: _builtins.int
     """For a tool's result, the sequence of its call. Else its own."""
     logit: _builtins.float
     """The log odds that it is evidence for the query, up to a constant. Unset if it is no candidate for recall."""
     snippet: _builtins.str
     """The part that matches the query best. Empty unless the event is a match of over 600 characters."""
+    session_id: _builtins.str
+    """The id of its session. Empty for the session of the window."""
     @_builtins.property
     def event(self) -> _events_pb2.Event:
         """The event, without metadata, and with only the types of the blocks in `raw_json`."""
@@ -447,10 +494,11 @@ class LoggedEvent(_message.Message):
         parent: _builtins.int = ...,
         logit: _builtins.float | None = ...,
         snippet: _builtins.str = ...,
+        session_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_logit", b"_logit", "event", b"event", "logit", b"logit"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_logit", b"_logit", "event", b"event", "logit", b"logit", "parent", b"parent", "snippet", b"snippet"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_logit", b"_logit", "event", b"event", "logit", b"logit", "parent", b"parent", "session_id", b"session_id", "snippet", b"snippet"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__logit: _TypeAlias = _typing.Literal["logit"]  # noqa: Y015
     _WhichOneofArgType__logit: _TypeAlias = _typing.Literal["_logit", b"_logit"]  # noqa: Y015
@@ -597,6 +645,8 @@ class PutSummaryTreeRequest(_message.Message):
     IDENTITY_FIELD_NUMBER: _builtins.int
     METHOD_FIELD_NUMBER: _builtins.int
     SUMMARY_TREE_FIELD_NUMBER: _builtins.int
+    TREE_TOKENS_FIELD_NUMBER: _builtins.int
+    FORGOTTEN_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection's name. Empty means `default`."""
     session_id: _builtins.str
@@ -605,6 +655,10 @@ class PutSummaryTreeRequest(_message.Message):
     """The identity of the session that was summarised. If the session has another now, nothing is stored."""
     method: _session_pb2.SummaryMethod.ValueType
     """The method that made the tree. Each method has a tree of its own."""
+    tree_tokens: _builtins.int
+    """The size of a tree for requests that allow more summary than the session does. 0 for the session's own."""
+    forgotten: _builtins.int
+    """How many events were forgotten when the work began. If more are now, nothing is stored."""
     @_builtins.property
     def summary_tree(self) -> Global___SummaryTree:
         """The whole tree, with at least one node."""
@@ -617,10 +671,12 @@ class PutSummaryTreeRequest(_message.Message):
         identity: _builtins.int = ...,
         method: _session_pb2.SummaryMethod.ValueType = ...,
         summary_tree: Global___SummaryTree | None = ...,
+        tree_tokens: _builtins.int = ...,
+        forgotten: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["summary_tree", b"summary_tree"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "identity", b"identity", "method", b"method", "session_id", b"session_id", "summary_tree", b"summary_tree"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "forgotten", b"forgotten", "identity", b"identity", "method", b"method", "session_id", b"session_id", "summary_tree", b"summary_tree", "tree_tokens", b"tree_tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -708,22 +764,26 @@ class ScanSessionsRequest(_message.Message):
     COLLECTION_FIELD_NUMBER: _builtins.int
     AFTER_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
+    USER_ID_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection's name. Empty means `default`."""
     after: _builtins.str
     """Only ids after this one. Empty: from the first."""
     limit: _builtins.int
     """The most to return."""
+    user_id: _builtins.str
+    """Only this user's, if one is given."""
     def __init__(
         self,
         *,
         collection: _builtins.str = ...,
         after: _builtins.str = ...,
         limit: _builtins.int = ...,
+        user_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "collection", b"collection", "limit", b"limit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "collection", b"collection", "limit", b"limit", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -797,6 +857,62 @@ class DeleteLogResponse(_message.Message):
 Global___DeleteLogResponse: _TypeAlias = DeleteLogResponse  # noqa: Y015
 
 @_typing.final
+class EraseEventsRequest(_message.Message):
+    """Names events to erase."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    SEQUENCES_FIELD_NUMBER: _builtins.int
+    collection: _builtins.str
+    """The collection's name. Empty means `default`."""
+    session_id: _builtins.str
+    """The session's id, as the caller gave it."""
+    @_builtins.property
+    def sequences(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """At least one."""
+
+    def __init__(
+        self,
+        *,
+        collection: _builtins.str = ...,
+        session_id: _builtins.str = ...,
+        sequences: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "sequences", b"sequences", "session_id", b"session_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EraseEventsRequest: _TypeAlias = EraseEventsRequest  # noqa: Y015
+
+@_typing.final
+class EraseEventsResponse(_message.Message):
+    """Says what was erased."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPLY_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def reply(self) -> _events_pb2.ForgetEventsResponse:
+        """The reply."""
+
+    def __init__(
+        self,
+        *,
+        reply: _events_pb2.ForgetEventsResponse | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["reply", b"reply"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["reply", b"reply"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EraseEventsResponse: _TypeAlias = EraseEventsResponse  # noqa: Y015
+
+@_typing.final
 class FederatedSearchRequest(_message.Message):
     """A ranked search over everything."""
 
@@ -808,6 +924,9 @@ class FederatedSearchRequest(_message.Message):
     LIMIT_FIELD_NUMBER: _builtins.int
     HISTORY_FIELD_NUMBER: _builtins.int
     RETRIEVAL_FIELD_NUMBER: _builtins.int
+    USER_ID_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection's name. Empty means `default`."""
     query: _builtins.str
@@ -816,6 +935,8 @@ class FederatedSearchRequest(_message.Message):
     """The most candidates to return."""
     retrieval: _models_pb2.Retrieval.ValueType
     """The mode that the caller asked for."""
+    user_id: _builtins.str
+    """Whose sessions and facts to search. Empty: the sessions without an owner."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedScalarFieldContainer[_retrieve_pb2.Source.ValueType]:
         """Where to look. At least one."""
@@ -823,6 +944,14 @@ class FederatedSearchRequest(_message.Message):
     @_builtins.property
     def history(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The messages before the query, oldest first."""
+
+    @_builtins.property
+    def after(self) -> _timestamp_pb2.Timestamp:
+        """The earliest time, if there is one."""
+
+    @_builtins.property
+    def before(self) -> _timestamp_pb2.Timestamp:
+        """The first time that is too late, if there is one."""
 
     def __init__(
         self,
@@ -833,10 +962,13 @@ class FederatedSearchRequest(_message.Message):
         limit: _builtins.int = ...,
         history: _abc.Iterable[_builtins.str] | None = ...,
         retrieval: _models_pb2.Retrieval.ValueType = ...,
+        user_id: _builtins.str = ...,
+        after: _timestamp_pb2.Timestamp | None = ...,
+        before: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "history", b"history", "limit", b"limit", "query", b"query", "retrieval", b"retrieval", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "collection", b"collection", "history", b"history", "limit", b"limit", "query", b"query", "retrieval", b"retrieval", "sources", b"sources", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

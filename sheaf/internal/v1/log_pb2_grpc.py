@@ -70,6 +70,11 @@ class LogServiceStub:
                 request_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.DeleteLogRequest.SerializeToString,
                 response_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.DeleteLogResponse.FromString,
                 _registered_method=True)
+        self.EraseEvents = channel.unary_unary(
+                '/sheaf.internal.v1.LogService/EraseEvents',
+                request_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.EraseEventsRequest.SerializeToString,
+                response_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.EraseEventsResponse.FromString,
+                _registered_method=True)
         self.FederatedSearch = channel.unary_unary(
                 '/sheaf.internal.v1.LogService/FederatedSearch',
                 request_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.FederatedSearchRequest.SerializeToString,
@@ -130,8 +135,15 @@ class LogServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def EraseEvents(self, request, context):
+        """Erases events, and what was drawn from them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def FederatedSearch(self, request, context):
-        """Ranks documents, events and notes together. Also served as `FindLeads`.
+        """Ranks documents, events, notes and facts together. Also served as `FindLeads`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -174,6 +186,11 @@ def add_LogServiceServicer_to_server(servicer, server):
                     servicer.DeleteLog,
                     request_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.DeleteLogRequest.FromString,
                     response_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.DeleteLogResponse.SerializeToString,
+            ),
+            'EraseEvents': grpc.unary_unary_rpc_method_handler(
+                    servicer.EraseEvents,
+                    request_deserializer=sheaf_dot_internal_dot_v1_dot_log__pb2.EraseEventsRequest.FromString,
+                    response_serializer=sheaf_dot_internal_dot_v1_dot_log__pb2.EraseEventsResponse.SerializeToString,
             ),
             'FederatedSearch': grpc.unary_unary_rpc_method_handler(
                     servicer.FederatedSearch,
@@ -371,6 +388,33 @@ class LogService:
             '/sheaf.internal.v1.LogService/DeleteLog',
             sheaf_dot_internal_dot_v1_dot_log__pb2.DeleteLogRequest.SerializeToString,
             sheaf_dot_internal_dot_v1_dot_log__pb2.DeleteLogResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EraseEvents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sheaf.internal.v1.LogService/EraseEvents',
+            sheaf_dot_internal_dot_v1_dot_log__pb2.EraseEventsRequest.SerializeToString,
+            sheaf_dot_internal_dot_v1_dot_log__pb2.EraseEventsResponse.FromString,
             options,
             channel_credentials,
             insecure,

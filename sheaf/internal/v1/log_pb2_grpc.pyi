@@ -47,8 +47,10 @@ class LogServiceStub:
     """Lists sessions."""
     DeleteLog: _grpc.UnaryUnaryMultiCallable[_log_pb2.DeleteLogRequest, _log_pb2.DeleteLogResponse]
     """Deletes a session. Also served as `Forget`."""
+    EraseEvents: _grpc.UnaryUnaryMultiCallable[_log_pb2.EraseEventsRequest, _log_pb2.EraseEventsResponse]
+    """Erases events, and what was drawn from them."""
     FederatedSearch: _grpc.UnaryUnaryMultiCallable[_log_pb2.FederatedSearchRequest, _log_pb2.FederatedSearchResponse]
-    """Ranks documents, events and notes together. Also served as `FindLeads`."""
+    """Ranks documents, events, notes and facts together. Also served as `FindLeads`."""
 
 @_typing.type_check_only
 class LogServiceAsyncStub(LogServiceStub):
@@ -69,8 +71,10 @@ class LogServiceAsyncStub(LogServiceStub):
     """Lists sessions."""
     DeleteLog: _aio.UnaryUnaryMultiCallable[_log_pb2.DeleteLogRequest, _log_pb2.DeleteLogResponse]  # type: ignore[assignment]
     """Deletes a session. Also served as `Forget`."""
+    EraseEvents: _aio.UnaryUnaryMultiCallable[_log_pb2.EraseEventsRequest, _log_pb2.EraseEventsResponse]  # type: ignore[assignment]
+    """Erases events, and what was drawn from them."""
     FederatedSearch: _aio.UnaryUnaryMultiCallable[_log_pb2.FederatedSearchRequest, _log_pb2.FederatedSearchResponse]  # type: ignore[assignment]
-    """Ranks documents, events and notes together. Also served as `FindLeads`."""
+    """Ranks documents, events, notes and facts together. Also served as `FindLeads`."""
 
 class LogServiceServicer(metaclass=_abc_1.ABCMeta):
     """Keeps sessions for the assembler. Compatible only between adjacent releases."""
@@ -132,11 +136,19 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         """Deletes a session. Also served as `Forget`."""
 
     @_abc_1.abstractmethod
+    def EraseEvents(
+        self,
+        request: _log_pb2.EraseEventsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_log_pb2.EraseEventsResponse, _abc.Awaitable[_log_pb2.EraseEventsResponse]]:
+        """Erases events, and what was drawn from them."""
+
+    @_abc_1.abstractmethod
     def FederatedSearch(
         self,
         request: _log_pb2.FederatedSearchRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_log_pb2.FederatedSearchResponse, _abc.Awaitable[_log_pb2.FederatedSearchResponse]]:
-        """Ranks documents, events and notes together. Also served as `FindLeads`."""
+        """Ranks documents, events, notes and facts together. Also served as `FindLeads`."""
 
 def add_LogServiceServicer_to_server(servicer: LogServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

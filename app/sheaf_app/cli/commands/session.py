@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from sheaf import v1
 from sheaf.batches import batched_by_size
@@ -16,53 +14,49 @@ from sheaf.errors import Reason, SheafError
 from sheaf.text.strings import counted, shortened
 from sheaf_app.cli import options
 from sheaf_app.cli.context import Context, Registry
-from sheaf_app.cli.terminal import BOLD, DIM, one_line, remark, say, say_next_page
+from sheaf_app.cli.terminal import BOLD, DIM, minute_of, one_line, remark, say, say_next_page
 
 _BAR_CELLS = 40
 
 
 def register(commands: Registry) -> None:
-    def add(
-        group: Registry, name: str, help: str, method: str, show: Callable[[Any], None], *positional: str
-    ) -> None:
-        request, reply = getattr(v1, f"{method}Request"), getattr(v1, f"{method}Response")
-
-        def run(context: Context) -> None:
-            context.ask(context.request(request), reply, show)
-
-        options.add_fields(group.add(name, help, run, reads=True), request, *positional)
-
-    add(
-        commands,
-        "retrieve",
-        "Rank documents, events and memory notes.",
-        "Retrieve",
-        _show_candidates,
-        "query",
+    commands.add_call(
+        "retrieve", "Rank documents, events, memory notes and facts.", "Retrieve", _show_candidates, "query"
     )
     group = commands.group("session", "Keep a conversation, and build prompts from it.")
     parser = group.add("append", "Append one event.", _append, reads=True)
     options.add_fields(parser, v1.AppendEventsRequest, "session_id", leave_out=["events"])
-    options.add_fields(parser, v1.Event, "content", leave_out=["sequence", "tool_calls", "truncated"])
+    options.add_fields(
+        parser, v1.Event, "content", leave_out=["sequence", "tool_calls", "truncated", "forgotten"]
+    )
     parser = group.add("import", "Append an OpenAI- or Anthropic-style message list.", _import, reads=True)
     options.add_fields(parser, v1.AppendEventsRequest, "session_id", leave_out=["events"])
     parser.add_argument("file", metavar="FILE", help="JSON or JSON Lines; - for standard input.")
-    add(group, "events", "List events.", "ListEvents", _show_events, "session_id")
-    add(group, "read", "Read one event.", "ReadEvent", _show_event, "session_id", "sequence")
-    add(group, "prompt", "Build a prompt inside a token budget.", "BuildPrompt", _show_prompt, "session_id")
-    add(
-        group,
+    group.add_call("events", "List events.", "ListEvents", _show_events, "session_id")
+    group.add_call("read", "Read one event.", "ReadEvent", _show_event, "session_id", "sequence")
+    group.add_call(
+        "prompt", "Build a prompt inside a token budget.", "BuildPrompt", _show_prompt, "session_id"
+    )
+    group.add_call(
         "describe",
         "Draw how a prompt spends its budget.",
         "DescribeContext",
         _show_description,
         "session_id",
     )
-    add(group, "compact", "Summarise now.", "CompactSession", _show_compaction, "session_id")
-    add(group, "list", "List sessions.", "ListSessions", _show_sessions)
-    add(group, "get", "Show settings and stats.", "GetSession", _show_session, "session_id")
-    add(group, "update", "Change settings.", "UpdateSession", _show_settings, "session_id")
-    add(group, "delete", "Delete a session.", "DeleteSession", lambda _: say("Deleted."), "session_id")
+    group.add_call("compact", "Summarise now.", "CompactSession", _show_compaction, "session_id")
+    group.add_call("list", "List sessions.", "ListSessions", _show_sessions)
+    group.add_call("get", "Show settings and stats.", "GetSession", _show_session, "session_id")
+    group.add_call("update", "Change settings.", "UpdateSession", _show_settings, "session_id")
+    group.add_call(
+        "forget",
+        "Erase events, and the facts that cite them.",
+        "ForgetEvents",
+        _show_forgotten,
+        "session_id",
+        "sequences",
+    )
+    group.add_call("delete", "Delete a session.", "DeleteSession", lambda _: say("Deleted."), "session_id")
 
 
 def _append(context: Context) -> None:
@@ -77,7 +71,15 @@ def _append(context: Context) -> None:
             Reason.INVALID_ARGUMENT, "give the event's content, or - to read it from standard input"
         )
     request.events.append(event)
-    context.ask(request, v1.AppendEventsResponse, lambda reply: say(f"Appended event {reply.sequences[0]}."))
+    context.ask(request, v1.AppendEventsResponse, _show_appended)
+
+
+def _show_appended(reply: v1.AppendEventsResponse) -> None:
+    say(
+        f"Appended event {reply.sequences[0]}."
+        if reply.sequences[0]
+        else "Not appended: this event was forgotten."
+    )
 
 
 def _import(context: Context) -> None:
@@ -93,15 +95,28 @@ def _import(context: Context) -> None:
         request = context.request(v1.AppendEventsRequest)
         request.events.extend(batch)
         total.MergeFrom(context.services.assembler.call(request, v1.AppendEventsResponse))
-    context.show(
-        total, lambda reply: say(f"The session holds the file's {counted(len(reply.sequences), 'event')}.")
-    )
+    context.show(total, _show_imported)
+
+
+def _show_imported(reply: v1.AppendEventsResponse) -> None:
+    held = sum(map(bool, reply.sequences))
+    say(f"The session holds the file's {counted(held, 'event')}.")
+    if forgotten := len(reply.sequences) - held:
+        remark(
+            f"Left out: {counted(forgotten, 'event')} forgotten earlier. Another session's name takes them all."
+        )
+
+
+def _show_forgotten(reply: v1.ForgetEventsResponse) -> None:
+    say(f"Forgot {counted(reply.forgotten_events, 'event')} and {counted(reply.deleted_facts, 'fact')}.")
 
 
 def _show_candidates(reply: v1.RetrieveResponse) -> None:
     for candidate in reply.candidates:
         line = candidate.reread.read_document.start_line
         where = f"{candidate.session_id} #{candidate.sequence}" if candidate.sequence else candidate.path
+        if candidate.HasField("create_time"):
+            where = f"{where or candidate.key} {minute_of(candidate.create_time)} {candidate.role}".rstrip()
         source = enum_word(v1.Source, candidate.source)
         say(one_line(f"{where}{f':{line}' if line else ''}  ({source}, {candidate.score:.2f})"), BOLD)
         say(one_line(f"    {shortened(candidate.snippet, 1000)}"))
@@ -111,11 +126,12 @@ def _show_candidates(reply: v1.RetrieveResponse) -> None:
 
 def _show_events(reply: v1.ListEventsResponse) -> None:
     for event in reply.events:
-        time = event.create_time.ToDatetime().isoformat(" ", "minutes")
+        time, mark = (
+            minute_of(event.create_time),
+            " (cut)" * event.truncated + " (forgotten)" * event.forgotten,
+        )
         say(
-            one_line(
-                f"#{event.sequence} {time} {event.role} {event.name}".rstrip() + " (cut)" * event.truncated
-            ),
+            one_line(f"#{event.sequence} {time} {event.role} {event.name}".rstrip() + mark),
             BOLD,
         )
         say("\n".join(f"    {line}" for line in searchable_text(event).splitlines()))
@@ -135,6 +151,8 @@ def _show_prompt(reply: v1.BuildPromptResponse) -> None:
 def _pressure_line(pressure: v1.Pressure) -> str:
     reasons = f" ({', '.join(pressure.reasons)})" if pressure.reasons else ""
     events = f"{counted(pressure.included_events, 'event')} shown, {pressure.dropped_events:,} not"
+    if pressure.included_facts or pressure.dropped_facts:
+        events += f"; {counted(pressure.included_facts, 'fact')} shown, {pressure.dropped_facts:,} not"
     return f"Pressure {enum_word(v1.PressureLevel, pressure.level)}{reasons}: {events}."
 
 
@@ -168,8 +186,8 @@ def _show_compaction(reply: v1.CompactSessionResponse) -> None:
 
 def _show_sessions(reply: v1.ListSessionsResponse) -> None:
     for session in reply.sessions:
-        time = session.update_time.ToDatetime().isoformat(" ", "minutes")
-        say(one_line(f"{session.session_id}  {counted(session.total_events, 'event')}  {time}"))
+        size, time = counted(session.total_events, "event"), minute_of(session.update_time)
+        say(one_line(f"{session.session_id}  {size}  {time}  {session.user_id}".rstrip()))
     if not reply.sessions:
         remark("There are no sessions. `sheaf session append` or `import` starts one.")
     say_next_page(reply.page.next_cursor)
@@ -177,6 +195,8 @@ def _show_sessions(reply: v1.ListSessionsResponse) -> None:
 
 def _show_session(reply: v1.GetSessionResponse) -> None:
     say(one_line(f"{reply.session_id}: {_stats_line(reply.stats)}"), BOLD)
+    if reply.user_id:
+        say(one_line(f"User: {reply.user_id}"))
     say(one_line(f"Topics: {', '.join(reply.stats.key_topics)}"))
     _show_settings(reply)
 

@@ -6,6 +6,7 @@ import json
 from typing import Any
 
 from sheaf import v1
+from sheaf.contract import event_checks
 from sheaf.contract.arguments import MAX_REPLY_BYTES
 from sheaf.contract.batch_notes import corrections_note, is_withheld
 from sheaf.contract.lenient_json import message_from, plain_form
@@ -36,6 +37,8 @@ def answer(client: Backend, caller: Caller, name: str, arguments: dict[str, Any]
         )
     tool = TOOLS[name]
     request: Any = message_from(tool.request, arguments)
+    if isinstance(request, v1.ListSessionsRequest) and not request.cursor:
+        event_checks.user_id(request.user_id)  # without one, it would list everyone's
     if client.collection:
         if request.collection not in ("", client.collection):
             problem = f"this server offers only {quoted(client.collection)}; leave collection out"
@@ -46,7 +49,7 @@ def answer(client: Backend, caller: Caller, name: str, arguments: dict[str, Any]
         request.collection = request.collection or min(caller.collections)
     notice = (
         ""
-        if name.startswith("session_") and not getattr(request, "sources", ())
+        if name.startswith(("session_", "fact_", "user_")) and not getattr(request, "sources", ())
         else client.notice(_INDEXING_WAIT_SECONDS)
     )
     try:

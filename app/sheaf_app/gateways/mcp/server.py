@@ -29,7 +29,7 @@ def _server(client: Backend, keys: Keys) -> Server[Any]:
             description=tool.description,
             input_schema=input_schema(tool),
             annotations=types.ToolAnnotations(
-                read_only_hint=tool.read_only, destructive_hint=False, open_world_hint=False
+                read_only_hint=tool.read_only, destructive_hint=tool.erases, open_world_hint=False
             ),
         )
         for name, tool in TOOLS.items()

@@ -21,7 +21,7 @@ INSTRUCTIONS = (
 _NEXT_PAGE = " If page.nextCursor is set, call again with only cursor set to it."
 _NEXT_TEXT = " If truncated, call again with only cursor set to nextCursor."
 # The server sets these itself, or only a reply has them.
-_NOT_OFFERED = ("max_batches", "reserved_chars", "Event.sequence", "Event.truncated")
+_NOT_OFFERED = ("max_batches", "reserved_chars", "Event.sequence", "Event.truncated", "Event.forgotten")
 _SNAKE_NAME = re.compile(r"\b[a-z]+(?:_[a-z]+)+\b")
 _ENUM_NAME = re.compile(
     r"\b(?:SCOPE|ORDER|FORMAT|RETRIEVAL|(?:COMPRESSION|MEMORY)_MODE|SUMMARY_METHOD)_([A-Z_]+)\b"
@@ -35,6 +35,7 @@ class Tool(NamedTuple):
     read_only: bool = True
     # The field to lower if a result is too large.
     size: str = "max_chars"
+    erases: bool = False
 
 
 TOOLS = {
@@ -80,7 +81,8 @@ TOOLS = {
     "retrieve": Tool(
         v1.RetrieveRequest,
         "Use this when you do not know where something was said: ranks documents, past sessions and memory notes "
-        "together. Snippets are hints. Each candidate's reread holds the arguments that open the original: pass "
+        "together. Give userId for a user's sessions and facts. Snippets are hints. "
+        "Each candidate's reread holds the arguments that open the original: pass "
         "readDocument to read, readEvent to session_read, and loadMemory to load_memory.",
         required=("query",),
         size="limit",
@@ -88,7 +90,8 @@ TOOLS = {
     "session_append": Tool(
         v1.AppendEventsRequest,
         "Use this to record messages, notes or outcomes in a durable log that later runs can recall. The first append "
-        "creates the session. Give each event an eventId, and a repeated call adds nothing twice.",
+        "creates the session. Give each event an eventId, and a repeated call adds nothing twice. With userId, the "
+        "user's later sessions recall it too.",
         required=("sessionId", "events"),
         read_only=False,
     ),
@@ -115,6 +118,47 @@ TOOLS = {
         "Use this to see how large a session is, how a prompt would spend its budget, and the session's summaries.",
         required=("sessionId",),
         size="max_tokens",
+    ),
+    "session_forget": Tool(
+        v1.ForgetEventsRequest,
+        "Use this only when the user asks you to forget something they said: erases those events for good, with the "
+        "facts that cite them. Find them with retrieve, and include any reply that repeats them.",
+        required=("sessionId", "sequences"),
+        read_only=False,
+        erases=True,
+    ),
+    "fact_put": Tool(
+        v1.PutFactRequest,
+        "Use this as soon as the user tells you something lasting about themselves, or corrects it: a preference, a "
+        "constraint, a name, a plan. Write one sentence that stands alone, and cite the message. Reuse the key when a "
+        "value changes, so that the new one supersedes the old. Pin only what every answer must respect, such as an "
+        "allergy. Give expireTime to what is temporary.",
+        required=("userId", "key", "text"),
+        read_only=False,
+    ),
+    "fact_list": Tool(
+        v1.ListFactsRequest,
+        "Use this to see what is known of a user, and which keys exist before fact_put." + _NEXT_PAGE,
+    ),
+    "fact_delete": Tool(
+        v1.DeleteFactRequest,
+        "Use this only when the user asks you to forget a fact: erases it and its history for good. The message that "
+        "it came from stays until session_forget. For a value that has changed, use fact_put.",
+        required=("userId", "key"),
+        read_only=False,
+        erases=True,
+    ),
+    "user_sessions": Tool(
+        v1.ListSessionsRequest,
+        "Use this with fact_list and session_events when a user asks what is held on them. Give userId."
+        + _NEXT_PAGE,
+    ),
+    "user_forget": Tool(
+        v1.ForgetUserRequest,
+        "Use this only when the user asks to be forgotten altogether: erases all their sessions and facts for good.",
+        required=("userId",),
+        read_only=False,
+        erases=True,
     ),
 }
 

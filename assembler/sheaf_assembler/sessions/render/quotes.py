@@ -1,4 +1,4 @@
-"""Writes older events and candidates as quotations, inside a message of Sheaf's own."""
+"""Writes older events, facts and candidates as quotations, inside a message of Sheaf's own."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ from sheaf.text.strings import escape_controls
 from sheaf_assembler.evidence.citations import LINE_START, UNSEEN
 from sheaf_assembler.sessions.render.chat_templates import safe_name
 
+FACTS_LABEL = "[Facts about the user]\n"
 _EPOCH = date(1970, 1, 1)
-_LABEL = r"[\[［](?:\d+-\d+-\d+ #|Summary of|Read[A-Z]|LoadMemory)"
+_LABEL = r"[\[［](?:\d+-\d+-\d+ #|#\d+\]|Summary of|Facts about|Read[A-Z]|LoadMemory)"
 _SPEAKER = r"(?<name>[\w .'@-]{1,70}+)[:：]"
 _LABEL_OR_SPEAKER = regex.compile(rf"{LINE_START}(?={UNSEEN}(?:{_LABEL}|{_SPEAKER}))", regex.V1)
 
@@ -25,12 +26,19 @@ def speaker(event: v1.Event) -> str:
     return name if name and name.lower() not in LANES and event.role != "tool" else f"{event.role} said"
 
 
-def day_of(event: v1.Event) -> date:
+def day_of(event: v1.Event | v1.Fact) -> date:
     return _EPOCH + timedelta(days=event.create_time.seconds // 86_400)
 
 
-def run_label(event: v1.Event) -> str:
-    return f"[{day_of(event)} #{event.sequence}]\n"
+def run_label(event: v1.Event, session_id: str = "") -> str:
+    """`session_id` is given for an event of another session."""
+    where = f" in {escape_controls(session_id).replace(']', ')')}" * bool(session_id)
+    return f"[{day_of(event)} #{event.sequence}{where}]\n"
+
+
+def later_label(event: v1.Event) -> str:
+    """For a run of the same day and session as the label before it."""
+    return f"[#{event.sequence}]\n"
 
 
 def summary_label(first: int, last: int) -> str:
@@ -46,6 +54,11 @@ def candidate_label(candidate: v1.RetrievedCandidate) -> str:
         read = candidate.reread.read_document
         call = f"ReadDocument {candidate.path}:{read.start_line or 1}-{read.end_line or 1}"
     return f"[{escape_controls(call)}]\n"
+
+
+def fact_line(fact: v1.Fact, quoter: Quoter) -> str:
+    """The key follows a dash and a date, so that it cannot pass for a role."""
+    return quoter.line(f"- ({day_of(fact)}) {fact.key}", fact.text)
 
 
 def own_message(section: str, text: str) -> v1.Event:

@@ -48,12 +48,14 @@ class Job(NamedTuple):
     settings: v1.SessionSettings
     # The last sequence to summarise, so that the job ends however fast the session grows.
     last: int
+    # As in `PutSummaryTreeRequest`.
+    tree_tokens: int = 0
 
 
 class Compactor:
     def __init__(self, indexer: Channel) -> None:
         self._indexer = indexer
-        self._queued: set[tuple[str, str, int]] = set()
+        self._queued: set[tuple[str, str, int, int]] = set()
         self._lock, self._closed = threading.Lock(), False
         self._background = ThreadPoolExecutor(1, thread_name_prefix="compact")
 
@@ -105,8 +107,8 @@ class Compactor:
             self._queued.discard(_key(job))
 
 
-def _key(job: Job) -> tuple[str, str, int]:
-    return job.collection or DEFAULT_COLLECTION, job.session_id, job.settings.summary_method
+def _key(job: Job) -> tuple[str, str, int, int]:
+    return job.collection or DEFAULT_COLLECTION, job.session_id, job.settings.summary_method, job.tree_tokens
 
 
 class _Run:
@@ -121,11 +123,11 @@ class _Run:
     ) -> None:
         self._pace = pace
         self._indexer, self._job, self._closing, self._timeout = indexer, job, closing, timeout
-        first = self._scan(tree_method=job.settings.summary_method)
-        self.summary_tree, self._waiting, self._identity = (
+        first = self._scan(tree_method=job.settings.summary_method, tree_tokens=job.tree_tokens)
+        self.summary_tree, self._waiting, self._session = (
             first.summary_tree,
             list(first.events),
-            first.session.identity,
+            first.session,
         )
         self._saved = self.covered
 
@@ -165,7 +167,9 @@ class _Run:
             put = internal.PutSummaryTreeRequest(
                 collection=job.collection,
                 session_id=job.session_id,
-                identity=self._identity,
+                identity=self._session.identity,
+                forgotten=self._session.forgotten,
+                tree_tokens=job.tree_tokens,
                 method=job.settings.summary_method,
                 summary_tree=self.summary_tree,
             )

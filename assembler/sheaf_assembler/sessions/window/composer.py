@@ -1,8 +1,8 @@
 """Composes a session's context window: the messages that a model gets, inside a budget of tokens.
 
 A session soon outgrows any budget. The system messages and the newest turn are pinned first, and cut if they have
-to be. What they leave is shared between the sections in order of need: state, notes, recent turns, candidates from
-other sources, recalled events and the summary. What one section does not use goes to the next.
+to be. What they leave is shared between the sections in order of need: the owner's facts, state, notes, recent
+turns, candidates from other sources, recalled events and the summary. What one section does not use goes to the next.
 
 The invariant is that the rendered prompt never passes the budget, and that a tool call and its results stay or go
 together. Costs add up only nearly, so the whole prompt is measured, and composed again with less if it is over.
@@ -10,11 +10,12 @@ together. Costs add up only nearly, so the whole prompt is measured, and compose
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sheaf import v1
-from sheaf.contract.events import Lane, last_summarised
+from sheaf.contract.events import Lane, effective_settings, last_summarised
 from sheaf.contract.messages import without
 from sheaf.internal.v1 import GatherSessionResponse, Point
 from sheaf.ranking.model import MODEL
@@ -23,10 +24,11 @@ from sheaf_assembler.sessions.render import quotes
 from sheaf_assembler.sessions.render.token_cost import TokenMeter, longest_fitting
 from sheaf_assembler.sessions.summary import tree
 from sheaf_assembler.sessions.window.exchanges import Exchange, exchanges_of
+from sheaf_assembler.sessions.window.facts import Facts
 from sheaf_assembler.sessions.window.pinned import Pinned, Shown, pin
 from sheaf_assembler.sessions.window.recall import Recall
 
-SECTIONS = ("system", "state", "notes", "summary", "candidates", "recalled", "recent", "newest")
+SECTIONS = ("system", "state", "notes", "facts", "summary", "candidates", "recalled", "recent", "newest")
 _LANE_SECTIONS = {
     Lane.SYSTEM: "system",
     Lane.OUTCOME: "state",
@@ -44,17 +46,28 @@ class _Shares:
     recent: float
     candidates: float
     summary: float
+    # What a session must leave to its owner's other sessions to be shown whole.
+    other_sessions: float
 
 
-_WITH_QUERY = _Shares(state=0.2, notes=0.15, recent=0.04, candidates=0.3, summary=0.03)
-_WITHOUT_QUERY = _Shares(state=0.25, notes=0.25, recent=0.35, candidates=0.2, summary=0.5)
+_WITH_QUERY = _Shares(state=0.2, notes=0.15, recent=0.04, candidates=0.3, summary=0.03, other_sessions=0.5)
+_WITHOUT_QUERY = _Shares(
+    state=0.25, notes=0.25, recent=0.35, candidates=0.2, summary=0.5, other_sessions=1 / 7
+)
 # Recall that nobody asked for takes only strong matches.
 _IMPLICIT_MIN_LOGIT = MODEL["event_window"]["implicit_threshold"] * (
     MODEL["event"]["own_score"] + MODEL["event"]["nearby_scores"]
 )
 _RESULT_SHARE = 0.1
+# For facts that match and are not pinned.
+_FACTS_SHARE = 0.2
+# With no query, a summary that is allowed more than by default may take up to this share, from the recent turns.
+_LARGEST_SUMMARY_SHARE = 0.9
+_DEFAULT_SUMMARY_TOKENS = effective_settings().max_summary_tokens
 # In a small budget a share would hold nothing but the mark of a cut.
 _LEAST_USEFUL_TOKENS = 64
+# About what a label and a speaker add to a recalled event.
+_QUOTED_TOKENS = 24
 
 
 @dataclass(slots=True)
@@ -66,6 +79,7 @@ class ContextWindow:
     # The events that should have been pinned, whether or not they were.
     pinned: set[int]
     candidates: list[v1.RetrievedCandidate] = field(default_factory=list)
+    facts: list[v1.Fact] = field(default_factory=list)
 
 
 def compose(
@@ -83,19 +97,33 @@ def compose(
             and (exchange.sequences[-1] >= gathered.tail_start or exchange.first == newest_turn)
         )
     ]
-    # A session that fits keeps its own order, and is pinned as a whole.
+    quoter = quotes.Quoter(
+        {quotes.speaker(logged.event) for logged in (*gathered.events, *gathered.other_events)}
+    )
+    facts = Facts(gathered, meter, quoter)
+    # A session that fits beside what its owner brings keeps its own order, and is pinned as a whole.
     everything = {exchange: exchange.messages() for exchange in exchanges} if gathered.complete else {}
     tokens = meter.prompt(_flat(everything))
-    whole = gathered.complete and tokens <= meter.max_tokens
-    pinned = Pinned(everything, tokens) if whole else pin(to_pin, meter)
+    whole = gathered.complete and tokens + _owners_tokens(gathered, facts, query, meter) <= meter.max_tokens
+    pinned = Pinned(everything, tokens) if whole else pin(to_pin, meter, facts.cost(facts.pinned))
     remaining = meter.max_tokens - pinned.tokens
     while True:
-        composer = _Composer(gathered, settings, query, meter, exchanges, pinned.shown, remaining)
+        composer = _Composer(
+            gathered, settings, query, meter, quoter, facts, exchanges, pinned.shown, remaining
+        )
         window = composer.window(to_pin, whole=whole)
         # This ends: with nothing remaining, the window is what `pin` measured.
         if (excess := meter.prompt([message for _, message in window.messages]) - meter.max_tokens) <= 0:
             return window
         remaining = min(remaining, remaining - composer.remaining) - excess - 1
+
+
+def _owners_tokens(gathered: GatherSessionResponse, facts: Facts, query: str, meter: TokenMeter) -> float:
+    """About what the owner's facts and other sessions would take of a full window."""
+    shares = _WITH_QUERY if query else _WITHOUT_QUERY
+    others = sum(len(logged.event.content.encode()) / 4 + _QUOTED_TOKENS for logged in gathered.other_events)
+    chosen = facts.extended(facts.pinned, facts.matching, _FACTS_SHARE * meter.max_tokens)
+    return facts.cost(chosen) + min(others, shares.other_sessions * meter.max_tokens)
 
 
 def _flat(shown: Shown) -> list[v1.Event]:
@@ -109,6 +137,8 @@ class _Composer:
         settings: v1.SessionSettings,
         query: str,
         meter: TokenMeter,
+        quoter: quotes.Quoter,
+        facts: Facts,
         exchanges: list[Exchange],
         pinned: Shown,
         remaining: float,
@@ -116,20 +146,23 @@ class _Composer:
         self._gathered, self._settings, self._meter, self._exchanges = gathered, settings, meter, exchanges
         self._shown, self.remaining, self._free = dict(pinned), remaining, remaining
         self._shares = _WITH_QUERY if query else _WITHOUT_QUERY
-        self._quoter = quotes.Quoter({quotes.speaker(logged.event) for logged in gathered.events})
+        self._quoter, self._facts, self._shown_facts = quoter, facts, list[int]()
         self._conversation = [exchange for exchange in exchanges if exchange.lane == Lane.CONVERSATION]
         asked = query or "".join(
             e.logged[0].event.content[:1000]
             for e in self._conversation
             if e.first == gathered.session.newest_turn
         )
-        self._recall = Recall(self._conversation, asked, meter, self._quoter)
+        self._recall = Recall(
+            [*exchanges_of(gathered.other_events), *self._conversation], asked, meter, quoter
+        )
         self._candidates: list[v1.RetrievedCandidate] = []
         self._turns = self._earlier_turns()
 
     def window(self, to_pin: list[Exchange], *, whole: bool) -> ContextWindow:
         summary = self._fill(whole) if self.remaining > 0 else ""
         written = {
+            "facts": self._facts.text(self._shown_facts),
             "summary": summary,
             "candidates": "".join(map(self._quoted_candidate, self._candidates)),
             "recalled": self._recall.text(),
@@ -148,21 +181,39 @@ class _Composer:
             messages = sorted(
                 messages + own, key=lambda item: min(SECTIONS.index(item[0]), SECTIONS.index("recent"))
             )
-        recalled = {sequence for exchange in self._recall.picked for sequence in exchange.sequences}
+        recalled = self._recalled()
+        cut = {sequence for session_id, sequence in self._recall.cut if not session_id}
         return ContextWindow(
             messages,
             included=recalled | {sequence for exchange in self._shown for sequence in exchange.sequences},
-            cut=(recalled & self._recall.cut) | {m.sequence for m in _flat(self._shown) if m.truncated},
+            cut=(recalled & cut) | {m.sequence for m in _flat(self._shown) if m.truncated},
             pinned={sequence for exchange in to_pin for sequence in exchange.sequences},
             candidates=self._candidates,
+            facts=[self._gathered.facts[number] for number in self._shown_facts],
         )
+
+    def _recalled(self) -> set[int]:
+        """Of the session's own events."""
+        return {sequence for e in self._recall.picked if not e.session_id for sequence in e.sequences}
 
     def _fill(self, whole: bool) -> str:
         """Fills the sections in order of need. Returns the summary."""
-        shares, free = self._shares, self._free
+        self._add_facts(self._facts.pinned, self.remaining)
+        shares, free = self._shares, self.remaining
+        self._add_facts(self._facts.matching, max(_FACTS_SHARE * free, _LEAST_USEFUL_TOKENS))
         if whole:
-            self._add_candidates(free)
+            self._add_candidates(free / 2 if self._gathered.other_events else free)
+            self._recall_more(self.remaining if shares is _WITH_QUERY else min(self.remaining, free / 2))
+            self._add_facts(self._facts.matching, self.remaining)
             return ""
+        summarised, summary_tokens = self._settings.enable_summarization, self._settings.max_summary_tokens
+        if (
+            summarised
+            and shares is _WITHOUT_QUERY
+            and summary_tokens > max(_DEFAULT_SUMMARY_TOKENS, shares.summary * free)
+        ):
+            share = min(summary_tokens / max(free, 1), _LARGEST_SUMMARY_SHARE)
+            shares = replace(shares, summary=share, recent=min(shares.recent, 1 - share))
         state = [exchange for exchange in self._exchanges if exchange.lane >= Lane.OUTCOME]
         notes = [exchange for exchange in self._exchanges if exchange.lane == Lane.NOTES]
         notes.sort(key=lambda note: (note.logit is None, -(note.logit or 0), -note.first))
@@ -171,23 +222,34 @@ class _Composer:
         self._add_singly(notes, max(shares.notes * free, _LEAST_USEFUL_TOKENS))
         self._add_turns(shares.recent * free, self._settings.max_turns - 1)
         self._add_candidates(max(shares.candidates * free, _LEAST_USEFUL_TOKENS))
-        summarised = self._settings.enable_summarization
-        reserve = (
-            min(shares.summary * free, self._settings.max_summary_tokens, self.remaining) if summarised else 0
-        )
+        reserve = min(shares.summary * free, summary_tokens, self.remaining) if summarised else 0
         if shares is _WITH_QUERY:
-            self.remaining -= self._recall.fill(self.remaining - reserve, self._shown)
+            self._recall_more(self.remaining - reserve)
         else:
-            allowed = min(self.remaining - reserve, free / 7)
-            self.remaining -= self._recall.fill(allowed, self._shown, _IMPLICIT_MIN_LOGIT)
+            self._recall_more(min(self.remaining - reserve, free / 7), _IMPLICIT_MIN_LOGIT)
         self._add_turns(self.remaining - reserve, len(self._turns))
         summary = self._summary() if summarised else ""
         self._add_singly(notes, self.remaining)
+        self._add_facts(self._facts.matching, self.remaining)
         if shares is _WITH_QUERY or not summary:
-            self.remaining -= self._recall.fill(self.remaining, self._shown)
+            self._recall_more(self.remaining)
         if not summary:
             self._add_turns(self.remaining, len(self._turns))
         return summary
+
+    def _add_facts(self, wanted: list[int], allowed: float) -> None:
+        facts, before = self._facts, self._shown_facts
+        self._shown_facts = facts.extended(before, wanted, min(allowed, self.remaining))
+        self.remaining -= facts.cost(self._shown_facts) - facts.cost(before)
+
+    def _recall_more(self, allowed: float, min_logit: float = -math.inf) -> None:
+        """An event of another session is not quoted again if a candidate holds all of it."""
+        snippets = {(found.session_id, found.sequence, found.snippet) for found in self._candidates}
+        self.remaining -= self._recall.fill(
+            allowed,
+            lambda e: e in self._shown or (e.session_id, e.first, e.logged[0].event.content) in snippets,
+            min_logit,
+        )
 
     def _earlier_turns(self) -> list[list[Exchange]]:
         """The whole turns before the newest, oldest first. None, if the newest itself has lost steps."""
@@ -270,7 +332,7 @@ class _Composer:
     def _summary(self) -> str:
         """The best points of the events that the window does not show."""
         meter, stored = self._meter, self._gathered.summary_tree
-        seen = {s for exchange in (*self._shown, *self._recall.picked) for s in exchange.sequences}
+        seen = {s for exchange in self._shown for s in exchange.sequences} | self._recalled()
         points: list[Point] = [
             point for part in stored.parts for point in part.points if point.sequence not in seen
         ]

@@ -25,6 +25,8 @@ class Exchange:
         self.sequences = [logged.event.sequence for logged in self.logged]
         self.first, self.role = self.sequences[0], self.logged[0].event.role
         self.lane: Lane = LANES[self.role]
+        # Empty for the session of the window.
+        self.session_id = self.logged[0].session_id
 
     @cached_property
     def logit(self) -> float | None:
@@ -97,7 +99,7 @@ def message_of(event: v1.Event, chars: int | None = None) -> v1.Event:
 
 
 def exchanges_of(events: Iterable[LoggedEvent]) -> list[Exchange]:
-    groups: dict[int, list[LoggedEvent]] = {}
+    groups: dict[tuple[str, int], list[LoggedEvent]] = {}
     for logged in events:
-        groups.setdefault(logged.parent, []).append(logged)
+        groups.setdefault((logged.session_id, logged.parent), []).append(logged)
     return [Exchange(group) for _, group in sorted(groups.items())]

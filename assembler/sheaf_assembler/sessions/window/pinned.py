@@ -25,8 +25,11 @@ class Pinned:
     tokens: float
 
 
-def pin(exchanges: list[Exchange], meter: TokenMeter) -> Pinned:
-    """`exchanges` are in order. The work is what the assistant and its tools did in the newest turn."""
+def pin(exchanges: list[Exchange], meter: TokenMeter, reserved: float = 0) -> Pinned:
+    """`exchanges` are in order. The work is what the assistant and its tools did in the newest turn.
+
+    They leave the `reserved` tokens free if they can, and give up at most half of the budget for that.
+    """
     work = [e for e in exchanges if e.lane == Lane.CONVERSATION and e.role != "user"]
     is_work = set(work)
     spare_system = [e for e in exchanges if e.lane == Lane.SYSTEM][1:-1]
@@ -43,7 +46,7 @@ def pin(exchanges: list[Exchange], meter: TokenMeter) -> Pinned:
         size = longest_fitting(most, lambda n: build(n).tokens <= remaining, least)
         return None if size is None else build(size)
 
-    cap = meter.max_tokens
+    cap = meter.max_tokens - min(reserved, meter.max_tokens / 2)
     if (whole := attempt(None, None, [])).tokens <= cap:
         return whole
     # The oldest steps of a long turn may go. Its last step stays, or an agent would repeat it.
@@ -59,5 +62,7 @@ def pin(exchanges: list[Exchange], meter: TokenMeter) -> Pinned:
     )
     if found:
         return found
+    if reserved:
+        return pin(exchanges, meter)
     least = attempt(LEAST_CHARS, LEAST_CHARS, steps + spare_system)
-    raise budget_too_small("max_tokens", cap, math.ceil(least.tokens))
+    raise budget_too_small("max_tokens", meter.max_tokens, math.ceil(least.tokens))

@@ -23,10 +23,13 @@ def pressure_of(
 ) -> v1.Pressure:
     """`load` is the session's size over the budget."""
     state = gathered.session
-    edges = pairwise([0, *sorted(window.included), state.last_sequence + 1])
+    accounted = window.included.union(gathered.forgotten)
+    edges = pairwise([0, *sorted(accounted), state.last_sequence + 1])
     ranges = [(after + 1, before - 1) for after, before in edges if before - after > 1]
     # A turn may be so long that its first steps were never fetched.
     lost = bool(window.pinned - window.included) or gathered.tail_start > state.newest_turn
+    dropped_facts = gathered.pinned_facts + gathered.matching_facts - len(window.facts)
+    lacks_pinned_fact = sum(fact.pinned for fact in window.facts) < gathered.pinned_facts
     reasons = {
         "OVER_THRESHOLD": load >= settings.summary_threshold,
         "OVER_MAX_TURNS": state.turns > settings.max_turns,
@@ -34,14 +37,18 @@ def pressure_of(
         "EVENTS_CUT": window.cut,
         "PROTECTED_CUT": window.pinned & window.cut,
         "PROTECTED_DROPPED": lost,
+        "FACTS_DROPPED": dropped_facts,
     }
+    is_high = load > _HIGH_LOAD or lost or reasons["PROTECTED_CUT"] or lacks_pinned_fact
     level = v1.PRESSURE_LEVEL_MODERATE if reasons["OVER_THRESHOLD"] or window.cut else v1.PRESSURE_LEVEL_LOW
     pressure = v1.Pressure(
-        level=v1.PRESSURE_LEVEL_HIGH if load > _HIGH_LOAD or lost or reasons["PROTECTED_CUT"] else level,
+        level=v1.PRESSURE_LEVEL_HIGH if is_high else level,
         reasons=[reason for reason, holds in reasons.items() if holds],
         included_events=len(window.included),
-        dropped_events=state.last_sequence - len(window.included),
+        dropped_events=state.last_sequence - len(accounted),
         protected_events=len(window.pinned & window.included),
+        included_facts=len(window.facts),
+        dropped_facts=dropped_facts,
     )
     for first, last in ranges[-_RANGES_LISTED:]:
         pressure.dropped_ranges.add(first_sequence=first, last_sequence=last)
@@ -56,4 +63,8 @@ def pressure_of(
             collection=collection, session_id=session_id, after_sequence=first - 1, before_sequence=last + 1
         )
         pressure.recommended_calls.add(list_events=listing)
+    if dropped_facts:
+        pressure.recommended_calls.add(
+            list_facts=v1.ListFactsRequest(collection=collection, user_id=state.user_id)
+        )
     return pressure

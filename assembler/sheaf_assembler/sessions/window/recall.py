@@ -8,12 +8,15 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from datetime import date
 from functools import cache
-from itertools import count
+from itertools import count, groupby
 
 import numpy as np
 
+from sheaf.internal.v1 import LoggedEvent
 from sheaf.ranking.model import MODEL, Features
 from sheaf.text import analyzer
 from sheaf.text.query import parse_query
@@ -46,7 +49,9 @@ class Recall:
         self._meter, self._quoter = meter, quoter
         self._exchanges = [exchange for exchange in exchanges if exchange.logit is not None]
         self._by_sequence = {
-            sequence: exchange for exchange in self._exchanges for sequence in exchange.sequences
+            (exchange.session_id, sequence): exchange
+            for exchange in self._exchanges
+            for sequence in exchange.sequences
         }
         speakers = [exchange.logged[0].event.name for exchange in self._exchanges]
         logits = MODEL.logits("recall", recall_features(speakers, query)).tolist()
@@ -54,15 +59,17 @@ class Recall:
             e: (e.logit or 0) + own for e, own in zip(self._exchanges, logits, strict=True)
         }
         self._lines: dict[Exchange, list[str]] = {}
-        self.cut: set[int] = set()
+        self.cut: set[tuple[str, int]] = set()
+        # The days of other sessions that have their label.
+        self._labelled: set[tuple[str, date]] = set()
         self.picked: dict[Exchange, float] = {}
 
-    def fill(self, remaining: float, shown: Collection[Exchange], min_logit: float = -math.inf) -> float:
-        """Adds exchanges that are not `shown`. Returns the tokens that they take."""
+    def fill(self, remaining: float, is_shown: Callable[[Exchange], bool], min_logit: float) -> float:
+        """Adds exchanges that are not shown. Returns the tokens that they take."""
         unused = [
             e
             for e in self._exchanges
-            if e not in shown and e not in self.picked and (e.logit or 0) >= min_logit
+            if e not in self.picked and (e.logit or 0) >= min_logit and not is_shown(e)
         ]
         order = count()
         queue = [
@@ -76,7 +83,7 @@ class Recall:
                 continue
             cost = self._meter.text(self._meter.template.escaped("".join(self._quoted(exchange))))
             cost += self._labels_added(exchange) * self._meter.text(
-                quotes.run_label(exchange.logged[0].event)
+                self._meter.template.escaped(self._label(exchange))
             )
             cost += 0 if self.picked else self._meter.messages([quotes.own_message("recalled", "")])
             if spent + cost > remaining:
@@ -84,25 +91,51 @@ class Recall:
                 continue
             waiting.remove(exchange)
             self.picked[exchange] = cost
+            self._labelled.add((exchange.session_id, quotes.day_of(exchange.logged[0].event)))
             spent += cost
             for neighbour in filter(waiting.__contains__, self._neighbours(exchange)):
                 heapq.heappush(queue, (-self._log_score_per_cost(neighbour), next(order), neighbour))
         return spent
 
     def text(self) -> str:
-        quoted = [pair for e in self.picked for pair in zip(e.logged, self._quoted(e), strict=True)]
-        parts, previous = [], None
-        for logged, line in sorted(quoted, key=lambda pair: pair[0].event.sequence):
-            event = logged.event
-            if previous != (event.sequence - 1, quotes.day_of(event)):
-                parts.append(quotes.run_label(event))
-            parts.append(line)
-            previous = (event.sequence, quotes.day_of(event))
+        """Day by day, so that the newer of two statements stands later. Each session keeps its own order."""
+        by_session: dict[str, list[tuple[LoggedEvent, str]]] = defaultdict(list)
+        for exchange in self.picked:
+            by_session[exchange.session_id] += zip(exchange.logged, self._quoted(exchange), strict=True)
+        days = [
+            [
+                list(day)
+                for _, day in groupby(
+                    sorted(quoted, key=_sequence), lambda pair: quotes.day_of(pair[0].event)
+                )
+            ]
+            for _, quoted in sorted(by_session.items())
+        ]
+        parts = []
+        for day in heapq.merge(*days, key=lambda day: day[-1][0].event.create_time.ToMicroseconds()):
+            previous = 0
+            for logged, line in day:
+                event, session_id = logged.event, logged.session_id
+                if not previous or previous != event.sequence - 1:
+                    is_later = previous and session_id
+                    parts.append(
+                        quotes.later_label(event) if is_later else quotes.run_label(event, session_id)
+                    )
+                parts.append(line)
+                previous = event.sequence
         return "".join(parts)
 
     def _neighbours(self, exchange: Exchange) -> list[Exchange]:
-        near = (self._by_sequence.get(exchange.first - 1), self._by_sequence.get(exchange.sequences[-1] + 1))
-        return [other for other in near if other]
+        beside = (exchange.first - 1, exchange.sequences[-1] + 1)
+        return [
+            other for sequence in beside if (other := self._by_sequence.get((exchange.session_id, sequence)))
+        ]
+
+    def _label(self, exchange: Exchange) -> str:
+        event, session_id = exchange.logged[0].event, exchange.session_id
+        if session_id and (session_id, quotes.day_of(event)) in self._labelled:
+            return quotes.later_label(event)
+        return quotes.run_label(event, session_id)
 
     def _labels_added(self, exchange: Exchange) -> int:
         return 1 - sum(neighbour in self.picked for neighbour in self._neighbours(exchange))
@@ -123,8 +156,12 @@ class Recall:
                 chars = max(int(share * self._meter.max_tokens * chars_a_token), 120)
                 message = message_of(event, chars)
                 if message.truncated:
-                    self.cut.add(event.sequence)
+                    self.cut.add((exchange.session_id, event.sequence))
                     if logged.snippet:
                         message.content = f"…{logged.snippet[: max(chars, 600)]}{cut_mark(event.sequence)}"
                 lines.append(self._quoter.line(quotes.speaker(event), text_of(message)))
         return self._lines[exchange]
+
+
+def _sequence(quoted: tuple[LoggedEvent, str]) -> int:
+    return quoted[0].event.sequence

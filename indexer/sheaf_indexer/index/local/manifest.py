@@ -16,7 +16,7 @@ from sheaf_indexer.index.local.segment import Segment
 from sheaf_indexer.index.protocol import IndexDamagedError
 
 _NAME = "manifest"
-_VERSION = f"2 {analyzer.VERSION}"
+_VERSION = f"3 {analyzer.VERSION}"
 
 
 def stamp(folder: Path) -> bytes:

@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,10 +52,29 @@ def _cache_key(term: QueryTerm) -> tuple[str, float]:
     return term.text, term.weight if term.origin is Origin.TYPED else 1.0
 
 
-class _Table:
+class Columns(Protocol):
+    """Of a run of entries: for each its id, time, number of passages and key, and each passage's number of terms."""
+
+    @property
+    def ids(self) -> Ids: ...
+
+    @property
+    def times(self) -> Ids: ...
+
+    @property
+    def sizes(self) -> NDArray[np.int32]: ...
+
+    @property
+    def lengths(self) -> NDArray[np.int32]: ...
+
+    @property
+    def keys(self) -> Sequence[bytes]: ...
+
+
+class Table:
     """The entries of all segments side by side. A row is an entry, live or not."""
 
-    def __init__(self, segments: Sequence[Segment]) -> None:
+    def __init__(self, segments: Sequence[Columns]) -> None:
         self._segments = segments
         self.ids = _joined((s.ids for s in segments), np.int64)
         self.times = _joined((s.times for s in segments), np.int64)
@@ -91,8 +110,8 @@ class LocalSearcher:
         self._terms: TermCache[tuple[str, float], _Weighted] | None = TermCache()
 
     @cached_property
-    def table(self) -> _Table:
-        return _Table([part.segment for part in self.parts])
+    def table(self) -> Table:
+        return Table([part.segment for part in self.parts])
 
     @cached_property
     def live(self) -> Mask:
@@ -222,19 +241,19 @@ class LocalSearcher:
             raise
 
     def _loaded(self, term: str, weight: float) -> _Weighted:
-        key = term_dictionary.key_of(term)
         try:
-            blocks = [
-                (base, part.segment.postings(key))
-                for part, base in zip(self.parts, self.table.bases, strict=True)
-            ]
-            found = self._weigh(*whoosh_codec.joined_postings(blocks), weight)
+            found = self._weigh(*self._postings(term_dictionary.key_of(term)), weight)
         except (struct.error, ValueError, IndexError, OSError):
             self._check()  # a file may have been damaged while it was read
             raise
         if self._terms is not None:
             self._terms.keep((term, weight), found, 12 * len(found.indices))
         return found
+
+    def _postings(self, key: int) -> tuple[Rows, Scores]:
+        """The passages that have the term, in order, and how often."""
+        bases = zip(self.table.bases, self.parts, strict=True)
+        return whoosh_codec.joined_postings([(base, part.segment.postings(key)) for base, part in bases])
 
     def _weigh(self, passages: Rows, frequencies: Scores, weight: float) -> _Weighted:
         table = self.table

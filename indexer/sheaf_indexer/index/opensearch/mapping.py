@@ -20,7 +20,7 @@ from sheaf_indexer.index.bm25 import MAX_FREQUENCY
 from sheaf_indexer.index.protocol import Entry, EntryKey, Namespace
 
 # Part of the index's name, so that another version builds its own. Raise the number when a field changes.
-LAYOUT = hashlib.sha256(f"3 {analyzer.VERSION}".encode()).hexdigest()[:6]
+LAYOUT = hashlib.sha256(f"4 {analyzer.VERSION}".encode()).hexdigest()[:6]
 SCORED_PASSAGES = 500
 _UNBOUNDED = 2**31 - 1
 _DOCUMENT_BYTES = 8 << 20

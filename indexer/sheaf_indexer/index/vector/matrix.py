@@ -51,6 +51,14 @@ class Matrix:
         self._scales[rows] = 1 / np.linalg.norm(vectors.astype(np.float32), axis=1)
         self.size = rows.stop
 
+    def with_room(self, rows: int) -> Matrix:
+        """Itself, or a larger copy without its graph. None of its rows may be dead."""
+        if (size := self.size) + rows <= self.capacity:
+            return self
+        larger = Matrix(2 * size + rows, self.dimensions)
+        larger.append(self._entries[:size], self._numbers[:size].tolist(), self._vectors[:size])
+        return larger
+
     def remove(self, entries: Sequence[int]) -> None:
         scales = self._scales[: self.size]
         scales[np.isin(self._entries[: self.size], entries)] = 0

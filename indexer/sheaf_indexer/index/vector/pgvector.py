@@ -8,6 +8,7 @@ from sheaf_indexer.index.vector.protocol import Among, Nearest, Vectors
 from sheaf_indexer.store.collections import Collection
 from sheaf_indexer.store.sql.protocol import Database, Transaction
 from sheaf_indexer.store.vector_sets import VectorSet
+from sheaf_indexer.store.vectors import SHARED
 
 # About 10 ms.
 EXACT_ROWS = 10_000
@@ -90,7 +91,7 @@ class PgvectorIndex:
 
     def extend(self, transaction: Transaction, vector_set: VectorSet) -> bool:
         """Copies whole versions, the oldest first, so that the highest in the table says how far it has come."""
-        scope, newer = vector_set.scope, f"FROM vectors {_OF_SET} AND version > ? AND length(vector) > 0"
+        scope, newer = vector_set.scope, f"FROM vectors {_OF_SET} AND version > ? AND {SHARED}"
         ((reached,),) = transaction.run(
             f"SELECT COALESCE(MAX(version), 0) FROM {self._table} {_OF_SET}", *scope
         )

@@ -1,0 +1,123 @@
+"""Keeps in memory what recall needs of the users, and of the sessions without one, that were lately asked about.
+
+A history is loaded from the store when it is first needed, and then only extended. Any deletion among a collection's
+events ends all of its histories, so none outlives the text that it was made from.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+
+from cachetools import LRUCache
+
+from sheaf.text import analyzer
+from sheaf_indexer.index.local.user_index import UserIndex, terms_of
+from sheaf_indexer.index.vector.user_vectors import UserVectors
+from sheaf_indexer.model.timeline import Timeline
+from sheaf_indexer.store import change_log, erasures, sessions, user_terms
+from sheaf_indexer.store.collections import Collection, EntryKind
+from sheaf_indexer.store.sessions import Session
+from sheaf_indexer.store.sql.protocol import Transaction
+
+_HELD_BYTES = 192 << 20
+# For its objects, and for each event of a user's the arrays of a search and a vector.
+_BYTES_EACH, _BYTES_AN_EVENT = 8 << 10, 1 << 10
+
+
+class UserIndexes(NamedTuple):
+    words: UserIndex
+    vectors: UserVectors
+
+
+class History(NamedTuple):
+    timeline: Timeline
+    # None for a session without an owner, which is in the collection's shared indexes.
+    own: UserIndexes | None = None
+
+
+class _Held(NamedTuple):
+    history: History
+    # The collection's revision when it last grew, and the time of the collection's last erasure.
+    revision: int
+    erased: int
+
+
+class Histories:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._held: LRUCache[tuple[int, bytes | int], _Held] = LRUCache(_HELD_BYTES, _size)
+
+    def of_session(self, transaction: Transaction, collection: Collection, session: Session) -> History:
+        """All that the session may recall from."""
+        if session.owner:
+            return self.of_user(transaction, collection, session.owner)
+
+        def extended(old: History | None, _: int) -> History:
+            timeline = old.timeline if old else Timeline()
+            last = int(timeline.sequences[-1]) if len(timeline) else 0
+            rows = (
+                sessions.timeline_of_session(transaction, session, last)
+                if last < session.state.last_sequence
+                else []
+            )
+            return History(timeline.extended(rows))
+
+        return self._current(transaction, collection, session.id, extended)
+
+    def of_user(self, transaction: Transaction, collection: Collection, owner: bytes) -> History:
+        scope = (transaction, collection.id)
+
+        def extended(old: History | None, revision: int) -> History:
+            timeline, own = old or (Timeline(), None)
+            words, vectors = own or (UserIndex(), UserVectors(owner))
+            # An entry's id is a revision, so the newer entries are those with a higher id.
+            if rows := user_terms.after(*scope, owner, revision):
+                stale = sessions.events(*scope, [row.id for row in rows if row.analyzer != analyzer.VERSION])
+                words = words.extended(
+                    [terms_of(row.id, stale[row.id]) if row.id in stale else row for row in rows]
+                )
+                timeline = timeline.extended(sessions.timeline_of_user(*scope, owner, revision))
+            return History(timeline, UserIndexes(words, vectors))
+
+        return self._current(transaction, collection, owner, extended)
+
+    def drop(self, collection: int) -> None:
+        with self._lock:
+            for key in [key for key in self._held if key[0] == collection]:
+                del self._held[key]
+
+    def _current(
+        self,
+        transaction: Transaction,
+        collection: Collection,
+        whose: bytes | int,
+        extended: Callable[[History | None, int], History],
+    ) -> History:
+        key, revision = (collection.id, whose), collection.revisions[EntryKind.EVENTS]
+        with self._lock:
+            held = self._held.get(key)
+        if held and held.revision == revision:
+            return held.history
+        erased = erasures.last_time(transaction, collection.id, EntryKind.EVENTS)
+        if (
+            held
+            and held.erased == erased
+            and change_log.has(transaction, collection, EntryKind.EVENTS, held.revision)
+        ):
+            history = extended(held.history, held.revision)
+            # It keeps its older revision, which a call with an older snapshot can use too.
+            if history == held.history:
+                return history
+        else:
+            history = extended(None, 0)
+        with self._lock:
+            self._held[key] = _Held(history, revision, erased)
+        return history
+
+
+def _size(held: _Held) -> int:
+    timeline, own = held.history
+    indexes = own.words.size + _BYTES_AN_EVENT * len(timeline) if own else 0
+    return min(_BYTES_EACH + 2 * timeline.size + indexes, _HELD_BYTES)

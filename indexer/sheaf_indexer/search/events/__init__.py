@@ -1,0 +1,1 @@
+"""Ranks what was said in sessions, and users' facts."""

@@ -1,0 +1,41 @@
+"""Reads a question about a conversation: its terms, the period that it names, and what kind of answer it is after."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from sheaf.ranking.model import MODEL
+from sheaf.text import statements
+from sheaf.text.periods import Period, period_in
+from sheaf.text.query import Query, parse_query
+from sheaf.text.stopwords import EVERYDAY
+
+
+class Question(NamedTuple):
+    text: str
+    period: Period | None = None
+    is_about_a_reply: bool = False
+    is_for_advice: bool = False
+
+    @classmethod
+    def of(cls, text: str, now: int, *, is_message: bool = False) -> Question:
+        """A day is not asked about in a message that only tells of it, nor in advice for today."""
+        period, is_for_advice = period_in(text, now), statements.asks_for_advice(text)
+        if period and ((is_message and not statements.asks(text)) or (is_for_advice and period.end > now)):
+            period = None
+        return cls(text, period, statements.asks_about_a_reply(text), is_for_advice)
+
+    def weighed(self, query: Query) -> Query:
+        """The words of its period count for little: an old message that says "last week" means another one."""
+        naming = {term.text for term in parse_query(self.period.phrase).terms} if self.period else set()
+        share = MODEL["period"]["own_words"]
+        terms = (t._replace(weight=share * t.weight) if t.text in naming else t for t in query.terms)
+        return query._replace(terms=tuple(terms))
+
+    def as_in_speech(self) -> Query:
+        """Everyday words keep their full weight, since a conversation has enough of them for their IDF to tell."""
+        query, share = parse_query(self.text), MODEL["query"]["everyday_word"]
+        terms = (
+            t._replace(weight=t.weight / share) if t.word.lower() in EVERYDAY else t for t in query.terms
+        )
+        return self.weighed(query._replace(terms=tuple(terms)))
