@@ -36,7 +36,7 @@ def in_a_clone(tmp_path):
 
 def test_every_reason_metric_and_command_is_named():
     names = [*Reason, *(metric.name for metric in metrics.ALL), *command_names(build_parser())]
-    assert [name for name in names if not re.search(rf"(`|sheaf |session ){name}\b", MANUAL)] == []
+    assert [name for name in names if not re.search(rf"(`|sheaf |session |user ){name}\b", MANUAL)] == []
 
 
 def test_every_link_and_named_test_exists():
@@ -49,7 +49,9 @@ def test_every_link_and_named_test_exists():
     assert [path for path in linked + named if not path.exists()] == []
 
 
-@pytest.mark.parametrize("page", ["collecting", "questions", "models", "folders", "sessions", "data"])
+@pytest.mark.parametrize(
+    "page", ["collecting", "questions", "models", "folders", "sessions", "users", "data"]
+)
 def test_the_commands_of_a_page_run_in_order(in_a_clone, page):
     lines = [
         line

@@ -33,6 +33,8 @@ class Period(NamedTuple):
     lingers_until: int
     # As the question has it.
     phrase: str
+    # Whether the phrase means other days whenever it is said, as "yesterday" does and "March" hardly.
+    is_relative: bool
 
     @property
     def reach(self) -> tuple[int, int]:
@@ -168,38 +170,35 @@ _LENGTH = (
     rf"|(?P<days>{_any(_KOREAN_DAYS)}))"
 )
 _ORDINAL = r"(?:st|nd|rd|th)?\b"
-# The first that matches wins, so the narrower come first. Each with whether it lingers until now.
-_RULES: list[tuple[str, Callable[[re.Match[str], date], _Days], bool]] = [
-    (rf"{_LENGTH} ?(?:ago\b|전(?![가-힣])|전[에쯤의])", _ago, False),
-    (rf"(?:past|last|지난|최근) ?{_LENGTH}(?![a-z])", _up_to_today, False),
+# The first that matches wins, so the narrower come first.
+_RULES: list[tuple[str, Callable[[re.Match[str], date], _Days]]] = [
+    (rf"{_LENGTH} ?(?:ago\b|전(?![가-힣])|전[에쯤의])", _ago),
+    (rf"(?:past|last|지난|최근) ?{_LENGTH}(?![a-z])", _up_to_today),
     (
         rf"(?:(?P<word>in|on|during|from|since|last|this|early|late|mid|of)[ -]|(?=(?:{_MONTH}) \d))"
         rf"(?:(?:the )?(?P<day_before>\d\d?){_ORDINAL} (?:of )?)?(?P<month>{_MONTH})\b(?: (?P<day>\d\d?){_ORDINAL})?"
         r"(?: (?:of )?(?P<year>last|this) year)?",
         _named_month,
-        False,
     ),
-    (rf"(?:(?P<year>{_STEP})[년해] ?)?(?P<month>\d\d?)월(?: ?(?P<day>\d\d?)일)?", _named_month, False),
+    (rf"(?:(?P<year>{_STEP})[년해] ?)?(?P<month>\d\d?)월(?: ?(?P<day>\d\d?)일)?", _named_month),
     (
         rf"(?:(?P<week>{_STEP}) ?(?:주 ?|(?=주말)|week on )|(?:last|past|on|over the) |지난 ?|(?=.요일에|주말에))"
         rf"(?P<name>{_any(_WEEKDAYS)}|weekend|주말)(?: (?P<week_after>last|this) week\b)?",
         _weekday,
-        False,
     ),
     (
         r"(?:day (?=before yesterday)|last (?=night)|this (?=morning)|(?!before|night|morning))"
         rf"(?P<name>{_any(_DAYS_BACK)})(?: yesterday)?(?![a-z])",
         _day,
-        False,
     ),
     (
         rf"(?P<the>the )?(?P<step>{_STEP}) ?(?P<unit>week|month|year|주(?![문소제식차인])|달|년|해)(?![a-z]| of )",
         _stepped,
-        True,
     ),
-    (r"(?:(?:in|during|since) |(?=\d+년))(?P<year>(?:19|20)\d\d)(?!\d)", _year, False),
+    (r"(?:(?:in|during|since) |(?=\d+년))(?P<year>(?:19|20)\d\d)(?!\d)", _year),
 ]
-_PATTERNS = [(re.compile(rf"(?<!\w){pattern}"), read, lingers) for pattern, read, lingers in _RULES]
+_PATTERNS = [(re.compile(rf"(?<!\w){pattern}"), read) for pattern, read in _RULES]
+_RELATIVE = (_ago, _up_to_today, _day, _stepped)
 
 
 def period_in(question: str, now: int) -> Period | None:
@@ -207,7 +206,7 @@ def period_in(question: str, now: int) -> Period | None:
     text = normalised(question).lower()
     today = _EPOCH + timedelta(now // _DAY_MICROSECONDS)
 
-    def period(days: _Days, start: int, end: int, *, lingers: bool = False) -> Period:
+    def period(days: _Days, start: int, end: int, read: object = None) -> Period:
         first, last = ((day - _EPOCH).days * _DAY_MICROSECONDS for day in days)
         if (
             text.startswith("since ", start)
@@ -216,13 +215,15 @@ def period_in(question: str, now: int) -> Period | None:
         ):
             last = max(last, now + 1)
         until = last + int(_WEIGHTS["lingering_days"] * _DAY_MICROSECONDS)
-        return Period(first, last, min(until, now + 1) if lingers else last, text[start:end])
+        return Period(
+            first, last, min(until, now + 1) if read is _stepped else last, text[start:end], read in _RELATIVE
+        )
 
     for written in dates_in(text):
         with suppress(ValueError):
             return period(_month(*map(int, written.terms[-1].split("-"))), written.start, written.end)
-    for pattern, read, lingers in _PATTERNS:
+    for pattern, read in _PATTERNS:
         if match := pattern.search(text):
             with suppress(ValueError, OverflowError):
-                return period(read(match, today), *match.span(), lingers=lingers)
+                return period(read(match, today), *match.span(), read)
     return None

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from enum import IntFlag
 
-_READ_CHARS = 4000
+_READ_CHARS, _QUESTION_CHARS = 4000, 300
 
 
 class Cue(IntFlag):
@@ -58,6 +58,30 @@ _FOR_ADVICE = re.compile(
     r"|추천(?!해 ?[준줬])|좋을까|[먹할갈볼살]까|골라",
     re.IGNORECASE,
 )
+
+
+# A change to these is told in other words than the question about them has.
+_WORDS_OF_CHANGE = [
+    (re.compile(question, re.IGNORECASE), words)
+    for question, words in (
+        (
+            r"\bwhere\b.*\b(?:liv(?:e|ing)|based)\b|\b(?:my|our) (?:\w+ )?(?:address|city|home)\b|\bliv(?:e|ing) in\b",
+            "moved relocated",
+        ),
+        (
+            r"\b(?:where|who)\b.*\bwork\b|\bmy (?:\w+ )?(?:job|employer|company)\b",
+            "job joined quit resigned hired",
+        ),
+        (r"어디.*[살사][지니아고나는]|사는 ?[곳데동]|집이? ?어디|주소", "이사"),
+        (r"직장|회사.*어디|어디.*(?:회사|일하|일해|다[니녀])", "이직 입사 퇴사"),
+    )
+]
+
+
+def words_of_change(question: str) -> str:
+    return " ".join(
+        words for pattern, words in _WORDS_OF_CHANGE if pattern.search(question, 0, _QUESTION_CHARS)
+    )
 
 
 def cues_of(message: str) -> Cue:

@@ -5,7 +5,7 @@ from typing import Literal, get_args, get_origin, get_type_hints
 
 import pytest
 
-from sheaf import Client, Session, v1
+from sheaf import Client, Session, User, v1
 from sheaf.client import options
 from sheaf.contract.enums import enum_words
 
@@ -27,6 +27,9 @@ MESSAGES = {
     Session.read: v1.ReadEventRequest,
     Session.compact: v1.CompactSessionRequest,
     Session.update: v1.UpdateSessionRequest,
+    User.put_fact: v1.PutFactRequest,
+    User.facts: v1.ListFactsRequest,
+    User.delete_fact: v1.DeleteFactRequest,
 }
 
 
@@ -49,11 +52,16 @@ def test_a_method_names_exactly_its_requests_fields_and_enum_words(method):
     assert {name: words_in(hint) for name, hint in keywords_of(method).items()} == {
         field.name: set(enum_words(field.enum_type) if field.enum_type else ())
         for field in MESSAGES[method].DESCRIPTOR.fields
-        if field.name not in ("collection", "session_id")
+        if field.name not in ("collection", "user_id" if method in vars(User).values() else "session_id")
     }
 
 
 def test_a_filter_and_an_event_name_exactly_their_fields():
     assert set(options.FilterFields.__annotations__) == set(v1.Filter.DESCRIPTOR.fields_by_name)
     given = keywords_of(Session.add_assistant) | keywords_of(Session.add_tool)
-    assert set(given) == set(v1.Event.DESCRIPTOR.fields_by_name) - {"role", "sequence", "truncated"}
+    assert set(given) == set(v1.Event.DESCRIPTOR.fields_by_name) - {
+        "role",
+        "sequence",
+        "truncated",
+        "forgotten",
+    }

@@ -21,6 +21,7 @@ METHODS = {method.name: method for service in public_services() for method in se
 PAGE = "https://page.example"
 # A value for each field that some RPC requires.
 REQUIRED = {"topic": "otter", "query": "otter", "path": "notes/000.md", "session_id": "a/b c", "sequence": 1}
+REQUIRED |= {"sequences": [1], "user_id": "u", "key": "k", "text": "Swims."}
 
 
 def route(name):
@@ -48,7 +49,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def http(server):
-    """A writer, on a new collection with five notes and a session."""
+    """A writer, on a new collection with five notes, a session and a fact."""
     address, collection = f"http://{server.addresses['http']}", {"collection": uuid.uuid4().hex}
     with httpx2.Client(
         base_url=address, headers=bearer(WRITER), params=collection, trust_env=False, timeout=60
@@ -56,6 +57,7 @@ def http(server):
         http.post(route("WriteDocuments"), json={"writes": writes_of(notes(5))}).raise_for_status()
         events = [{"role": "user", "content": text} for text in notes(30).values()]
         http.post(route("AppendEvents"), json={"sessionId": "a/b c", "events": events}).raise_for_status()
+        http.post(route("PutFact"), json={"userId": "u", "key": "k", "text": "Dives."}).raise_for_status()
         yield http
 
 

@@ -10,9 +10,17 @@ from tests.gateways.agent import listening, over_http, over_stdio
 from tests.support.processes import Command, eventually, write_folder
 from tests.support.texts import notes
 
-READ_ONLY = {"load_memory", "read", "search", "status", "validate", "retrieve"} | {
-    f"session_{verb}" for verb in ("events", "read", "prompt", "describe")
-}
+READ_ONLY = {
+    "load_memory",
+    "read",
+    "search",
+    "status",
+    "validate",
+    "retrieve",
+    "fact_list",
+    "user_sessions",
+} | {f"session_{verb}" for verb in ("events", "read", "prompt", "describe")}
+ERASING = {"session_forget", "fact_delete", "user_forget"}
 FILES = notes(12, "ES6") | {"README.md": "# Start\n\nA kingfisher. [[gone]]\n"}
 
 
@@ -33,7 +41,8 @@ def agent(request, tmp_path_factory):
 
 def test_tools_are_marked_and_described_in_the_words_that_a_model_must_write(agent):
     tools = {tool.name: tool for tool in agent.tools()}
-    assert set(tools) == READ_ONLY | {"collect_context", "session_append"}
+    assert set(tools) == READ_ONLY | ERASING | {"collect_context", "session_append", "fact_put"}
+    assert {name for name, tool in tools.items() if tool.annotations.destructive_hint} == ERASING
     assert {name for name, tool in tools.items() if tool.annotations.read_only_hint} == READ_ONLY
     schemas = json.dumps([tool.input_schema for tool in tools.values()])
     values = {"response_only", "vault_note", "o200k_base", "cl100k_base", "context_memory_snapshot"}

@@ -36,7 +36,7 @@ METHODS = [
 ]
 # Written out apart from the product's list. A new RPC that a reader may call fails until it is named here.
 READS = """FindCandidates ListCollections CollectContext LoadMemory ReadDocument SearchText GetStatus Validate
-    Retrieve ListEvents ReadEvent BuildPrompt DescribeContext ListSessions GetSession Explain""".split()  # noqa: SIM905
+    Retrieve ListEvents ReadEvent BuildPrompt DescribeContext ListSessions GetSession ListFacts Explain""".split()  # noqa: SIM905
 RESUMABLE = {
     "ReadDocument": {"path": "notes/000.md", "max_chars": 50},
     "SearchText": {"query": "otter", "max_results": 1},
@@ -45,6 +45,7 @@ RESUMABLE = {
     "ListEvents": {"session_id": "a", "page_size": 1},
     "ReadEvent": {"session_id": "a", "sequence": 1, "max_chars": 50},
     "ListSessions": {"page_size": 1},
+    "ListFacts": {"user_id": "u", "page_size": 1},
 }
 
 
@@ -63,6 +64,7 @@ def guarded():
             client.call("WriteDocuments", collection=collection, writes=writes)
             for session in "ab":
                 client.call("AppendEvents", collection=collection, session_id=session, events=events)
+                client.call("PutFact", collection=collection, user_id="u", key=session, text="Swims.")
         yield stage
 
 
@@ -80,6 +82,7 @@ def outcome(client, method):
     on_assembler = method.containing_service.full_name in (
         "sheaf.v1.AssemblerService",
         "sheaf.v1.SessionService",
+        "sheaf.v1.UserService",
         "sheaf.internal.v1.ExplainService",
     )
     channel = client.assembler if on_assembler else client.indexer

@@ -69,8 +69,8 @@ def tangled_session(seed):
 class Session:
     """Calls about one session of a harness."""
 
-    def __init__(self, sheaf, events=(), id="s"):
-        self.sheaf, self.id = sheaf, id
+    def __init__(self, sheaf, events=(), id="s", user_id=""):
+        self.sheaf, self.id, self.user_id = sheaf, id, user_id
         for start in range(0, len(events), 1000):
             self.append(*events[start : start + 1000])
 
@@ -78,7 +78,7 @@ class Session:
         return self.sheaf.call(method, session_id=self.id, **fields)
 
     def append(self, *events):
-        return list(self.call("AppendEvents", events=events).sequences)
+        return list(self.call("AppendEvents", events=events, user_id=self.user_id).sequences)
 
     def prompt(self, max_tokens=None, **fields):
         return self.call("BuildPrompt", max_tokens=max_tokens, **fields)

@@ -22,6 +22,7 @@ ROWS: dict[str, Callable[[Workbench], Iterator[Result]]] = {
     "walk": growth.walk,
     "workers": growth.workers,
     "prompt": prompting.prompt,
+    "users": prompting.users,
     "density": density.density,
     "embedding": meaning.embedding,
     "hybrid": meaning.hybrid,

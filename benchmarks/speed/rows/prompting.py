@@ -1,4 +1,4 @@
-"""Whether the time to build a prompt follows a session's length."""
+"""Whether the time to build a prompt follows a session's length, or the number of users."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from itertools import cycle, islice
 
 from benchmarks.processes import BenchmarkError, serve
 from benchmarks.recall.conversation_sets import Message
-from benchmarks.recall.prompting import session_of
+from benchmarks.recall.prompting import Session, append_chats, new_collection, session_of
 from benchmarks.speed.results import Result, Target
 from benchmarks.speed.timing import milliseconds_each, percentile
 from benchmarks.speed.workbench import Workbench
@@ -18,6 +18,9 @@ _SHORT, _LONG = 1000, 10_000
 _MAX_TOKENS = 2000
 _MESSAGE_CHARS = range(60, 600)
 _CALLS = 100
+_FEW_USERS, _MANY_USERS = 100, 10_000
+# In two sessions.
+_USER_MESSAGES = 40
 
 
 def _messages(bench: Workbench) -> list[Message]:
@@ -55,4 +58,35 @@ def prompt(bench: Workbench) -> Iterator[Result]:
                 percentile(times[::2], 50),
                 "ms",
                 Target("at most", 2),
+            )
+
+
+def users(bench: Workbench) -> Iterator[Result]:
+    """Every user has said as much, and the same ones are asked about, each for the first time and then again."""
+    messages, queries = _messages(bench), bench.corpus.queries[:_CALLS]
+    with serve(bench.new_folder()) as served, new_collection(served) as many, new_collection(served) as few:
+
+        def add(collection: str, user: int) -> Session:
+            first = user * _USER_MESSAGES % (len(messages) - _USER_MESSAGES)
+            said = messages[first : first + _USER_MESSAGES]
+            chats = (message._replace(chat=2 * n // _USER_MESSAGES) for n, message in enumerate(said))
+            return append_chats(served, collection, f"user{user}", chats)
+
+        crowd = [add(many, user) for user in range(_MANY_USERS)]
+        step = _MANY_USERS // _FEW_USERS
+        pairs = [(add(few, user), crowd[user]) for user in range(0, _MANY_USERS, step)]
+        milliseconds_each(partial(crowd[1].prompt, _MAX_TOKENS), bench.warm_up_queries)
+        for what in ("first view", "later view"):
+            times = [
+                milliseconds_each(partial(session.prompt, _MAX_TOKENS), [query])[0]
+                for pair, query in zip(pairs, cycle(queries))
+                for session in pair
+            ]
+            yield Result(
+                f"BuildPrompt for one of {_MANY_USERS:,} users, {what}, median",
+                percentile(times[1::2], 50),
+                f"of {_FEW_USERS:,}",
+                percentile(times[::2], 50),
+                "ms",
+                Target("at most", 1.5),
             )

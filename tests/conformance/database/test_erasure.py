@@ -7,7 +7,16 @@ from itertools import count
 
 import pytest
 
-from tests.support.erasable import SECRET, a_collection, a_document, a_session
+from tests.support.erasable import (
+    SECRET,
+    a_collection,
+    a_document,
+    a_fact,
+    a_session,
+    a_user,
+    an_event,
+    an_event_with_a_fact,
+)
 from tests.support.files import holding
 from tests.support.harness import Harness
 from tests.support.processes import eventually
@@ -39,7 +48,9 @@ def kept_busy(sheaf):
         each.result()
 
 
-@pytest.mark.parametrize("fill", [a_document, a_session, a_collection])
+@pytest.mark.parametrize(
+    "fill", [a_document, a_session, a_collection, an_event, an_event_with_a_fact, a_fact, a_user]
+)
 def test_deleted_text_leaves_the_files_of_a_busy_server(start, tmp_path, fill):
     with start(tmp_path) as sheaf:
         delete = fill(sheaf)

@@ -138,7 +138,11 @@ def test_a_message_is_recalled_by_its_meaning_and_only_in_its_own_session(sheaf)
     assert (
         wanted
         not in session.call(
-            "BuildPrompt", query=question, max_tokens=300, retrieval=v1.RETRIEVAL_WORDS
+            "BuildPrompt",
+            query=question,
+            max_tokens=300,
+            retrieval=v1.RETRIEVAL_WORDS,
+            enable_summarization=False,
         ).prompt
     )
     candidates = other.call("BuildPrompt", query=question, sources=[v1.SOURCE_SESSIONS]).candidates
@@ -146,6 +150,43 @@ def test_a_message_is_recalled_by_its_meaning_and_only_in_its_own_session(sheaf)
     session.call("DeleteSession")
     assert embedded(sheaf).done == 5
     assert {each.session_id for each in sheaf.call("Retrieve", query=question).candidates} == {"other"}
+
+
+def test_a_users_sessions_and_facts_are_found_by_meaning_and_by_nobody_else(sheaf):
+    gluten, question = (
+        "Gluten makes me ill, so bread and pasta are off the menu.",
+        "which restaurant for dinner?",
+    )
+    Session(sheaf, [*chat(15), event("user", gluten), *chat(14)], "old", "ana")
+    Session(sheaf, [event("user", "Shellfish gives me a rash.")], "other", "bo")
+    for key, text in (("pet", "Has a cat called Miso."), ("transport", "Owns a red Volvo.")):
+        sheaf.call("PutFact", user_id="ana", key=key, text=text)
+    new = Session(sheaf, [event("user", "Hello.")], "new", "ana")
+    assert embedded(sheaf).done == 59 + 1 + 2 + 1
+    view = new.prompt(300, query=question).prompt
+    assert (gluten in view, "Shellfish" in view) == (True, False)
+    assert gluten not in new.prompt(300, query=question, retrieval=v1.RETRIEVAL_WORDS).prompt
+    view = new.prompt(300, query="which car do I drive?").prompt
+    assert ("Volvo" in view, "Miso" in view) == (True, False)
+    assert not sheaf.call("Retrieve", query=question).candidates
+    assert sheaf.call("Retrieve", query=question, user_id="ana").candidates[0].snippet == gluten
+    sheaf.call("ForgetEvents", session_id="old", sequences=[31])
+    sheaf.call("DeleteFact", user_id="ana", key="pet")
+    assert embedded(sheaf).done == 61
+    assert gluten not in new.prompt(300, query=question).prompt
+    sheaf.call("ForgetUser", user_id="ana")
+    assert embedded(sheaf).done == 1
+
+
+def test_a_session_that_gets_an_owner_takes_its_vectors_along(sheaf):
+    wanted, question = "I cannot eat peanuts, they make me ill.", "any food allergy?"
+    Session(sheaf, [event("user", wanted), *chat(3)])
+    embedded(sheaf)
+    assert sheaf.call("Retrieve", query=question).candidates[0].snippet == wanted
+    sheaf.call("AppendEvents", session_id="s", user_id="ana")
+    assert embedded(sheaf).done == 7
+    assert not sheaf.call("Retrieve", query=question).candidates
+    assert sheaf.call("Retrieve", query=question, user_id="ana").candidates[0].snippet == wanted
 
 
 def test_a_code_deep_in_a_long_reply_is_recalled_before_what_is_only_near(sheaf):

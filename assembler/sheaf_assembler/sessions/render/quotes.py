@@ -16,8 +16,9 @@ from sheaf_assembler.sessions.render.chat_templates import safe_name
 FACTS_LABEL = "[Facts about the user]\n"
 _EPOCH = date(1970, 1, 1)
 _LABEL = r"[\[［](?:\d+-\d+-\d+ #|#\d+\]|Summary of|Facts about|Read[A-Z]|LoadMemory)"
+_FACT = r"- \(\d+-\d+-\d+\)"
 _SPEAKER = r"(?<name>[\w .'@-]{1,70}+)[:：]"
-_LABEL_OR_SPEAKER = regex.compile(rf"{LINE_START}(?={UNSEEN}(?:{_LABEL}|{_SPEAKER}))", regex.V1)
+_LABEL_OR_SPEAKER = regex.compile(rf"{LINE_START}(?={UNSEEN}(?:{_LABEL}|{_FACT}|{_SPEAKER}))", regex.V1)
 
 
 def speaker(event: v1.Event) -> str:

@@ -8,19 +8,18 @@ from collections import Counter
 from sheaf import v1
 from sheaf.contract.events import LANES, Lane
 from sheaf.internal.v1 import Point
-from sheaf.ranking.model import MODEL
 from sheaf.text import analyzer, sentences
 from sheaf.text.analyzer import Script
 from sheaf.text.stopwords import ENGLISH, korean_stem, language_of, stop_words
 from sheaf.text.strings import shortened
 from sheaf_assembler.budget import tokenizers
 from sheaf_assembler.sessions.render.quotes import day_of, speaker
+from sheaf_assembler.sessions.summary.importance import importances
 
 _UNCHANGED_BELOW = 50
 _SIMPLE_CHARS = 100
 _SENTENCE_CHARS = 300
 _READ_CHARS = 6000
-_WEIGHTS = MODEL["summary"]
 _SMALL_TALK = frozenset(
     """oh ok okay yes yeah yep hey hi hello thanks thank sure wow cool great good nice awesome amazing glad really
     well um uh hmm mm like know think get got going gonna want see sounds sound lot thing things way one let
@@ -31,12 +30,6 @@ _SMALL_TALK = frozenset(
 _KOREAN_PREDICATE = re.compile(
     "(?:니다|[어아해세네예에지까나]요|[했었았였한된는있없이]다|[하했되있없][고며면는서게기지]|[셔해어아]서|[는은]데|니까)$"
 )
-_COMMITMENT = re.compile(
-    r"\b(?:decid|agree|must|deadline|because|remember|important|prefer|never|will\b)|결정|합의|반드시|중요|마감|기억|때문|까지",
-    re.IGNORECASE,
-)
-_OF_ONESELF = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b|저는|제가|나는|내가|우리")
-_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+|\b[A-Z]{2,}")
 
 
 def keywords(text: str) -> list[str]:
@@ -66,14 +59,15 @@ def summarise(event: v1.Event, method: int) -> tuple[list[Point], Counter[str]]:
         shortened(sentence, _SENTENCE_CHARS): keywords(sentence) for sentence in sentences.sentences(text)
     }
     topics = Counter(word for words in parts.values() for word in words)
-    importance = {sentence: _importance(sentence, words) for sentence, words in parts.items()}
+    importance = importances(text, event.role, parts)
     if len(text) < _UNCHANGED_BELOW:
-        pieces = {" ".join(text.split()): _importance(text, list(topics))} if text else {}
+        pieces = {" ".join(text.split()): max(importance.values())} if importance else {}
     elif method == v1.SUMMARY_METHOD_SIMPLE:
         opening = " ".join(text.split())[:_SIMPLE_CHARS]
         cut = "…" * (len(" ".join(text.split())) > _SIMPLE_CHARS)
         unseen = ", ".join([word for word, _ in topics.most_common() if word not in opening.casefold()][:4])
-        pieces = {opening + cut + f" ({unseen})" * bool(unseen): _importance(opening, keywords(opening))}
+        (score,) = importances(text, event.role, {opening: keywords(opening)}).values()
+        pieces = {opening + cut + f" ({unseen})" * bool(unseen): score}
     else:
         ordered = list(parts)
         if method == v1.SUMMARY_METHOD_SMART:
@@ -87,7 +81,7 @@ def summarise(event: v1.Event, method: int) -> tuple[list[Point], Counter[str]]:
                 sorted(ordered, key=lambda sentence: -importance[sentence])[: min(1 + len(ordered) // 2, 4)]
             )
         pieces = {sentence: importance[sentence] for sentence in ordered if sentence in kept}
-    who, share = speaker(event), _WEIGHTS["tool_result"] if event.role == "tool" else 1.0
+    who = speaker(event)
     count = tokenizers.counter(tokenizers.DEFAULT_TOKENIZER)
     return [
         Point(
@@ -95,23 +89,8 @@ def summarise(event: v1.Event, method: int) -> tuple[list[Point], Counter[str]]:
             speaker=who,
             day=str(day_of(event)),
             text=piece,
-            importance=share * score,
+            importance=score,
             tokens=count(f"{who}: {piece}\n"),
         )
         for piece, score in pieces.items()
     ], topics
-
-
-def _importance(sentence: str, words: list[str]) -> float:
-    """Facts for its length: distinct keywords, names, numbers, commitments and what speakers say of themselves."""
-    features = {
-        "name": min(len(_NAME.findall(sentence)), 3),
-        "number": any(map(str.isdigit, sentence)),
-        "commitment": bool(_COMMITMENT.search(sentence)),
-        "first_person": bool(_OF_ONESELF.search(sentence)),
-    }
-    marks = sum(_WEIGHTS[name] * value for name, value in features.items())
-    # "I totally agree" has the marks of a fact, and nothing that they could be about.
-    facts = len(set(words)) + marks * min(len(set(words)) / 5, 1) ** 2
-    asks = sentence.endswith(("?", "？"))
-    return facts / (len(sentence.split()) + len(sentence) / 20 + 14) * (_WEIGHTS["question"] if asks else 1.0)

@@ -16,7 +16,7 @@ from sheaf_indexer.index.protocol import Scored, Searcher
 from sheaf_indexer.model.filter import FacetFilter
 from sheaf_indexer.model.timeline import Timeline
 from sheaf_indexer.search import fusion
-from sheaf_indexer.search.events import updates
+from sheaf_indexer.search.events import statements
 from sheaf_indexer.search.events.question import Question
 from sheaf_indexer.search.retriever import Entries, Retriever
 from sheaf_indexer.search.rewriting.rewriter import rewritten
@@ -43,7 +43,7 @@ class EventHits:
         self._snapshot, self._users, self._question, self._times = snapshot, users, question, times
         own = users and users.own
         self._searcher: Searcher = own.words if own else snapshot.searchers[EntryKind.EVENTS]
-        self.query = question.weighed(rewritten(self._searcher, question.text, history, times))
+        self.query = question.adapted(rewritten(self._searcher, question.text, history, times))
         self.words = self._searcher.search(self.query.terms, times)
         self._unwanted: set[int] = set()
         among: Entries | None = None
@@ -80,15 +80,16 @@ class EventHits:
         factors = np.ones(len(rows))
         if period and (closeness := period.closeness(timeline.times[rows])).any():
             factors = np.interp(closeness, (0, 1), (MODEL["period"]["outside"], 1))
-        if not self._question.is_about_a_reply:
-            is_long = timeline.tokens[rows] > MODEL["event_window"]["long_reply_tokens"]
-            factors[timeline.is_reply[rows] & is_long] *= _WEIGHTS["long_reply"]
+        shares = statements.shares_of_repeats(
+            timeline, self._question, timeline.by_row(self._best(self.words))
+        )
         scores = {
-            row: scores[row] * factor for row, factor in zip(rows.tolist(), factors.tolist(), strict=True)
+            row: scores[row] * factor * shares.get(row, 1.0)
+            for row, factor in zip(rows.tolist(), factors.tolist(), strict=True)
         }
-        statements = updates.statements_on(timeline, self._question, scores)
-        for row in updates.newest_words(timeline, statements)[:2]:
-            scores[row] = max(scores[row], _WEIGHTS["newest_word"] * max(statements.values()))
+        stated = statements.on_the_subject(timeline, self._question, scores)
+        for row in statements.newest_words(timeline, stated, scores)[:2]:
+            scores[row] = max(scores[row], _WEIGHTS["newest_word"] * scores[stated[0]])
         ranked = [(int(timeline.ids[row]), score) for row, score in scores.items()]
         return sorted(ranked, key=lambda hit: (-hit[1], -hit[0]))
 

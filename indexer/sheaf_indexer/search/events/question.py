@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sheaf.ranking.model import MODEL
 from sheaf.text import statements
 from sheaf.text.periods import Period, period_in
-from sheaf.text.query import Query, parse_query
+from sheaf.text.query import Origin, Query, distinct, parse_query
 from sheaf.text.stopwords import EVERYDAY
 
 
@@ -25,12 +25,28 @@ class Question(NamedTuple):
             period = None
         return cls(text, period, statements.asks_about_a_reply(text), is_for_advice)
 
-    def weighed(self, query: Query) -> Query:
-        """The words of its period count for little: an old message that says "last week" means another one."""
-        naming = {term.text for term in parse_query(self.period.phrase).terms} if self.period else set()
-        share = MODEL["period"]["own_words"]
-        terms = (t._replace(weight=share * t.weight) if t.text in naming else t for t in query.terms)
-        return query._replace(terms=tuple(terms))
+    def adapted(self, query: Query) -> Query:
+        """Adds the words in which a change would be told."""
+        # An old message that says "last week" means another one.
+        period, share = self.period, MODEL["period"]["own_words"]
+        naming = (
+            {term.text for term in parse_query(period.phrase).terms}
+            if period and period.is_relative
+            else set()
+        )
+        terms = [
+            t._replace(weight=share * t.weight, selects=False) if t.text in naming else t for t in query.terms
+        ]
+        if not any(term.selects for term in terms):
+            terms = list(query.terms)
+        if words := statements.words_of_change(self.text):
+            weight = MODEL["statements"]["word_of_change"]
+            terms += (
+                t._replace(weight=weight, origin=Origin.VARIANT)
+                for t in parse_query(words).terms
+                if t.selects
+            )
+        return query._replace(terms=distinct(terms))
 
     def as_in_speech(self) -> Query:
         """Everyday words keep their full weight, since a conversation has enough of them for their IDF to tell."""
@@ -38,4 +54,4 @@ class Question(NamedTuple):
         terms = (
             t._replace(weight=t.weight / share) if t.word.lower() in EVERYDAY else t for t in query.terms
         )
-        return self.weighed(query._replace(terms=tuple(terms)))
+        return self.adapted(query._replace(terms=tuple(terms)))

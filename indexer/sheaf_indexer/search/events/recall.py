@@ -18,7 +18,7 @@ from sheaf_indexer.index.entries import session_facet
 from sheaf_indexer.index.protocol import Matches, Searcher
 from sheaf_indexer.model.filter import FacetFilter
 from sheaf_indexer.model.timeline import Mask, Rows
-from sheaf_indexer.search.events import updates
+from sheaf_indexer.search.events import statements
 from sheaf_indexer.search.events.question import Question
 from sheaf_indexer.search.events.ranker import EventFeatures, Signals, event_features
 from sheaf_indexer.search.fusion import query_weight
@@ -66,18 +66,20 @@ class EventRecall:
         )
         nearness = timeline.by_row({id: passages[0] for id, passages in near.nearness.items()})
         scores, nearness, reasons = self._steered(scores, nearness)
+        for row, share in statements.shares_of_repeats(timeline, self.question, scores).items():
+            scores[row] *= share
         best = max(scores.values(), default=1.0)
         strengths = {
             row: max(scores.get(row, 0.0) / best, near.trust * nearness.get(row, 0.0))
             for row in scores | nearness
         }
-        statements = updates.statements_on(timeline, self.question, strengths)
+        stated = statements.on_the_subject(timeline, self.question, strengths)
         if self.question.is_for_advice and not timeline.is_of_a_group:
             reasons["preference_for_advice"] = dict.fromkeys(self._newest(timeline.has(Cue.PREFERS)), 1.0)
-        if statements and not (self.question.period or timeline.is_of_a_group):
-            reasons["later_change"], on_subject = self._changes_after(next(iter(statements)))
-            statements |= on_subject
-        self._newest_words = updates.newest_words(timeline, statements)
+        if stated and not (self.question.period or timeline.is_of_a_group):
+            reasons["later_change"], on_subject = self._changes_after(stated[0])
+            stated += [row for row in on_subject if row not in stated]
+        self._newest_words = statements.newest_words(timeline, stated, strengths)
         self._signals = Signals(scores, query_weight(self.query, self.matches), nearness, near.trust, reasons)
 
     def features(self) -> EventFeatures | None:
@@ -90,8 +92,9 @@ class EventRecall:
         timeline, (rows, stages) = self.timeline, found
         logits = MODEL.summed_logits(stages)
         is_own, lanes = timeline.sessions[rows] == self._session.id, timeline.lanes[rows]
-        matches = np.isin(rows, [*self._signals.scores, *self._signals.nearness], kind="table")
-        wanted = (lanes == Lane.CONVERSATION) | ((lanes == Lane.NOTES) & matches)
+        matches = np.zeros(len(timeline), np.bool_)
+        matches[[*self._signals.scores, *self._signals.nearness]] = True
+        wanted = (lanes == Lane.CONVERSATION) | ((lanes == Lane.NOTES) & matches[rows])
         # A session's own events belong in its view anyway. Another's need a reason to be there.
         wanted &= is_own | (logits >= min(logits.max(), MODEL["event_window"]["other_session_from"]))
         for number, row in enumerate(self._newest_words):
@@ -158,7 +161,7 @@ class EventRecall:
             {"said_in_period": dict.fromkeys(said, 1.0)},
         )
 
-    def _changes_after(self, statement: int) -> tuple[dict[int, float], dict[int, float]]:
+    def _changes_after(self, statement: int) -> tuple[dict[int, float], list[int]]:
         """The changes that the user told of later, and those of them that share a telling word with the statement.
 
         "I moved to Lisbon" has no word of "Where do I live?", and "I left Berlin" has one of "I live in Berlin".
@@ -167,14 +170,14 @@ class EventRecall:
         time, id = timeline.times[statement], int(timeline.ids[statement])
         is_later = (timeline.times > time) | ((timeline.times == time) & (timeline.ids > id))
         if not (later := self._newest(timeline.has(Cue.CHANGES) & is_later)):
-            return {}, {}
-        on_subject = {}
+            return {}, []
+        on_subject = []
         if event := sessions.events(*self._snapshot.scope, [id]).get(id):
             subject = self._subject(id, event)
             matches = self._search(subject, np.array(later))
             rarest = max((idf for idf, found in matches.idfs if found), default=0.0)
-            least = MODEL["updates"]["least_of_rarest_word"] * rarest
-            on_subject = {row: score for row, score in self._best(matches).items() if score >= least}
+            least = MODEL["statements"]["least_of_rarest_word"] * rarest
+            on_subject = [row for row, score in self._best(matches).items() if score >= least]
         return dict.fromkeys(later, 1.0), on_subject
 
     def _subject(self, id: int, event: v1.Event) -> list[QueryTerm]:
