@@ -12,7 +12,7 @@ from sheaf.client.session import Ask
 from sheaf.contract.json_form import json_form
 
 _PAGE_SIZE = 100
-# Enough for a view of any session.
+# Summaries come only with a view, and the session's own budget may be too small for one.
 _VIEW_TOKENS = 8000
 
 

@@ -69,7 +69,11 @@ def _canonical(descriptor: Any, data: Any) -> dict[str, Any]:
 def _value(field: Any, value: Any) -> Any:
     if is_time(field) and isinstance(value, str | date):
         # Protobuf's own form keeps its nanoseconds.
-        return value if str(value).endswith("Z") else utc_time(value).isoformat()
+        try:
+            return value if str(value).endswith("Z") else utc_time(value).isoformat()
+        except ValueError:
+            problem = f"{field.json_name} is {quoted(str(value), 40)}; give a time like 2026-03-01 or 2026-03-01T09:00Z"
+            raise ValueError(problem) from None
     if is_map(field):
         return dict(value)
     if field.message_type:

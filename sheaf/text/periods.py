@@ -42,6 +42,10 @@ class Period(NamedTuple):
         margin = int(_WEIGHTS["margin_days"] * _DAY_MICROSECONDS)
         return self.start - margin, max(self.end + margin, self.lingers_until)
 
+    def factors(self, times: NDArray[np.int64]) -> Floats:
+        """For the scores of events at those times."""
+        return np.interp(self.closeness(times), (0, 1), (_WEIGHTS["outside"], 1))
+
     def closeness(self, times: NDArray[np.int64]) -> Floats:
         """1 inside it, less within its reach, and 0 beyond."""
         first, last = self.reach
@@ -54,7 +58,8 @@ def _numbered(names: str, first: int = 0) -> dict[str, int]:
 
 
 _MONTHS = _numbered(
-    "january/jan february/feb march april/apr may june july august/aug september/sept october/oct november/nov"
+    "january/jan february/feb march/mar april/apr may june/jun july/jul august/aug september/sep/sept"
+    " october/oct november/nov"
     " december/dec",
     1,
 )
@@ -80,7 +85,7 @@ _UNIT_DAYS = {
     "해": 365,
 }
 _DAYS_BACK = _numbered(
-    "today/tonight/morning/오늘 yesterday/night/어제/어젯밤/어저께 before/그제/그저께/엊그제"
+    "today/tonight/morning/오늘 yesterday/night/어제/어젯밤/지난밤/어저께 before/그제/그저께/엊그제"
 )
 _STEPS_BACK = _numbered("this/이번/올/금 last/past/previous/지난/저번/작 지지난/저저번/재작")
 
@@ -155,6 +160,10 @@ def _stepped(match: re.Match[str], today: date) -> _Days:
     return _calendar(today, unit, _STEPS_BACK[match["step"]])
 
 
+def _before_last(match: re.Match[str], today: date) -> _Days:
+    return _calendar(today, _UNIT_DAYS[match["unit"]], 2)
+
+
 def _day(match: re.Match[str], today: date) -> _Days:
     day = today - timedelta(_DAYS_BACK[match["name"]])
     return day, day + timedelta(1)
@@ -172,10 +181,11 @@ _LENGTH = (
 _ORDINAL = r"(?:st|nd|rd|th)?\b"
 # The first that matches wins, so the narrower come first.
 _RULES: list[tuple[str, Callable[[re.Match[str], date], _Days]]] = [
+    (r"(?:the )?(?P<unit>week|month|year) before last", _before_last),
     (rf"{_LENGTH} ?(?:ago\b|전(?![가-힣])|전[에쯤의])", _ago),
     (rf"(?:past|last|지난|최근) ?{_LENGTH}(?![a-z])", _up_to_today),
     (
-        rf"(?:(?P<word>in|on|during|from|since|last|this|early|late|mid|of)[ -]|(?=(?:{_MONTH}) \d))"
+        rf"(?:(?P<word>in|on|during|from|since|last|this(?! may)|early|late|mid|of)[ -]|(?=(?:{_MONTH}) \d))"
         rf"(?:(?:the )?(?P<day_before>\d\d?){_ORDINAL} (?:of )?)?(?P<month>{_MONTH})\b(?: (?P<day>\d\d?){_ORDINAL})?"
         r"(?: (?:of )?(?P<year>last|this) year)?",
         _named_month,
@@ -188,17 +198,19 @@ _RULES: list[tuple[str, Callable[[re.Match[str], date], _Days]]] = [
     ),
     (
         r"(?:day (?=before yesterday)|last (?=night)|this (?=morning)|(?!before|night|morning))"
-        rf"(?P<name>{_any(_DAYS_BACK)})(?: yesterday)?(?![a-z])",
+        rf"(?P<name>{_any(_DAYS_BACK)})(?: yesterday)?(?![a-z날])",
         _day,
     ),
     (
-        rf"(?P<the>the )?(?P<step>{_STEP}) ?(?P<unit>week|month|year|주(?![문소제식차인])|달|년|해)(?![a-z]| of )",
+        rf"(?P<the>the )?(?P<step>{_STEP}) ?(?P<unit>week|month|year|[주달년해](?=[에는은도의엔랑와과부까]|\W|$))"
+        r"(?![a-z]| of )",
         _stepped,
     ),
     (r"(?:(?:in|during|since) |(?=\d+년))(?P<year>(?:19|20)\d\d)(?!\d)", _year),
 ]
-_PATTERNS = [(re.compile(rf"(?<!\w){pattern}"), read) for pattern, read in _RULES]
-_RELATIVE = (_ago, _up_to_today, _day, _stepped)
+_PATTERNS = [(re.compile(rf"(?<![\w.-])(?<!half ){pattern}"), read) for pattern, read in _RULES]
+_RELATIVE = (_ago, _up_to_today, _day, _stepped, _before_last)
+_FUTURE = re.compile(r"\bnext (?:week|month|year)|내년|다음 ?[주달]|담주")
 
 
 def period_in(question: str, now: int) -> Period | None:
@@ -223,7 +235,10 @@ def period_in(question: str, now: int) -> Period | None:
         with suppress(ValueError):
             return period(_month(*map(int, written.terms[-1].split("-"))), written.start, written.end)
     for pattern, read in _PATTERNS:
-        if match := pattern.search(text):
+        # Nothing has been said yet on Friday of next week.
+        if (match := pattern.search(text)) and not (
+            read in (_weekday, _named_month) and _FUTURE.search(text)
+        ):
             with suppress(ValueError, OverflowError):
                 return period(read(match, today), *match.span(), read)
     return None

@@ -6,7 +6,9 @@ They are English and Korean. In other languages a message is only told from a qu
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from enum import IntFlag
+from typing import NamedTuple
 
 _READ_CHARS, _QUESTION_CHARS = 4000, 300
 
@@ -15,30 +17,47 @@ class Cue(IntFlag):
     """The numbers are stored."""
 
     STATES = 1
-    PREFERS = 2
+    LIKES = 2
     CHANGES = 4
+    AVOIDS = 8
 
 
 _SENTENCE = re.compile(r"[^\s.!?。！？](?:[^.!?。！？\n]|\.(?=\S))*+[.!?。！？]*+")
+_OPENS_A_QUESTION = (
+    r"(?:(?:wh(?:at|ere|ich|o|y)|how|any)\b|(?:can|could|would|should|do|did) (?:you|i)\b"
+    r"|(?:please )?(?:tell|remind|show|give|summari[sz]e|recap|list|find|explain|describe|suggest|recommend)\b)"
+)
 _ASKS = re.compile(
-    r"[?？]\W*$|(?:나요|까요|[을할일]까|[였었았했]지|더라|뭐야|(?:알려|추천해|말해) ?(?:줘|주세요))\W*$"
-    r"|^(?:wh(?:at|ere|ich|o|y)|how|(?:can|could|would|do|did) (?:you|i)|please|tell me|remind me)\b",
+    r"[?？]\W*$|(?:나요|까요|[을할일]까|[였었았했]지|더라|뭐야"
+    r"|(?:알려|보여|찾아|추천해|말해|요약해|정리해) ?(?:줘|주세요|줄래))\W*$"
+    rf"|^{_OPENS_A_QUESTION}",
     re.IGNORECASE,
 )
-_ADVERBS = r"(?: (?:\w+ly|also|just|still|do|much|quite|generally))*"
-_PREFERS = re.compile(
-    rf"\b(?:i|we){_ADVERBS} (?:prefer|dislike|hate|detest|love|like|enjoy|avoid|refuse|never|only|always"
+# "I can't eat gluten, what can I buy?" states something too.
+_BEFORE_A_QUESTION = re.compile(
+    rf"[,;] (?:so |but |and )?(?={_OPENS_A_QUESTION})|(?<=[는은인한]데) |(?<=니까) ", re.IGNORECASE
+)
+_ADVERBS = r"(?: (?:\w+ly|also|just|still|do|much|quite))*"
+_LIKES = re.compile(
+    rf"\b(?:i|we){_ADVERBS} (?:prefer|love|like|enjoy|only|always)\b"
+    r"|\bmy (?:favou?rite|preference)|\ba (?:strong )?preference"
+    r"|좋아(?:해|합|하)|선호",
+    re.IGNORECASE,
+)
+_AVOIDS = re.compile(
+    rf"\b(?:i|we){_ADVERBS} (?:dislike|hate|detest|avoid|refuse|never"
     rf"|(?:can['’]?t|cannot|do ?n['’o]t|won['’]t|will not){_ADVERBS} "
     r"(?:like|enjoy|eat|drink|stand|tolerate|have|use|want|wear|do|drive|fly|afford|consume|care))\b"
-    r"|\b(?:allerg|intoleran|aversion|averse|my favou?rite|my preference|a (?:strong )?(?:preference|dislike))"
+    r"|\b(?:allerg|intoleran|aversion|averse|a (?:strong )?dislike)"
     rf"|\b(?:i['’]?m|i am){_ADVERBS} (?:an? )?(?:strict )?"
     r"(?:veg(?:an|etarian)|diabetic|celiac|afraid|sensitive|opposed|not (?:a fan|interested|comfortable|fond|into))"
-    r"|좋아(?:해|합|하)|싫어|선호|알레르기|알러지|못 ?(?:먹|마[셔시십])|안 ?(?:먹|마[셔시십])|채식|비건|질색",
+    r"|싫어|알레르기|알러지|[못안] ?(?:먹|마[셔시십])|채식|비건|질색",
     re.IGNORECASE,
 )
 _CHANGES = re.compile(
     r"\b(?:moved|relocated|switched|changed|replaced|upgraded|quit|resigned|joined|promoted|sold|traded|cancell?ed"
-    r"|rescheduled|postponed|renamed|stopped|gave up|no longer|any ?more|from now on|these days|correction|update:"
+    r"|rescheduled|postponed|renamed|stopped|gave up|no longer|any ?more"
+    r"|from now on|these days|raised|lowered|correction|update[d:]?"
     r"|my new|our new|(?:i|we|i['’]m|am|is|are|it['’]s) now|now (?:i|we|my|it))(?!\w)"
     r"|이사|이직|옮[겼기겨]|바[꿨꾸꿔뀌]|변경|그만[뒀두]|끊었|취소|이제[는부 ]|더 ?이상|정정",
     re.IGNORECASE,
@@ -59,41 +78,78 @@ _FOR_ADVICE = re.compile(
     re.IGNORECASE,
 )
 
+_OF_ONESELF = re.compile(r"\b(?:i|my|me|we|our)\b|(?<!\w)(?:[내제저나난]|우리)[가는의]? ", re.IGNORECASE)
 
-# A change to these is told in other words than the question about them has.
-_WORDS_OF_CHANGE = [
-    (re.compile(question, re.IGNORECASE), words)
-    for question, words in (
+
+class Related(NamedTuple):
+    """Words that a question lacks, and its answer may have."""
+
+    # In a message that tells of a change to what is asked about.
+    of_change: str
+    # In the key or the text of a fact.
+    of_facts: str
+
+
+_RELATED = [
+    (re.compile(question, re.IGNORECASE), Related(*words))
+    for question, *words in (
         (
             r"\bwhere\b.*\b(?:liv(?:e|ing)|based)\b|\b(?:my|our) (?:\w+ )?(?:address|city|home)\b|\bliv(?:e|ing) in\b",
             "moved relocated",
+            "lives city home address residence location",
         ),
         (
             r"\b(?:where|who)\b.*\bwork\b|\bmy (?:\w+ )?(?:job|employer|company)\b",
             "job joined quit resigned hired",
+            "works job employer company",
         ),
-        (r"어디.*[살사][지니아고나는]|사는 ?[곳데동]|집이? ?어디|주소", "이사"),
-        (r"직장|회사.*어디|어디.*(?:회사|일하|일해|다[니녀])", "이직 입사 퇴사"),
+        (
+            r"어디.*[살사][지니아고나는]|사는 ?[곳데동]|집이? ?어디|주소",
+            "이사",
+            "거주 주소 도시 city address",
+        ),
+        (
+            r"직장|회사.*어디|어디.*(?:회사|일하|일해|다[니녀])",
+            "이직 입사 퇴사",
+            "직장 회사 직업 job employer",
+        ),
+        (
+            _FOR_ADVICE.pattern,
+            "",
+            "prefers likes dislikes avoids cannot allergy allergic diet 선호 싫어 알레르기 식단",
+        ),
     )
 ]
 
 
-def words_of_change(question: str) -> str:
-    return " ".join(
-        words for pattern, words in _WORDS_OF_CHANGE if pattern.search(question, 0, _QUESTION_CHARS)
-    )
+def related_words(question: str) -> Related:
+    found = [words for pattern, words in _RELATED if pattern.search(question, 0, _QUESTION_CHARS)]
+    return Related(" ".join(each.of_change for each in found), " ".join(each.of_facts for each in found))
 
 
 def cues_of(message: str) -> Cue:
-    stated = "\n".join(s for s in _SENTENCE.findall(message[:_READ_CHARS]) if not _ASKS.search(s))
+    stated = "\n".join(clause for clause in _clauses(message) if not _ASKS.search(clause))
     cues = Cue.STATES if stated else Cue(0)
-    for cue, pattern in ((Cue.PREFERS, _PREFERS), (Cue.CHANGES, _CHANGES)):
+    for cue, pattern in ((Cue.LIKES, _LIKES), (Cue.AVOIDS, _AVOIDS), (Cue.CHANGES, _CHANGES)):
         cues |= cue if pattern.search(stated) else 0
     return cues
 
 
+def _clauses(message: str) -> Iterator[str]:
+    for sentence in _SENTENCE.findall(message[:_READ_CHARS]):
+        first, *rest = _BEFORE_A_QUESTION.split(sentence, 1)
+        # "By the way" states nothing.
+        yield from (
+            [first, *rest] if rest and (_OF_ONESELF.search(first) or not first.isascii()) else [sentence]
+        )
+
+
 def asks(message: str) -> bool:
-    return any(map(_ASKS.search, _SENTENCE.findall(message[:_READ_CHARS])))
+    return any(map(_ASKS.search, _clauses(message)))
+
+
+def asks_about_oneself(question: str) -> bool:
+    return _OF_ONESELF.search(question) is not None
 
 
 def asks_about_a_reply(question: str) -> bool:

@@ -409,6 +409,7 @@ class ReadEventResponse(_message.Message):
     CONTENT_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
     NEXT_CURSOR_FIELD_NUMBER: _builtins.int
+    FORGOTTEN_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     """The revision of the collection's events: an opaque string that changes when they do."""
     sequence: _builtins.int
@@ -423,6 +424,8 @@ class ReadEventResponse(_message.Message):
     """True if another page follows. Always set."""
     next_cursor: _builtins.str
     """Pass this as `cursor` to get the next page. Empty on the last page."""
+    forgotten: _builtins.bool
+    """True if `ForgetEvents` erased the event."""
     def __init__(
         self,
         *,
@@ -432,10 +435,11 @@ class ReadEventResponse(_message.Message):
         content: _builtins.str = ...,
         truncated: _builtins.bool | None = ...,
         next_cursor: _builtins.str = ...,
+        forgotten: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_truncated", b"_truncated", "truncated", b"truncated"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_truncated", b"_truncated", "content", b"content", "next_cursor", b"next_cursor", "revision", b"revision", "role", b"role", "sequence", b"sequence", "truncated", b"truncated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_truncated", b"_truncated", "content", b"content", "forgotten", b"forgotten", "next_cursor", b"next_cursor", "revision", b"revision", "role", b"role", "sequence", b"sequence", "truncated", b"truncated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__truncated: _TypeAlias = _typing.Literal["truncated"]  # noqa: Y015
     _WhichOneofArgType__truncated: _TypeAlias = _typing.Literal["_truncated", b"_truncated"]  # noqa: Y015

@@ -1,6 +1,7 @@
 """What each summary method keeps, and what a compaction logs."""
 
 import logging
+import re
 
 import pytest
 
@@ -63,3 +64,33 @@ def test_a_compaction_is_logged_with_counts_only(sheaf, caplog):
     records = [record for record in caplog.records if not record.threadName.startswith("compact")]
     (record,) = [record for record in records if record.getMessage() == "compacted a session"]
     assert record.fields == {"events": 6, "summaries": 3}
+
+
+@pytest.mark.parametrize(
+    "said", ["I adopted a beagle called Biscuit last Friday.", "지난 금요일에 비글 강아지를 입양했어요."]
+)
+def test_what_a_speaker_did_outlasts_long_replies_that_say_more(sheaf, said):
+    def reply(n):
+        return event(
+            "assistant", " ".join(f"Route {n}{k} passes Lake Orta, Mount Rosa and Bern." for k in range(12))
+        )
+
+    talk = [each for n in range(30) for each in (event("user", "And then?"), reply(n))]
+    assert said in Session(sheaf, [event("user", said), *talk]).prompt(400).prompt
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_a_larger_allowance_is_filled_from_the_whole_session(sheaf, is_stored):
+    session = Session(
+        sheaf, [event("user", f"I fired batch{n} of {7 * n} bowls in kiln{n}.") for n in range(400)]
+    )
+
+    def summarised(**fields):
+        (summary,) = [each for each in session.prompt(1800, **fields).messages if each.name == "summary"]
+        return [int(n) for n in re.findall(r"batch(\d+)", summary.content)]
+
+    usual = summarised()
+    if is_stored:
+        session.call("UpdateSession", max_summary_tokens=1800)
+    larger = summarised(max_summary_tokens=None if is_stored else 1800)
+    assert len(larger) > 3 * len(usual)

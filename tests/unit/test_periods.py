@@ -16,7 +16,13 @@ def at(text):
 NOW = at("2026-06-17T15:00")
 CASES = {
     "2026-06-17 2026-06-17": ["what did I say today?", "this morning", "오늘 뭐 했지"],
-    "2026-06-16 2026-06-16": ["Yesterday's plan", "last night", "어제는 뭐 먹었지?", "on Tuesday"],
+    "2026-06-16 2026-06-16": [
+        "Yesterday's plan",
+        "last night",
+        "지난밤에",
+        "어제는 뭐 먹었지?",
+        "on Tuesday",
+    ],
     "2026-06-15 2026-06-15": [
         "the day before yesterday",
         "two days ago",
@@ -25,7 +31,7 @@ CASES = {
         "last Monday",
     ],
     "2026-06-08 2026-06-14": ["what did I cook last week?", "지난주에 뭐 했더라", "저번 주"],
-    "2026-06-01 2026-06-07": ["지지난주"],
+    "2026-06-01 2026-06-07": ["지지난주", "the week before last"],
     "2026-06-15 2026-06-21": ["this week", "이번 주에"],
     "2026-06-13 2026-06-14": ["last weekend", "over the weekend", "지난 주말에"],
     "2026-06-09 2026-06-09": ["지난주 화요일", "on Tuesday last week", "last week on Tuesday"],
@@ -40,7 +46,14 @@ CASES = {
         "March 2026",
         "2026년 3월",
     ],
-    "2026-03-05 2026-03-05": ["on March 5th", "on the 5th of March", "3월 5일에", "2026-03-05", "March 5"],
+    "2026-03-05 2026-03-05": [
+        "on March 5th",
+        "on Mar 5",
+        "on the 5th of March",
+        "3월 5일에",
+        "2026-03-05",
+        "March 5",
+    ],
     "2025-11-01 2025-11-30": ["in November", "last November", "11월"],
     "2025-03-01 2025-03-31": ["in March last year", "작년 3월", "in March 2025"],
     "2025-06-01 2025-06-30": ["last June"],
@@ -69,6 +82,16 @@ def test_a_phrase_names_its_days(question, days):
         "일 전체를 보여줘",
         "port 2026",
         "before the morning",
+        "twenty-one days ago",
+        "1.5 years ago",
+        "half a year ago",
+        "on Friday next week",
+        "다음 주 화요일에",
+        "내년 3월",
+        "이번 해결책",
+        "지난 달력",
+        "오늘날",
+        "this may work",
     ],
 )
 def test_other_words_name_none(text):

@@ -136,6 +136,7 @@ class EventLog:
             revision=found.revision,
             sequence=sequence,
             role=event.role,
+            forgotten=event.forgotten,
             content=content,
             truncated=rest is not None,
             next_cursor=self._signer.seal(given, rest) if rest else "",

@@ -57,6 +57,12 @@ class Timeline:
         rows = self.rows_of(list(by_id)).tolist()
         return {row: value for row, value in zip(rows, by_id.values(), strict=True) if row >= 0}
 
+    def is_after(self, row: int) -> Mask:
+        later: Mask = (self.times > self.times[row]) | (
+            (self.times == self.times[row]) & (self.ids > self.ids[row])
+        )
+        return later
+
     def newest(self, rows: Rows, limit: int) -> list[int]:
         """The newest of them first."""
         return list(rows[np.lexsort((self.ids[rows], self.times[rows]))[: -limit - 1 : -1]].tolist())

@@ -73,10 +73,10 @@ class _Search:
             for name in ("after", "before")
         )
         self._times = FacetFilter(after=after, before=before)
-        self._users: History | None = None
+        self._of_user: History | None = None
         if request.user_id:
             histories = snapshot.engine.histories
-            self._users = histories.of_user(
+            self._of_user = histories.of_user(
                 snapshot.transaction, snapshot.collection, request.user_id.encode()
             )
 
@@ -110,7 +110,7 @@ class _Search:
 
     def _rank_events(self) -> Iterable[tuple[int, float]]:
         asked = (self._question, self._request.history, self._times, self._own_session)
-        hits = EventHits(self._snapshot, self._retriever, self._users, *asked)
+        hits = EventHits(self._snapshot, self._retriever, self._of_user, *asked)
         self._use(hits.query, hits.words, hits.matches)
         return hits.best()
 
@@ -121,7 +121,7 @@ class _Search:
         return self._best()
 
     def _rank_facts(self) -> Iterable[tuple[int, float]]:
-        request, own = self._request, self._users and self._users.own
+        request, own = self._request, self._of_user and self._of_user.own
         if not own or not (current := facts.current(*self._snapshot.scope, request.user_id.encode())):
             return ()
         self._search(own.words)

@@ -23,6 +23,7 @@ from sheaf.internal.v1 import FederatedSearchRequest, GatherSessionRequest, Gath
 from sheaf_indexer.embedding.models import Models
 from sheaf_indexer.engine import Engine, Snapshot
 from sheaf_indexer.search.events.facts import matching_facts
+from sheaf_indexer.search.events.matches import EventMatches
 from sheaf_indexer.search.events.recall import EventRecall
 from sheaf_indexer.search.federated import federated_search, shared_indexes
 from sheaf_indexer.search.retriever import Retriever
@@ -110,7 +111,7 @@ def _gather(
             session_id=names.get(row.session),
         )
     if session.owner:
-        _add_facts(snapshot, retriever, recall, session.owner, budget, reply)
+        _add_facts(snapshot, retriever, recall.matches, session.owner, budget, reply)
     # The facts that match have a section of their own.
     if (sources := set(request.sources) - {v1.SOURCE_FACTS}) and query.strip():
         # The newest turn is the question itself, unless another is given.
@@ -125,7 +126,9 @@ def _gather(
         ask = FederatedSearchRequest(
             query=query, history=history, sources=sources, limit=_CANDIDATES, user_id=state.user_id
         )
-        reply.candidates.extend(federated_search(snapshot, retriever, ask, recall.question, session.id))
+        reply.candidates.extend(
+            federated_search(snapshot, retriever, ask, recall.matches.question, session.id)
+        )
     reply.retrieval = retriever.used
     _cut_to_fit(reply)
     return reply
@@ -156,16 +159,18 @@ def _with_exchanges(snapshot: Snapshot, rows: list[EventRow]) -> dict[int, Event
 def _add_facts(
     snapshot: Snapshot,
     retriever: Retriever,
-    recall: EventRecall,
+    matches: EventMatches,
     owner: bytes,
     budget: int,
     reply: GatherSessionResponse,
 ) -> None:
-    assert recall.history.own
+    assert matches.owners_indexes
     current = facts.current(*snapshot.scope, owner)
     pinned = sorted(filter(current.__getitem__, current), reverse=True)
     others = current.keys() - set(pinned)
-    matching = matching_facts(retriever, recall.history.own, others, recall.question.text, (), recall.query)
+    matching = matching_facts(
+        retriever, matches.owners_indexes, others, matches.question.text, (), matches.query
+    )
     reply.pinned_facts, reply.matching_facts = len(pinned), len(matching)
     most = min(budget // _LEAST_FACT_TOKENS + 1, _MOST_FACTS)
     found = facts.by_ids(*snapshot.scope, [*pinned, *matching][:most])

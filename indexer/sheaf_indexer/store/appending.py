@@ -14,10 +14,8 @@ from sheaf.errors import Reason, SheafError, quoted
 from sheaf.internal.v1 import AppendRequest, CountedEvent, SessionState
 from sheaf_indexer.store import change_log, collections, erasures, sessions, tombstones, vectors
 from sheaf_indexer.store.collections import Collection, EntryKind
-from sheaf_indexer.store.sessions import Session
+from sheaf_indexer.store.sessions import OF_SESSION, Session
 from sheaf_indexer.store.sql.protocol import Transaction, run_in
-
-_OF_SESSION = "collection = ? AND session = ?"
 
 
 class Appended(NamedTuple):
@@ -56,7 +54,7 @@ def _set_owner(transaction: Transaction, session: Session, user_id: str) -> dict
     session.state.user_id = user_id
     if not session.state.last_sequence:
         return {}
-    sql = f"UPDATE events SET owner = ? WHERE {_OF_SESSION} RETURNING id"
+    sql = f"UPDATE events SET owner = ? WHERE {OF_SESSION} RETURNING id"
     ids = sorted(id for (id,) in transaction.run(sql, session.owner, *session.key))
     vectors.remove(transaction, session.collection, EntryKind.EVENTS, ids)
     erasures.request(transaction, session.collection, [EntryKind.EVENTS])
@@ -69,7 +67,7 @@ def _numbered(
 ) -> tuple[list[int], list[tuple[CountedEvent, bytes]]]:
     """Each event's sequence, and those that are new, with their fingerprints."""
     given_ids = {counted.event.event_id.encode() for counted in events if counted.event.event_id}
-    sql = f"SELECT event_id, sequence, fingerprint FROM events WHERE {_OF_SESSION} AND event_id IN (...)"
+    sql = f"SELECT event_id, sequence, fingerprint FROM events WHERE {OF_SESSION} AND event_id IN (...)"
     known = {row[0]: row[1:] for row in run_in(transaction, sql, *session.key, among=given_ids)}
     forgotten = tombstones.Tombstones(transaction, session, given_ids - known.keys())
     sequences, fresh, last = [], [], session.state.last_sequence
@@ -98,7 +96,7 @@ def _insert(
     fresh: list[tuple[CountedEvent, bytes]],
 ) -> dict[int, v1.Event]:
     state, now = session.state, time.time_ns() // 1000
-    sql = f"SELECT call_id, sequence FROM tool_calls WHERE {_OF_SESSION} AND call_id IN (...)"
+    sql = f"SELECT call_id, sequence FROM tool_calls WHERE {OF_SESSION} AND call_id IN (...)"
     answered = {counted.event.tool_call_id.encode() for counted, _ in fresh if counted.event.tool_call_id}
     calls: dict[bytes, int] = dict(run_in(transaction, sql, *session.key, among=answered))
     rows, payloads, added = [], [], {}

@@ -17,11 +17,10 @@ from sheaf_indexer.store import (
     vectors,
 )
 from sheaf_indexer.store.collections import Collection, EntryKind
-from sheaf_indexer.store.sessions import Session
+from sheaf_indexer.store.sessions import OF_SESSION, Session
 from sheaf_indexer.store.sql.protocol import Transaction, run_in
 
-_OF_SESSION = "collection = ? AND session = ?"
-_FOR_TOMBSTONES = f"SELECT sequence, event_id, fingerprint FROM events WHERE {_OF_SESSION}"
+_FOR_TOMBSTONES = f"SELECT sequence, event_id, fingerprint FROM events WHERE {OF_SESSION}"
 
 
 def forget_events(
@@ -37,7 +36,7 @@ def forget_events(
     chosen = {row.sequence for row in rows}
     sql = f"{_FOR_TOMBSTONES} AND sequence IN (...)"
     tombstones.add(transaction, session, run_in(transaction, sql, *session.key, among=chosen))
-    sql = f"DELETE FROM tool_calls WHERE {_OF_SESSION} AND sequence IN (...)"
+    sql = f"DELETE FROM tool_calls WHERE {OF_SESSION} AND sequence IN (...)"
     list(run_in(transaction, sql, *session.key, among=chosen))
     citing = facts.delete_citing(transaction, session, chosen)
     _erase(transaction, collection, session.owner, [*events, *citing])
@@ -49,7 +48,7 @@ def forget_events(
         transaction.run("INSERT INTO payloads VALUES (?, ?, ?)", collection.id, row.id, left)
         transaction.run(
             "UPDATE events SET lane = ?, head = sequence, wake_id = ?, event_id = NULL, fingerprint = NULL, tokens = 0,"
-            f" size = ?, cues = 0, speaker = 0 WHERE {_OF_SESSION} AND sequence = ?",
+            f" size = ?, cues = 0, speaker = 0 WHERE {OF_SESSION} AND sequence = ?",
             *(sessions.FORGOTTEN, b"", len(left), *session.key, row.sequence),
         )
         state.stored_bytes += len(left) - row.size
@@ -91,7 +90,7 @@ def _delete_rows(transaction: Transaction, session: Session) -> list[int]:
     """Returns its events' ids."""
     ids = sessions.event_ids(transaction, *session.key)
     for table in ("events", "tool_calls"):
-        transaction.run(f"DELETE FROM {table} WHERE {_OF_SESSION}", *session.key)
+        transaction.run(f"DELETE FROM {table} WHERE {OF_SESSION}", *session.key)
     summary_trees.delete(transaction, session)
     tombstones.outlive(transaction, session)
     transaction.run("DELETE FROM sessions WHERE collection = ? AND id = ?", *session.key)

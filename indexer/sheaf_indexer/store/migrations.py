@@ -123,8 +123,8 @@ def _from_5(transaction: Transaction) -> None:
         " supersede_time BIGINT, session BIGINT, sequence BIGINT, PRIMARY KEY (collection, id))",
         "CREATE TABLE user_terms (collection BIGINT, owner BYTEA, id BIGINT, time BIGINT, analyzer TEXT,"
         " passages BIGINT, postings BYTEA, PRIMARY KEY (collection, owner, id))",
-        "CREATE TABLE tombstones (collection BIGINT, name BYTEA, fingerprint BYTEA, session BIGINT, sequence BIGINT,"
-        " PRIMARY KEY (collection, name, fingerprint))",
+        "CREATE TABLE tombstones (collection BIGINT, name BYTEA, fingerprint BYTEA, owned_fingerprint BYTEA,"
+        " session BIGINT, sequence BIGINT, PRIMARY KEY (collection, name, owned_fingerprint))",
         "CREATE INDEX sessions_by_owner ON sessions (collection, owner, name) WHERE owner IS NOT NULL",
         "CREATE INDEX events_by_owner ON events (collection, owner, id) WHERE owner IS NOT NULL",
         "CREATE INDEX vectors_by_owner ON vectors (collection, owner, version) WHERE owner IS NOT NULL",

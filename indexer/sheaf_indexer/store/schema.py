@@ -56,8 +56,8 @@ COLLECTION_TABLES = {
     "user_terms": """owner BYTEA, id BIGINT, time BIGINT, analyzer TEXT, passages BIGINT, postings BYTEA,
         PRIMARY KEY (collection, owner, id)""",
     # Of forgotten events that had an id. `session` and `sequence` are 0 once the session has gone.
-    "tombstones": """name BYTEA, fingerprint BYTEA, session BIGINT, sequence BIGINT,
-        PRIMARY KEY (collection, name, fingerprint)""",
+    "tombstones": """name BYTEA, fingerprint BYTEA, owned_fingerprint BYTEA, session BIGINT, sequence BIGINT,
+        PRIMARY KEY (collection, name, owned_fingerprint)""",
     # The newest call with each id.
     "tool_calls": "session BIGINT, call_id BYTEA, sequence BIGINT, PRIMARY KEY (collection, session, call_id)",
     "digests": """session BIGINT, method BIGINT, covered BIGINT, digest BYTEA,

@@ -15,7 +15,7 @@ from sheaf.text.statements import cues_of
 from sheaf_indexer.store import collections
 from sheaf_indexer.store.sql.protocol import Row, Transaction, run_in
 
-_OF_SESSION = "collection = ? AND session = ?"
+OF_SESSION = "collection = ? AND session = ?"
 _END = 2**62
 _ROWS_AT_ONCE = 128
 # The lane of a forgotten event, which only a scan returns.
@@ -128,18 +128,16 @@ def traits(event: v1.Event) -> tuple[int, int, int]:
 
 
 def event_ids(transaction: Transaction, collection: int, session: int) -> list[int]:
-    return [
-        id for (id,) in transaction.run(f"SELECT id FROM events WHERE {_OF_SESSION}", collection, session)
-    ]
+    return [id for (id,) in transaction.run(f"SELECT id FROM events WHERE {OF_SESSION}", collection, session)]
 
 
 def forgotten_sequences(transaction: Transaction, session: Session, limit: int) -> list[int]:
-    sql = f"SELECT sequence FROM events WHERE {_OF_SESSION} AND lane = ? ORDER BY sequence DESC LIMIT ?"
+    sql = f"SELECT sequence FROM events WHERE {OF_SESSION} AND lane = ? ORDER BY sequence DESC LIMIT ?"
     return [sequence for (sequence,) in transaction.run(sql, *session.key, FORGOTTEN, limit)]
 
 
 def timeline_of_session(transaction: Transaction, session: Session, after_sequence: int) -> list[Row]:
-    sql = f"{_SELECT_TIMELINE} WHERE {_OF_SESSION} AND sequence > ? AND {_KEPT} ORDER BY sequence"
+    sql = f"{_SELECT_TIMELINE} WHERE {OF_SESSION} AND sequence > ? AND {_KEPT} ORDER BY sequence"
     return transaction.run(sql, *session.key, after_sequence)
 
 
@@ -176,7 +174,7 @@ def owners(transaction: Transaction, collection: int, ids: Sequence[int]) -> dic
 def scan(transaction: Transaction, session: Session, request: ScanLogRequest) -> tuple[list[EventRow], int]:
     """The first of the events that a request selects, and how many it selects."""
     before = min(request.before or _END, session.state.last_sequence + 1)
-    sql = f" WHERE {_OF_SESSION} AND sequence > ? AND sequence < ?"
+    sql = f" WHERE {OF_SESSION} AND sequence > ? AND sequence < ?"
     values: list[object] = [*session.key, request.after, before]
     if request.roles:
         sql += f" AND role IN ({','.join('?' * len(request.roles))})"
@@ -193,7 +191,7 @@ def scan(transaction: Transaction, session: Session, request: ScanLogRequest) ->
 
 
 def newest_first(transaction: Transaction, session: Session, lane: Lane) -> Iterator[EventRow]:
-    sql = f"{_SELECT_ROWS} WHERE {_OF_SESSION} AND lane = ? AND sequence < ? ORDER BY sequence DESC LIMIT ?"
+    sql = f"{_SELECT_ROWS} WHERE {OF_SESSION} AND lane = ? AND sequence < ? ORDER BY sequence DESC LIMIT ?"
     before = _END
     while True:
         rows = [
@@ -206,19 +204,19 @@ def newest_first(transaction: Transaction, session: Session, lane: Lane) -> Iter
 
 
 def oldest(transaction: Transaction, session: Session, lane: Lane) -> list[EventRow]:
-    sql = f"{_SELECT_ROWS} WHERE {_OF_SESSION} AND lane = ? ORDER BY sequence LIMIT 1"
+    sql = f"{_SELECT_ROWS} WHERE {OF_SESSION} AND lane = ? ORDER BY sequence LIMIT 1"
     return [EventRow(*row) for row in transaction.run(sql, *session.key, int(lane))]
 
 
 def rows_by_sequences(transaction: Transaction, session: Session, sequences: Iterable[int]) -> list[EventRow]:
-    sql = f"{_SELECT_ROWS} WHERE {_OF_SESSION} AND {_KEPT} AND sequence IN (...)"
+    sql = f"{_SELECT_ROWS} WHERE {OF_SESSION} AND {_KEPT} AND sequence IN (...)"
     return [EventRow(*row) for row in run_in(transaction, sql, *session.key, among=sequences)]
 
 
 def rows_by_parents(
     transaction: Transaction, collection: int, session: int, parents: Iterable[int]
 ) -> list[EventRow]:
-    sql = f"{_SELECT_ROWS} WHERE {_OF_SESSION} AND {_KEPT} AND head IN (...)"
+    sql = f"{_SELECT_ROWS} WHERE {OF_SESSION} AND {_KEPT} AND head IN (...)"
     return [EventRow(*row) for row in run_in(transaction, sql, collection, session, among=parents)]
 
 

@@ -72,6 +72,23 @@ def test_facts_that_do_not_fit_are_counted_and_can_be_fetched(sheaf):
     assert len(follow(sheaf, pressure.recommended_calls[0]).facts) == 40
 
 
+def test_a_pinned_fact_that_cannot_fit_pushes_nothing_out(sheaf):
+    put(sheaf, "essay", "word " * 800, pinned=True)
+    view = Session(
+        sheaf, [event("system", "Be helpful. " * 120), event("user", "Hi.")], user_id="ana"
+    ).prompt(500)
+    assert (view.pressure.reasons, view.pressure.included_events) == (["FACTS_DROPPED"], 2)
+
+
+@pytest.mark.parametrize(
+    ("question", "shown"), [("Where do I live?", "Lisbon"), ("Suggest a restaurant.", "No gluten")]
+)
+def test_a_fact_with_a_usual_key_comes_without_a_word_of_the_question(sheaf, question, shown):
+    put(sheaf, "city", "Lisbon"), put(sheaf, "diet", "No gluten")
+    view = Session(sheaf, [event("user", question)], user_id="ana").prompt()
+    assert (shown in view.prompt, view.pressure.included_facts) == (True, 1)
+
+
 def test_pages_hold_each_fact_once(sheaf):
     for n in range(12):
         put(sheaf, f"key {n % 4}", f"Value {n}. " * 20)

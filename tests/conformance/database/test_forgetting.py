@@ -43,6 +43,7 @@ def test_a_forgotten_event_keeps_only_its_place(sheaf, user_id):
     assert session.call("ForgetEvents", sequences=[41, 41]).forgotten_events == 1
     assert not any(word in everything() for word in ("4471", "lisbon", "Lisbon"))
     assert len(session.summaries()) == len(before)
+    assert session.call("ReadEvent", sequence=41).forgotten
     left = session.events()[40]
     assert left == v1.Event(sequence=41, role="user", create_time=left.create_time, forgotten=True)
     assert session.call("ForgetEvents", sequences=[41]).forgotten_events == 0
@@ -114,13 +115,19 @@ def test_a_retry_brings_nothing_of_a_forgotten_user_back(sheaf):
     assert sheaf.call("ForgetUser", user_id="ana") == v1.ForgetUserResponse(
         deleted_sessions=1, deleted_facts=1
     )
-    assert session.append(secret()) == [0]
+    assert session.append(secret()) == Session(sheaf).append(secret()) == [0]
     assert not sheaf.call("Retrieve", query="locker", user_id="ana").candidates
     assert sheaf.call("ForgetUser", user_id="ana") == v1.ForgetUserResponse()
     assert [each.session_id for each in sheaf.call("ListSessions").sessions] == ["his"]
     assert other.events()[0].content == PIN
     # She may come back, and her program may number its events from the start again.
     assert session.append(event("user", "Hello.", event_id="pin")) == [1]
+
+
+def test_another_user_may_say_what_a_forgotten_one_did(sheaf):
+    for user_id in ("ana", "bo"):
+        assert Session(sheaf, user_id=user_id).append(secret()) == [1]
+        sheaf.call("ForgetUser", user_id=user_id)
 
 
 def test_terms_of_another_analyzer_are_made_anew(start, tmp_path):

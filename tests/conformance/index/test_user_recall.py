@@ -131,8 +131,38 @@ def test_a_period_steers_recall_by_the_times_of_the_events(after, question, dish
     assert dish in session.prompt(70, query=question, enable_summarization=False).prompt
 
 
-def test_a_preference_comes_with_a_request_for_advice(after):
-    session = after(said(30, *chat(10), "I can't eat gluten.", *chat(10)))
+@pytest.mark.parametrize("as_query", [False, True])
+@pytest.mark.parametrize(
+    ("old", "new", "question", "answer"),
+    [
+        ("I take 20mg of lisinopril a day.", "Lisinopril is 40mg.", "How much lisinopril do I take a day?", "40mg"),
+        ("My 5k personal best is 27:12.", "Ran a 5k in 25:50!", "What's my 5k personal best?", "25:50"),
+        ("My phone number is 555-0101.", "Please use 555-0199 as my number.", "What's my phone number?", "0199"),
+        ("My dog is a beagle.", "What breed is my dog?", "What breed is my dog?", "beagle"),
+        ("Hello.", "I watched Dune.", "Summarize last week.", "Dune"),
+        ("Hello.", "듄을 봤어요.", "지난주 대화 요약해줘", "듄"),
+    ],
+)  # fmt: skip
+def test_a_chat_loop_gets_the_answer_with_its_question_as_the_query_or_with_none(
+    after, old, new, question, answer, as_query
+):
+    noted = event("assistant", "Noted.")
+    session = after(said(90, old, noted, *chat(20)), said(7, new, noted), said(0, *chat(20)))
+    session.append(*said(0, question))
+    assert answer in session.prompt(1000, query=question * as_query, enable_summarization=False).prompt
+
+
+def test_a_change_on_another_subject_stays_out(after):
+    session = after(
+        said(30, "I like jazz.", *chat(20)), said(20, *chat(5), "I stopped my medication.", *chat(20))
+    )
+    prompt = session.prompt(300, query="Who plays jazz piano?", enable_summarization=False).prompt
+    assert ("I like jazz." in prompt, "medication" in prompt) == (True, False)
+
+
+def test_what_the_user_avoids_comes_with_a_request_for_advice(after):
+    likes = [f"I like draft {n}." for n in range(70)]
+    session = after(said(30, "I can't eat gluten, what bread can I buy?", *likes, *chat(10)))
     assert "gluten" in session.prompt(200, query="Suggest a restaurant.", enable_summarization=False).prompt
     assert "gluten" not in session.prompt(200, query="Is the kiln hot?", enable_summarization=False).prompt
 

@@ -139,6 +139,8 @@ def _show_events(reply: v1.ListEventsResponse) -> None:
 
 
 def _show_event(reply: v1.ReadEventResponse) -> None:
+    if reply.forgotten:
+        remark("This event was forgotten.")
     say(reply.content, end="" if reply.next_cursor or not sys.stdout.isatty() else "\n")
     say_next_page(reply.next_cursor)
 

@@ -132,7 +132,7 @@ TOOLS = {
         "Use this as soon as the user tells you something lasting about themselves, or corrects it: a preference, a "
         "constraint, a name, a plan. Write one sentence that stands alone, and cite the message. Reuse the key when a "
         "value changes, so that the new one supersedes the old. Pin only what every answer must respect, such as an "
-        "allergy. Give expireTime to what is temporary.",
+        "allergy, and pin its new value too. Give expireTime to what is temporary.",
         required=("userId", "key", "text"),
         read_only=False,
     ),

@@ -66,7 +66,7 @@ def _own_logit(sentence: str, keywords: int, *, is_users: bool) -> float:
         number=bool(_NUMBER.search(sentence)),
         commitment=bool(_COMMITMENT.search(sentence)),
         of_oneself=bool(_OF_ONESELF.search(sentence)),
-        preference=Cue.PREFERS in cues,
+        preference=bool(cues & (Cue.LIKES | Cue.AVOIDS)),
         change=Cue.CHANGES in cues,
     )
     # "I totally agree" has the marks of a fact, and nothing that they could be about.

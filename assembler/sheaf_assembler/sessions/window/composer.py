@@ -15,18 +15,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from sheaf import v1
-from sheaf.contract.events import Lane, effective_settings, last_summarised
+from sheaf.contract.events import Lane, effective_settings
 from sheaf.contract.messages import without
-from sheaf.internal.v1 import GatherSessionResponse, Point
+from sheaf.internal.v1 import GatherSessionResponse
 from sheaf.ranking.model import MODEL
 from sheaf.text.strings import shortened
 from sheaf_assembler.sessions.render import quotes
 from sheaf_assembler.sessions.render.token_cost import TokenMeter, longest_fitting
-from sheaf_assembler.sessions.summary import tree
 from sheaf_assembler.sessions.window.exchanges import Exchange, exchanges_of
 from sheaf_assembler.sessions.window.facts import Facts
 from sheaf_assembler.sessions.window.pinned import Pinned, Shown, pin
 from sheaf_assembler.sessions.window.recall import Recall
+from sheaf_assembler.sessions.window.summary_section import summary_of_the_rest
 
 SECTIONS = ("system", "state", "notes", "facts", "summary", "candidates", "recalled", "recent", "newest")
 _LANE_SECTIONS = {
@@ -54,7 +54,7 @@ _WITH_QUERY = _Shares(state=0.2, notes=0.15, recent=0.04, candidates=0.3, summar
 _WITHOUT_QUERY = _Shares(
     state=0.25, notes=0.25, recent=0.35, candidates=0.2, summary=0.5, other_sessions=1 / 7
 )
-# Recall that nobody asked for takes only strong matches.
+# Recall that nobody asked for takes only strong matches, or else the best that there are.
 _IMPLICIT_MIN_LOGIT = MODEL["event_window"]["implicit_threshold"] * (
     MODEL["event"]["own_score"] + MODEL["event"]["nearby_scores"]
 )
@@ -104,8 +104,19 @@ def compose(
     # A session that fits beside what its owner brings keeps its own order, and is pinned as a whole.
     everything = {exchange: exchange.messages() for exchange in exchanges} if gathered.complete else {}
     tokens = meter.prompt(_flat(everything))
-    whole = gathered.complete and tokens + _owners_tokens(gathered, facts, query, meter) <= meter.max_tokens
-    pinned = Pinned(everything, tokens) if whole else pin(to_pin, meter, facts.cost(facts.pinned))
+    # Pinned facts have what the pinned events leave, or half of the budget. Only those that fit push anything out.
+    protected = (
+        meter.prompt([message for exchange in to_pin for message in exchange.messages()])
+        if facts.pinned
+        else 0
+    )
+    room = max(meter.max_tokens - protected, meter.max_tokens / 2)
+    reserved = facts.extended([], facts.pinned, room)
+    whole = (
+        gathered.complete
+        and tokens + _owners_tokens(gathered, facts, reserved, query, meter) <= meter.max_tokens
+    )
+    pinned = Pinned(everything, tokens) if whole else pin(to_pin, meter, facts.cost(reserved))
     remaining = meter.max_tokens - pinned.tokens
     while True:
         composer = _Composer(
@@ -118,11 +129,13 @@ def compose(
         remaining = min(remaining, remaining - composer.remaining) - excess - 1
 
 
-def _owners_tokens(gathered: GatherSessionResponse, facts: Facts, query: str, meter: TokenMeter) -> float:
+def _owners_tokens(
+    gathered: GatherSessionResponse, facts: Facts, pinned: list[int], query: str, meter: TokenMeter
+) -> float:
     """About what the owner's facts and other sessions would take of a full window."""
     shares = _WITH_QUERY if query else _WITHOUT_QUERY
     others = sum(len(logged.event.content.encode()) / 4 + _QUOTED_TOKENS for logged in gathered.other_events)
-    chosen = facts.extended(facts.pinned, facts.matching, _FACTS_SHARE * meter.max_tokens)
+    chosen = facts.extended(pinned, facts.matching, _FACTS_SHARE * meter.max_tokens)
     return facts.cost(chosen) + min(others, shares.other_sessions * meter.max_tokens)
 
 
@@ -226,7 +239,10 @@ class _Composer:
         if shares is _WITH_QUERY:
             self._recall_more(self.remaining - reserve)
         else:
-            self._recall_more(min(self.remaining - reserve, free / 7), _IMPLICIT_MIN_LOGIT)
+            best = max(
+                (logged.logit for logged in (*self._gathered.events, *self._gathered.other_events)), default=0
+            )
+            self._recall_more(min(self.remaining - reserve, free / 7), min(_IMPLICIT_MIN_LOGIT, best))
         self._add_turns(self.remaining - reserve, len(self._turns))
         summary = self._summary() if summarised else ""
         self._add_singly(notes, self.remaining)
@@ -330,30 +346,8 @@ class _Composer:
         return self._meter.text(self._meter.template.escaped(self._quoted_candidate(candidate)))
 
     def _summary(self) -> str:
-        """The best points of the events that the window does not show."""
-        meter, stored = self._meter, self._gathered.summary_tree
-        seen = {s for exchange in self._shown for s in exchange.sequences} | self._recalled()
-        points: list[Point] = [
-            point for part in stored.parts for point in part.points if point.sequence not in seen
-        ]
-        last = self._gathered.session.last_sequence
-        while last in seen:
-            last -= 1
-        for logged in self._gathered.events:
-            if logged.event.sequence > last_summarised(stored) and logged.event.sequence not in seen:
-                points += tree.node_of(logged.event, self._settings).points
-        label = quotes.summary_label(next(n for n in range(1, len(seen) + 2) if n not in seen), last)
+        seen = {sequence for exchange in self._shown for sequence in exchange.sequences} | self._recalled()
         allowed = min(self.remaining, self._settings.max_summary_tokens)
-        remaining = allowed - meter.messages([quotes.own_message("summary", label)]) - 1
-        kept = tree.best_points(
-            points, remaining, lambda p: meter.text(meter.template.escaped(f"{p.speaker}: {p.text}\n"))
-        )
-        dated = len({point.day for point in points}) > 1
-        while True:
-            text = label + tree.text_of(kept, dated=dated) if kept else ""
-            cost = meter.messages([quotes.own_message("summary", text)]) if kept else 0
-            if cost <= allowed or not kept:
-                break
-            kept.remove(min(kept, key=lambda point: point.importance))  # the dates take tokens too
+        text, cost = summary_of_the_rest(self._gathered, self._settings, self._meter, seen, allowed)
         self.remaining -= cost
         return text

@@ -28,7 +28,7 @@ class Pinned:
 def pin(exchanges: list[Exchange], meter: TokenMeter, reserved: float = 0) -> Pinned:
     """`exchanges` are in order. The work is what the assistant and its tools did in the newest turn.
 
-    They leave the `reserved` tokens free if they can, and give up at most half of the budget for that.
+    They leave the `reserved` tokens free if they can.
     """
     work = [e for e in exchanges if e.lane == Lane.CONVERSATION and e.role != "user"]
     is_work = set(work)
@@ -46,7 +46,7 @@ def pin(exchanges: list[Exchange], meter: TokenMeter, reserved: float = 0) -> Pi
         size = longest_fitting(most, lambda n: build(n).tokens <= remaining, least)
         return None if size is None else build(size)
 
-    cap = meter.max_tokens - min(reserved, meter.max_tokens / 2)
+    cap = meter.max_tokens - reserved
     if (whole := attempt(None, None, [])).tokens <= cap:
         return whole
     # The oldest steps of a long turn may go. Its last step stays, or an agent would repeat it.

@@ -6,10 +6,12 @@ from collections.abc import Collection, Sequence
 
 from sheaf.ranking.model import MODEL
 from sheaf.text.query import Query
+from sheaf.text.statements import related_words
 from sheaf.text.stopwords import EVERYDAY
 from sheaf_indexer.index.histories import UserIndexes
 from sheaf_indexer.model.filter import FacetFilter
 from sheaf_indexer.search import fusion
+from sheaf_indexer.search.events.question import with_words
 from sheaf_indexer.search.retriever import Retriever
 from sheaf_indexer.store.collections import EntryKind
 
@@ -29,6 +31,7 @@ def matching_facts(
     if any(term.selects and term.word.lower() not in EVERYDAY for term in query.terms):
         terms = (t._replace(selects=False) if t.word.lower() in EVERYDAY else t for t in query.terms)
         query = query._replace(terms=tuple(terms))
+    query = with_words(query, related_words(text).of_facts)
     words = own.words.search(query.terms, FacetFilter())
     near = retriever.neighbours(EntryKind.EVENTS, text, history, query, lambda: list(ids), own=own.vectors)
     least = MODEL["fusion"]["least_nearness_of_a_fact"]

@@ -33,22 +33,22 @@ class EventHits:
         self,
         snapshot: Snapshot,
         retriever: Retriever,
-        users: History | None,
+        of_user: History | None,
         question: Question,
         history: Sequence[str],
         times: FacetFilter,
         left_out: int,
     ) -> None:
         """`left_out` is a session, however many of the best it holds, or 0."""
-        self._snapshot, self._users, self._question, self._times = snapshot, users, question, times
-        own = users and users.own
+        self._snapshot, self._of_user, self._question, self._times = snapshot, of_user, question, times
+        own = of_user and of_user.own
         self._searcher: Searcher = own.words if own else snapshot.searchers[EntryKind.EVENTS]
         self.query = question.adapted(rewritten(self._searcher, question.text, history, times))
         self.words = self._searcher.search(self.query.terms, times)
         self._unwanted: set[int] = set()
         among: Entries | None = None
-        if users and own:
-            wanted = users.timeline.ids[users.timeline.sessions != left_out]
+        if of_user and own:
+            wanted = of_user.timeline.ids[of_user.timeline.sessions != left_out]
             # A user's index holds their facts too.
             self._unwanted = set(np.setdiff1d(own.words.table.ids, wanted).tolist())
             among = np.intersect1d(wanted, own.words.containing((), times)).tolist
@@ -78,8 +78,8 @@ class EventHits:
         scores = timeline.by_row(inside | found)
         rows = np.array([row for row in scores if timeline.sessions[row] != self._left_out], np.intp)
         factors = np.ones(len(rows))
-        if period and (closeness := period.closeness(timeline.times[rows])).any():
-            factors = np.interp(closeness, (0, 1), (MODEL["period"]["outside"], 1))
+        if period and period.closeness(timeline.times[rows]).any():
+            factors = period.factors(timeline.times[rows])
         shares = statements.shares_of_repeats(
             timeline, self._question, timeline.by_row(self._best(self.words))
         )
@@ -115,6 +115,6 @@ class EventHits:
         return dict.fromkeys(ids[:_HITS], score)
 
     def _timeline(self, ids: list[int]) -> Timeline:
-        if self._users:
-            return self._users.timeline
+        if self._of_user:
+            return self._of_user.timeline
         return Timeline().extended(sessions.timeline_by_ids(*self._snapshot.scope, set(ids)))

@@ -16,6 +16,7 @@ class Question(NamedTuple):
     period: Period | None = None
     is_about_a_reply: bool = False
     is_for_advice: bool = False
+    is_about_oneself: bool = False
 
     @classmethod
     def of(cls, text: str, now: int, *, is_message: bool = False) -> Question:
@@ -23,7 +24,13 @@ class Question(NamedTuple):
         period, is_for_advice = period_in(text, now), statements.asks_for_advice(text)
         if period and ((is_message and not statements.asks(text)) or (is_for_advice and period.end > now)):
             period = None
-        return cls(text, period, statements.asks_about_a_reply(text), is_for_advice)
+        return cls(
+            text,
+            period,
+            statements.asks_about_a_reply(text),
+            is_for_advice,
+            statements.asks_about_oneself(text),
+        )
 
     def adapted(self, query: Query) -> Query:
         """Adds the words in which a change would be told."""
@@ -39,14 +46,7 @@ class Question(NamedTuple):
         ]
         if not any(term.selects for term in terms):
             terms = list(query.terms)
-        if words := statements.words_of_change(self.text):
-            weight = MODEL["statements"]["word_of_change"]
-            terms += (
-                t._replace(weight=weight, origin=Origin.VARIANT)
-                for t in parse_query(words).terms
-                if t.selects
-            )
-        return query._replace(terms=distinct(terms))
+        return with_words(query._replace(terms=tuple(terms)), statements.related_words(self.text).of_change)
 
     def as_in_speech(self) -> Query:
         """Everyday words keep their full weight, since a conversation has enough of them for their IDF to tell."""
@@ -55,3 +55,9 @@ class Question(NamedTuple):
             t._replace(weight=t.weight / share) if t.word.lower() in EVERYDAY else t for t in query.terms
         )
         return self.adapted(query._replace(terms=tuple(terms)))
+
+
+def with_words(query: Query, related: str) -> Query:
+    weight, terms = MODEL["statements"]["related_word"], parse_query(related).terms if related else ()
+    added = (term._replace(weight=weight, origin=Origin.VARIANT) for term in terms if term.selects)
+    return query._replace(terms=distinct([*query.terms, *added]))

@@ -22,32 +22,34 @@ from sheaf_indexer.search.events.question import Question
 _REACH = 24
 _WINDOW = MODEL["event_window"]
 
-ByRow = Mapping[int, float]
-
 
 @dataclass(frozen=True, slots=True)
 class Signals:
-    """What is known of a timeline's events for one question."""
+    """What is known of a timeline's events for one question, by their rows."""
 
     # BM25's.
-    scores: ByRow
+    scores: dict[int, float]
     # About what an event scores that has all of the query's words.
     query_weight: float = 1.0
     # Of those that are among the nearest in meaning, and the trust in the model.
-    nearness: ByRow = field(default_factory=dict)
+    nearness: dict[int, float] = field(default_factory=dict)
     trust: float = 0.0
     # Features that make an event a candidate without a match, by name.
-    reasons: Mapping[str, ByRow] = field(default_factory=dict)
+    reasons: dict[str, list[int]] = field(default_factory=dict)
+    # As in `statements.py`. They are candidates whatever their features.
+    newest_words: list[int] = field(default_factory=list)
+    possible_updates: list[int] = field(default_factory=list)
 
 
 class EventFeatures(NamedTuple):
+    # In order.
     rows: Rows
     stages: dict[str, Features]
 
 
 def event_features(timeline: Timeline, question: Question, signals: Signals) -> EventFeatures | None:
     """None if there is no candidate."""
-    seeds = {*signals.scores, *signals.nearness}.union(*signals.reasons.values())
+    seeds = {*signals.scores, *signals.nearness, *signals.newest_words}.union(*signals.reasons.values())
     if not seeds:
         return None
     strip = _Strip(timeline, np.array(sorted(seeds)))
@@ -61,7 +63,7 @@ def event_features(timeline: Timeline, question: Question, signals: Signals) -> 
     asked_before = np.roll(timeline.is_users[rows] * ~timeline.has(Cue.STATES, rows) * coverage**2, 1)
     replies = timeline.is_reply[rows] * float(not question.is_about_a_reply) * (1 - asked_before)
     length = np.log(np.maximum(timeline.tokens[rows] / _WINDOW["long_reply_tokens"], 1))
-    reasons = {name: strip.column(signals.reasons.get(name, {})) for name in MODEL["event_reason"]}
+    reasons = {name: strip.marks(signals.reasons.get(name, [])) for name in MODEL["event_reason"]}
     stages = {
         "event": {
             "own_score": own,
@@ -92,7 +94,7 @@ def event_features(timeline: Timeline, question: Question, signals: Signals) -> 
             "muted_nearby_scores": min(chat + 2 * unmatched, 1.0) * nearby,
         }
         stages["event_meaning"] = {name: signals.trust * values for name, values in added.items()}
-    kept = strip.is_event & (nearby + around + sum(reasons.values()) > 0)
+    kept = strip.is_event & (nearby + around + sum(reasons.values()) + strip.marks(signals.newest_words) > 0)
     return EventFeatures(
         rows[kept],
         {
@@ -115,10 +117,13 @@ class _Strip:
         self.rows: Rows = np.clip(rows, 0, len(timeline) - 1)
         self.is_event = (rows == self.rows) & (timeline.sessions[self.rows] == sessions[nearest])
 
-    def column(self, values: ByRow) -> Floats:
+    def column(self, values: Mapping[int, float]) -> Floats:
         spread = np.zeros(len(self.rows))
         spread[self._places[self._seeds.searchsorted(list(values))]] = list(values.values())
         return spread
+
+    def marks(self, rows: list[int]) -> Floats:
+        return self.column(dict.fromkeys(rows, 1.0))
 
 
 def _nearby(own: Floats) -> Floats:

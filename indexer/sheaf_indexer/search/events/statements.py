@@ -64,3 +64,18 @@ def newest_words(timeline: Timeline, statements: list[int], scores: Mapping[int,
     return list(
         dict.fromkeys(timeline.newest(rows, 1) + timeline.newest(changes, 1) + timeline.newest(rows, 2))
     )
+
+
+def possible_updates(timeline: Timeline, question: Question, scores: Mapping[int, float]) -> list[int]:
+    """The best statement, however weak, and the newest few after it that match at all.
+
+    "Ran a 5k in 25:50" has one word of "What is my 5k personal best?", and the old record has all.
+    """
+    rows = np.array(list(scores), np.intp)
+    rows = rows[timeline.has(Cue.STATES, rows)]
+    if not len(rows) or question.is_about_a_reply or question.period or timeline.is_of_a_group:
+        return []
+    values = np.array([scores[row] for row in rows.tolist()])
+    best = int(rows[values.argmax()])
+    later = rows[timeline.is_after(best)[rows] & (values >= _WEIGHTS["least_of_an_update"] * values.max())]
+    return [best, *timeline.newest(later, 2)]

@@ -1,0 +1,40 @@
+"""The summary in a context window: the best points of the events that it does not show."""
+
+from __future__ import annotations
+
+from sheaf import v1
+from sheaf.contract.events import last_summarised
+from sheaf.internal.v1 import GatherSessionResponse
+from sheaf_assembler.sessions.render import quotes
+from sheaf_assembler.sessions.render.token_cost import TokenMeter
+from sheaf_assembler.sessions.summary import tree
+
+
+def summary_of_the_rest(
+    gathered: GatherSessionResponse,
+    settings: v1.SessionSettings,
+    meter: TokenMeter,
+    seen: set[int],
+    allowed: float,
+) -> tuple[str, float]:
+    """Its text and its cost. `seen` are the sequences that the window shows."""
+    stored = gathered.summary_tree
+    points = [point for part in stored.parts for point in part.points if point.sequence not in seen]
+    last = gathered.session.last_sequence
+    while last in seen:
+        last -= 1
+    for logged in gathered.events:
+        if logged.event.sequence > last_summarised(stored) and logged.event.sequence not in seen:
+            points += tree.node_of(logged.event, settings).points
+    label = quotes.summary_label(next(n for n in range(1, len(seen) + 2) if n not in seen), last)
+    remaining = allowed - meter.messages([quotes.own_message("summary", label)]) - 1
+    kept = tree.best_points(
+        points, remaining, lambda p: meter.text(meter.template.escaped(f"{p.speaker}: {p.text}\n"))
+    )
+    dated = len({point.day for point in points}) > 1
+    while True:
+        text = label + tree.text_of(kept, dated=dated) if kept else ""
+        cost = meter.messages([quotes.own_message("summary", text)]) if kept else 0
+        if cost <= allowed or not kept:
+            return text, cost
+        kept.remove(min(kept, key=lambda point: point.importance))  # the dates take tokens too
