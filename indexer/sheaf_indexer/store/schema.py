@@ -105,6 +105,7 @@ _STATEMENTS = (
     "CREATE INDEX sessions_by_owner ON sessions (collection, owner, name) WHERE owner IS NOT NULL",
     "CREATE INDEX events_by_owner ON events (collection, owner, id) WHERE owner IS NOT NULL",
     "CREATE INDEX vectors_by_owner ON vectors (collection, owner, version) WHERE owner IS NOT NULL",
+    "CREATE INDEX shared_vectors ON vectors (collection, shelf, version) WHERE owner IS NULL",
     "CREATE INDEX facts_by_owner ON facts (collection, owner, supersede_time, name)",
     "CREATE INDEX tombstones_by_session ON tombstones (collection, session)",
 )
