@@ -27,3 +27,5 @@ def assert_is_whole(client):
     assert [event.event_id for event in chat.events(roles=["user"]).events] == [f"u{n}" for n in range(8)]
     assert chat.describe().summaries[-1].last_sequence == 16
     assert client.retrieve("stoneware").candidates[0].session_id == "chat"
+    # An event's time was only in its payload then.
+    assert client.retrieve("stoneware", sources=["sessions"], after="1971-01-01").candidates
