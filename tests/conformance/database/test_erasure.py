@@ -7,6 +7,8 @@ from itertools import count
 
 import pytest
 
+from sheaf_indexer.index.local.term_dictionary import key_of
+from sheaf_indexer.store.schema import COLLECTION_TABLES
 from tests.support.erasable import (
     SECRET,
     a_collection,
@@ -21,6 +23,22 @@ from tests.support.files import holding
 from tests.support.harness import Harness
 from tests.support.processes import eventually
 from tests.support.texts import notes
+
+
+def tables_holding(sheaf):
+    """A user's text is in no file of a data directory whose store is PostgreSQL. Their terms are there as hashes."""
+    marks = (SECRET.encode(), key_of(SECRET).to_bytes(8, "little")[4:])
+    with sheaf.services.engine.database.read() as transaction:
+        return [
+            table
+            for table in COLLECTION_TABLES
+            for row in transaction.run(f"SELECT * FROM {table}")
+            if any(
+                isinstance(value, bytes) and mark in value
+                for value in row
+                for mark in marks[: 1 + (table == "user_terms")]
+            )
+        ]
 
 
 @contextmanager
@@ -54,7 +72,7 @@ def kept_busy(sheaf):
 def test_deleted_text_leaves_the_files_of_a_busy_server(start, tmp_path, fill):
     with start(tmp_path) as sheaf:
         delete = fill(sheaf)
-        assert holding(tmp_path, SECRET)
+        assert holding(tmp_path, SECRET) + tables_holding(sheaf)
         with kept_busy(Harness(sheaf.services, "busy")):
             delete()
-            eventually(lambda: not holding(tmp_path, SECRET), 60)
+            eventually(lambda: not holding(tmp_path, SECRET) + tables_holding(sheaf), 60)
