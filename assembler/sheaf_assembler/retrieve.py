@@ -17,17 +17,18 @@ _CANDIDATES_BYTES = MAX_REPLY_BYTES - 100
 
 def retrieve(indexer: Channel, request: v1.RetrieveRequest) -> v1.RetrieveResponse:
     sources = _ALL_SOURCES & set(request.sources) or _ALL_SOURCES
+    # Only a user has facts, and an older indexer does not know the source.
+    if not request.user_id:
+        sources = sources - {v1.SOURCE_FACTS}
     ask = internal.FederatedSearchRequest(
         collection=request.collection,
         query=checked_query(request.query, "query"),
         history=newest_history(request.history),
-        sources=sorted(sources - {v1.SOURCE_FACTS}),
+        sources=sorted(sources),
         limit=size("limit", request.limit, 8, 100),
         retrieval=request.retrieval,
         user_id=event_checks.user_id(request.user_id, required=False),
     )
-    # Only a user has facts, and an older indexer does not know the source.
-    ask.sources.extend([v1.SOURCE_FACTS] * (bool(ask.user_id) and v1.SOURCE_FACTS in sources))
     for field, time in request.ListFields():
         if field.name in ("after", "before"):
             getattr(ask, field.name).FromMicroseconds(microseconds(field.name, time))

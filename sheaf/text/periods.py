@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, timedelta
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -208,9 +209,14 @@ _RULES: list[tuple[str, Callable[[re.Match[str], date], _Days]]] = [
     ),
     (r"(?:(?:in|during|since) |(?=\d+년))(?P<year>(?:19|20)\d\d)(?!\d)", _year),
 ]
-_PATTERNS = [(re.compile(rf"(?<![\w.-])(?<!half ){pattern}"), read) for pattern, read in _RULES]
 _RELATIVE = (_ago, _up_to_today, _day, _stepped, _before_last)
 _FUTURE = re.compile(r"\bnext (?:week|month|year)|내년|다음 ?[주달]|담주")
+
+
+@cache
+def _compiled(rule: str) -> re.Pattern[str]:
+    """On first use, since most commands ask about no conversation."""
+    return re.compile(rf"(?<![\w.-])(?<!half ){rule}")
 
 
 def period_in(question: str, now: int) -> Period | None:
@@ -234,9 +240,9 @@ def period_in(question: str, now: int) -> Period | None:
     for written in dates_in(text):
         with suppress(ValueError):
             return period(_month(*map(int, written.terms[-1].split("-"))), written.start, written.end)
-    for pattern, read in _PATTERNS:
+    for rule, read in _RULES:
         # Nothing has been said yet on Friday of next week.
-        if (match := pattern.search(text)) and not (
+        if (match := _compiled(rule).search(text)) and not (
             read in (_weekday, _named_month) and _FUTURE.search(text)
         ):
             with suppress(ValueError, OverflowError):

@@ -45,20 +45,11 @@ def prompt(bench: Workbench) -> Iterator[Result]:
         session_of(served, messages[-_SHORT:]) as short,
         session_of(served, messages) as long,
     ):
-        calls = [partial(session.prompt, _MAX_TOKENS) for session in (short, long)]
-        for call in calls:
-            milliseconds_each(call, bench.warm_up_queries)
+        for session in (short, long):
+            milliseconds_each(partial(session.prompt, _MAX_TOKENS), bench.warm_up_queries)
         for what, queries in (("with a query", bench.corpus.queries[:_CALLS]), ("with none", [""] * _CALLS)):
-            # In turn, so that a change in the machine's load falls on both.
-            times = [milliseconds_each(call, [query])[0] for query in queries for call in calls]
-            yield Result(
-                f"BuildPrompt on {_LONG:,} events, {what}, median",
-                percentile(times[1::2], 50),
-                f"on {_SHORT:,}",
-                percentile(times[::2], 50),
-                "ms",
-                Target("at most", 2),
-            )
+            name = f"BuildPrompt on {_LONG:,} events, {what}, median"
+            yield _compared(name, f"on {_SHORT:,}", [(short, long, query) for query in queries], at_most=2)
 
 
 def users(bench: Workbench) -> Iterator[Result]:
@@ -77,16 +68,23 @@ def users(bench: Workbench) -> Iterator[Result]:
         pairs = [(add(few, user), crowd[user]) for user in range(0, _MANY_USERS, step)]
         milliseconds_each(partial(crowd[1].prompt, _MAX_TOKENS), bench.warm_up_queries)
         for what in ("first view", "later view"):
-            times = [
-                milliseconds_each(partial(session.prompt, _MAX_TOKENS), [query])[0]
-                for pair, query in zip(pairs, cycle(queries))
-                for session in pair
-            ]
-            yield Result(
-                f"BuildPrompt for one of {_MANY_USERS:,} users, {what}, median",
-                percentile(times[1::2], 50),
-                f"of {_FEW_USERS:,}",
-                percentile(times[::2], 50),
-                "ms",
-                Target("at most", 1.5),
-            )
+            name = f"BuildPrompt for one of {_MANY_USERS:,} users, {what}, median"
+            calls = [(*pair, query) for pair, query in zip(pairs, cycle(queries))]
+            yield _compared(name, f"of {_FEW_USERS:,}", calls, at_most=1.5)
+
+
+def _compared(name: str, beside: str, calls: list[tuple[Session, Session, str]], *, at_most: float) -> Result:
+    """Asks the small and the large in turn, so that a change in the machine's load falls on both."""
+    times = [
+        milliseconds_each(partial(session.prompt, _MAX_TOKENS), [query])[0]
+        for small, large, query in calls
+        for session in (small, large)
+    ]
+    return Result(
+        name,
+        percentile(times[1::2], 50),
+        beside,
+        percentile(times[::2], 50),
+        "ms",
+        Target("at most", at_most),
+    )

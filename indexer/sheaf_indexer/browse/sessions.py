@@ -15,8 +15,7 @@ _SCANNED_BYTES = 2 << 20
 
 def scan_log(database: Database, request: internal.ScanLogRequest) -> internal.ScanLogResponse:
     with database.read() as transaction:
-        sessions.check_exists(transaction, request.collection, request.session_id)
-        collection = collections.get(transaction, request.collection)
+        collection = sessions.collection_of(transaction, request.collection, request.session_id)
         session = sessions.get(transaction, collection.id, request.session_id)
         reply = internal.ScanLogResponse(
             revision=collection.revision(EntryKind.EVENTS), session=session.state

@@ -68,6 +68,6 @@ def forget_events(engine: Engine, request: internal.EraseEventsRequest) -> v1.Fo
 @contextmanager
 def _locked(engine: Engine, name: str, session_id: str) -> Iterator[tuple[Transaction, Collection, Session]]:
     with engine.database.write() as transaction:
-        sessions.check_exists(transaction, name, session_id)
-        collection = collections.lock(transaction, name, create=False)
+        if not (collection := collections.lock_if_used(transaction, name)):
+            raise sessions.not_found(session_id)
         yield transaction, collection, sessions.get(transaction, collection.id, session_id)

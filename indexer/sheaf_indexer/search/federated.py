@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -73,12 +74,15 @@ class _Search:
             for name in ("after", "before")
         )
         self._times = FacetFilter(after=after, before=before)
-        self._of_user: History | None = None
-        if request.user_id:
-            histories = snapshot.engine.histories
-            self._of_user = histories.of_user(
-                snapshot.transaction, snapshot.collection, request.user_id.encode()
-            )
+
+    @cached_property
+    def _of_user(self) -> History | None:
+        snapshot, owner = self._snapshot, self._request.user_id.encode()
+        return (
+            snapshot.engine.histories.of_user(snapshot.transaction, snapshot.collection, owner)
+            if owner
+            else None
+        )
 
     def candidates(self, source: v1.Source.ValueType) -> Iterator[v1.RetrievedCandidate]:
         """Best first."""

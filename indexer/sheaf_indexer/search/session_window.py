@@ -27,7 +27,7 @@ from sheaf_indexer.search.events.matches import EventMatches
 from sheaf_indexer.search.events.recall import EventRecall
 from sheaf_indexer.search.federated import federated_search, shared_indexes
 from sheaf_indexer.search.retriever import Retriever
-from sheaf_indexer.store import collections, facts, sessions, summary_trees
+from sheaf_indexer.store import facts, sessions, summary_trees
 from sheaf_indexer.store.collections import EntryKind
 from sheaf_indexer.store.sessions import EventRow, Session
 from sheaf_indexer.store.sql.protocol import Transaction
@@ -57,8 +57,7 @@ def gather_session(engine: Engine, models: Models, request: GatherSessionRequest
 
     while True:
         with engine.database.read() as transaction:
-            if not (collection := collections.get_if_used(transaction, request.collection)):
-                raise sessions.not_found(request.session_id)
+            collection = sessions.collection_of(transaction, request.collection, request.session_id)
             user_id = sessions.get(transaction, collection.id, request.session_id).state.user_id
         kinds = shared_indexes([v1.SOURCE_SESSIONS, *request.sources], user_id)
         if reply := engine.read(request.collection, sorted(kinds), gather):

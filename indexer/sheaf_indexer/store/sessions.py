@@ -13,6 +13,7 @@ from sheaf.errors import Reason, SheafError, quoted
 from sheaf.internal.v1 import ScanLogRequest, SessionState
 from sheaf.text.statements import cues_of
 from sheaf_indexer.store import collections
+from sheaf_indexer.store.collections import Collection
 from sheaf_indexer.store.sql.protocol import Row, Transaction, run_in
 
 OF_SESSION = "collection = ? AND session = ?"
@@ -80,10 +81,11 @@ def get(transaction: Transaction, collection: int, name: str) -> Session:
     raise not_found(name)
 
 
-def check_exists(transaction: Transaction, collection: str, name: str) -> None:
+def collection_of(transaction: Transaction, collection: str, name: str) -> Collection:
     """To someone who never chose a collection, it is the session that is missing."""
-    if not collections.get_if_used(transaction, collection):
-        raise not_found(name)
+    if found := collections.get_if_used(transaction, collection):
+        return found
+    raise not_found(name)
 
 
 def after(

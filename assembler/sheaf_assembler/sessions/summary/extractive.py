@@ -59,8 +59,8 @@ def summarise(event: v1.Event, method: int) -> tuple[list[Point], Counter[str]]:
         shortened(sentence, _SENTENCE_CHARS): keywords(sentence) for sentence in sentences.sentences(text)
     }
     topics = Counter(word for words in parts.values() for word in words)
-    importance = importances(text, event.role, parts)
     if len(text) < _UNCHANGED_BELOW:
+        importance = importances(text, event.role, parts)
         pieces = {" ".join(text.split()): max(importance.values())} if importance else {}
     elif method == v1.SUMMARY_METHOD_SIMPLE:
         opening = " ".join(text.split())[:_SIMPLE_CHARS]
@@ -69,7 +69,7 @@ def summarise(event: v1.Event, method: int) -> tuple[list[Point], Counter[str]]:
         (score,) = importances(text, event.role, {opening: keywords(opening)}).values()
         pieces = {opening + cut + f" ({unseen})" * bool(unseen): score}
     else:
-        ordered = list(parts)
+        ordered, importance = list(parts), importances(text, event.role, parts)
         if method == v1.SUMMARY_METHOD_SMART:
             kept = {
                 ordered[0],

@@ -12,7 +12,7 @@ from sheaf.ranking.model import MODEL
 from sheaf_indexer.engine import Snapshot
 from sheaf_indexer.index.entries import session_facet
 from sheaf_indexer.index.histories import History
-from sheaf_indexer.index.protocol import Scored, Searcher
+from sheaf_indexer.index.protocol import Ids, Scored, Searcher
 from sheaf_indexer.model.filter import FacetFilter
 from sheaf_indexer.model.timeline import Timeline
 from sheaf_indexer.search import fusion
@@ -51,7 +51,7 @@ class EventHits:
             wanted = of_user.timeline.ids[of_user.timeline.sessions != left_out]
             # A user's index holds their facts too.
             self._unwanted = set(np.setdiff1d(own.words.table.ids, wanted).tolist())
-            among = np.intersect1d(wanted, own.words.containing((), times)).tolist
+            among = partial(self._within_the_times, wanted)
         elif left_out:
             its = self._searcher.search(self.query.terms, FacetFilter((session_facet(left_out),)))
             self._unwanted = set(its.best(its.total)[0].tolist())
@@ -80,9 +80,8 @@ class EventHits:
         factors = np.ones(len(rows))
         if period and period.closeness(timeline.times[rows]).any():
             factors = period.factors(timeline.times[rows])
-        shares = statements.shares_of_repeats(
-            timeline, self._question, timeline.by_row(self._best(self.words))
-        )
+        by_words = found if self.matches is self.words else self._best(self.words)
+        shares = statements.shares_of_repeats(timeline, self._question, timeline.by_row(by_words))
         scores = {
             row: scores[row] * factor * shares.get(row, 1.0)
             for row, factor in zip(rows.tolist(), factors.tolist(), strict=True)
@@ -92,6 +91,9 @@ class EventHits:
             scores[row] = max(scores[row], _WEIGHTS["newest_word"] * scores[stated[0]])
         ranked = [(int(timeline.ids[row]), score) for row, score in scores.items()]
         return sorted(ranked, key=lambda hit: (-hit[1], -hit[0]))
+
+    def _within_the_times(self, ids: Ids) -> Ids:
+        return np.intersect1d(ids, self._searcher.containing((), self._times))
 
     def _best(self, matches: Scored) -> dict[int, float]:
         limit = (_HITS_WITH_PHRASES if self.query.phrases else _HITS) + len(self._unwanted)
