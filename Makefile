@@ -27,7 +27,7 @@ test: $(READY) redis
 	$(PYTEST) -m "not cluster" $(ARGS)
 
 test-cluster: $(READY) redis
-	@scripts/install-tools.sh helm kubectl kube-apiserver etcd docker-compose promtool grpcurl postgresql pgbouncer opensearch llama.cpp
+	@scripts/install-tools.sh helm kubectl kube-apiserver etcd docker-compose promtool grpcurl postgresql pgbouncer opensearch llama.cpp mcp-sdk
 	$(PYTEST) -m cluster $(ARGS)
 
 lint: $(READY)
@@ -74,7 +74,7 @@ fit: $(READY)
 
 LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --no-annotate --python-version 3.11
 lock:
-	$(LOCK) pyproject.toml --all-extras -o requirements/runtime.txt
+	$(LOCK) pyproject.toml --extra all -o requirements/runtime.txt
 	$(LOCK) pyproject.toml --all-extras --group dev -c requirements/runtime.txt -o requirements/dev.txt
 	grep -o '^[a-z][^\]*' requirements/runtime.txt | grep -v ^pystemmer | \
 		$(LOCK) pyproject.toml --extra code --extra documents --extra semantic --group bench -c - -o requirements/bench.txt

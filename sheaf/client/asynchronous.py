@@ -28,7 +28,7 @@ def _threads() -> ThreadPoolExecutor:
 os.register_at_fork(after_in_child=_threads.cache_clear)
 
 
-async def _off_the_loop(work: Callable[[], Result]) -> Result:
+async def off_the_loop(work: Callable[[], Result]) -> Result:
     return await asyncio.get_running_loop().run_in_executor(_threads(), work)
 
 
@@ -37,7 +37,7 @@ def _awaitable(
 ) -> Callable[Concatenate[Any, Arguments], Coroutine[Any, Any, Result]]:
     @functools.wraps(method)
     async def call(self: Any, /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        result: Result = await _off_the_loop(
+        result: Result = await off_the_loop(
             lambda: getattr(self._blocking, method.__name__)(*arguments, **keywords)
         )
         return result
@@ -58,6 +58,8 @@ class AsyncSession:
     append = _awaitable(Session.append)
     messages = _awaitable(Session.messages)
     anthropic_messages = _awaitable(Session.anthropic_messages)
+    responses_input = _awaitable(Session.responses_input)
+    gemini_contents = _awaitable(Session.gemini_contents)
     prompt = _awaitable(Session.prompt)
     describe = _awaitable(Session.describe)
     stats = _awaitable(Session.stats)
@@ -114,7 +116,7 @@ class AsyncClient:
         self, topic: str = "", **fields: Unpack[options.Collect]
     ) -> AsyncGenerator[v1.CollectContextResponse, None]:
         batches = self._blocking.collect(topic, **fields)
-        while (batch := await _off_the_loop(lambda: next(batches, None))) is not None:
+        while (batch := await off_the_loop(lambda: next(batches, None))) is not None:
             yield batch
 
     def session(self, session_id: str, *, user_id: str = "") -> AsyncSession:

@@ -133,6 +133,7 @@ class EventFields(TypedDict, total=False):
     create_time: date | str
     metadata: Mapping[str, str]
     raw_json: str
+    provider_json: str
 
 
 class Events(Listed, total=False):
@@ -145,6 +146,7 @@ class Events(Listed, total=False):
 
 class ReadEvent(Paged, total=False):
     as_json: bool
+    start_offset: int
 
 
 class Settings(TypedDict, total=False):
@@ -154,6 +156,8 @@ class Settings(TypedDict, total=False):
     enable_summarization: bool
     summary_threshold: float
     max_summary_tokens: int
+    layout: Literal["recall", "stable"] | int
+    picture_tokens: int
 
 
 class View(Settings, total=False):

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Iterable, Mapping
-from typing import Any, Protocol, Unpack
+from typing import Any, Unpack
 
 from sheaf import v1
 from sheaf.batches import batched_by_size
 from sheaf.client import chat_formats, options
+from sheaf.client.whole_events import Ask, resolve_references
 from sheaf.contract.lenient_json import message_from
 from sheaf.errors import Reason, SheafError, quoted
 from sheaf.rpc.channel import Reply
-
-
-class Ask(Protocol):
-    def __call__(self, reply_type: type[Reply], **fields: Any) -> Reply: ...
 
 
 def request_for(reply_type: type[Reply], fields: Mapping[str, Any]) -> Any:
@@ -38,34 +35,47 @@ class Session:
     def add_assistant(
         self,
         content: str | None = "",
-        tool_calls: Iterable[Mapping[str, Any] | v1.ToolCall] | None = None,
+        tool_calls: Iterable[Any] | None = None,
         **fields: Unpack[options.EventFields],
     ) -> int:
-        """A tool call has `id`, `name` and `arguments`, or is in OpenAI's form."""
+        """A tool call has `id`, `name` and `arguments`, or is in OpenAI's form, as a dictionary or an object."""
         calls = [_tool_call(call) for call in tool_calls or ()]
         return self._add("assistant", content, {"tool_calls": calls, **fields})
 
     def add_tool(self, tool_call_id: str, content: str, **fields: Unpack[options.EventFields]) -> int:
         return self._add("tool", content, {"tool_call_id": tool_call_id, **fields})
 
-    def append(self, *messages: Mapping[str, Any] | v1.Event) -> list[int]:
-        """Appends events of any role, or OpenAI- or Anthropic-style messages. Returns their sequences."""
+    def append(self, *messages: Any) -> list[int]:
+        """Appends events, or a provider's messages as dictionaries or objects, or lists of them.
+
+        Returns the sequences of the events that they become.
+        """
         events = []
-        for message in messages:
-            for event in [message] if isinstance(message, v1.Event) else chat_formats.events_from(message):
-                # An id makes the append idempotent, so it can be retried.
-                events.append(v1.Event(event_id=uuid.uuid4().hex))
-                events[-1].MergeFrom(event)
+        for event in chat_formats.events_from(*messages):
+            # An id makes the append idempotent, so it can be retried.
+            events.append(v1.Event(event_id=uuid.uuid4().hex))
+            events[-1].MergeFrom(event)
         batches = batched_by_size(events, max_items=1000, max_bytes=24 << 20)
         return [sequence for batch in batches for sequence in self._append(batch)]
 
     def messages(self, **fields: Unpack[options.View]) -> list[dict[str, Any]]:
-        """The messages for the next model call, in OpenAI's form."""
-        return chat_formats.to_openai(self.prompt(**fields).messages)
+        """The `messages` for the next call of OpenAI's Chat Completions API."""
+        return chat_formats.to_openai(self._view(fields).messages)
 
-    def anthropic_messages(self, **fields: Unpack[options.View]) -> dict[str, Any]:
-        """The `system` and `messages` arguments for the next call of Anthropic's API."""
-        return chat_formats.to_anthropic(self.prompt(**fields).messages)
+    def responses_input(self, **fields: Unpack[options.View]) -> list[dict[str, Any]]:
+        """The `input` for the next call of OpenAI's Responses API."""
+        return chat_formats.to_responses(self._view(fields).messages)
+
+    def anthropic_messages(self, *, cache: bool = False, **fields: Unpack[options.View]) -> dict[str, Any]:
+        """The `system` and `messages` for the next call of Anthropic's API. `cache` marks the stable ones."""
+        view = self._view(fields)
+        stable, cached = view.layout == v1.LAYOUT_STABLE, view.stable_messages * cache
+        return chat_formats.to_anthropic(view.messages, stable=stable, cached=cached)
+
+    def gemini_contents(self, **fields: Unpack[options.View]) -> dict[str, Any]:
+        """The `contents` and `system_instruction` for the next call of Gemini's API."""
+        view = self._view(fields)
+        return chat_formats.to_gemini(view.messages, stable=view.layout == v1.LAYOUT_STABLE)
 
     def prompt(self, **fields: Unpack[options.View]) -> v1.BuildPromptResponse:
         return self._call(v1.BuildPromptResponse, fields)
@@ -97,6 +107,13 @@ class Session:
     def delete(self) -> None:
         self._call(v1.DeleteSessionResponse, {})
 
+    def _view(self, fields: Mapping[str, Any]) -> v1.BuildPromptResponse:
+        """With its pictures put back."""
+        view = self._call(v1.BuildPromptResponse, fields)
+        for message in view.messages:
+            resolve_references(self._ask, self.session_id, message)
+        return view
+
     def _add(self, role: str, content: str | None, fields: Mapping[str, Any]) -> int:
         return self.append(message_from(v1.Event, {"role": role, "content": content, **fields}))[0]
 
@@ -119,7 +136,7 @@ class Session:
         return self._ask(reply_type, session_id=self.session_id, **fields)
 
 
-def _tool_call(call: Mapping[str, Any] | v1.ToolCall) -> v1.ToolCall:
+def _tool_call(call: Any) -> v1.ToolCall:
     if isinstance(call, v1.ToolCall):
         return call
     return chat_formats.events_from({"role": "assistant", "tool_calls": [call]})[0].tool_calls[0]

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 from sheaf import v1
 from sheaf.client import options
-from sheaf.client.session import Ask
+from sheaf.client.whole_events import Ask, whole_event
 from sheaf.contract.json_form import json_form
 
 _PAGE_SIZE = 100
@@ -58,18 +58,11 @@ class User:
         return {
             "settings": _plain(self._ask(v1.GetSessionResponse, session_id=id).settings),
             "events": [
-                self._whole(id, event.sequence) if event.truncated else _plain(event) for event in events
+                whole_event(self._ask, id, event.sequence) if event.truncated else _plain(event)
+                for event in events
             ],
             "summaries": list(map(_plain, described.summaries)),
         }
-
-    def _whole(self, id: str, sequence: int) -> Any:
-        pages = [
-            self._ask(v1.ReadEventResponse, session_id=id, sequence=sequence, as_json=True, max_chars=100_000)
-        ]
-        while cursor := pages[-1].next_cursor:
-            pages.append(self._ask(v1.ReadEventResponse, cursor=cursor))
-        return json.loads("".join(page.content for page in pages))
 
     def _listed(self, reply_type: Any, field: str, **fields: Any) -> Iterator[Any]:
         reply = self._ask(reply_type, page_size=_PAGE_SIZE, **fields)

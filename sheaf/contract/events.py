@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
-import re
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
 from sheaf import v1
+from sheaf.contract.arguments import MAX_REPLY_BYTES
+from sheaf.contract.json_form import message_form
 from sheaf.errors import Reason, SheafError
 from sheaf.text.strings import first_chars, to_json
 
@@ -19,8 +19,12 @@ CATCH_UP_EVENTS = 1100
 MAX_TOKENS = 1_000_000
 # A reply lists every summary, so their size has a ceiling whatever the setting.
 MAX_SUMMARY_TOKENS = 4000
-_MAX_PLACEHOLDERS = 8
-_BLOCK_TYPE = re.compile(r"[A-Za-z0-9_]{1,32}")
+# A reply holds its text twice, as a prompt and as messages. So no view has more bytes, and few have more tokens.
+WINDOW_BYTES, WINDOW_TOKENS = MAX_REPLY_BYTES // 2, 20_000
+# A tool's result up to this long is cheaper whole than as a pointer with a call to reopen it.
+SHORT_RESULT_CHARS = 160
+# The key of `metadata` that says that a tool failed.
+IS_ERROR = "is_error"
 
 
 class Lane(IntEnum):
@@ -43,6 +47,9 @@ LANES = {
     "outcome": Lane.OUTCOME,
     "environment": Lane.ENVIRONMENT,
 }
+# The roles that chat APIs lack, as a view shows them. An artifact may be fetched text, which must not speak with the
+# system's authority.
+CHAT_ROLES = {"note": "system", "outcome": "system", "environment": "system", "artifact": "user"}
 _DEFAULTS = v1.SessionSettings(
     max_tokens=2000,
     summary_method=v1.SUMMARY_METHOD_EXTRACTIVE,
@@ -50,6 +57,8 @@ _DEFAULTS = v1.SessionSettings(
     enable_summarization=True,
     summary_threshold=0.8,
     max_summary_tokens=500,
+    layout=v1.LAYOUT_RECALL,
+    picture_tokens=0,
 )
 
 
@@ -61,7 +70,8 @@ def last_summarised(summary_tree: SummaryTree) -> int:
 def effective_settings(*layers: v1.SessionSettings) -> v1.SessionSettings:
     """Later layers win. A zero leaves the choice to the layer below."""
     settings = v1.SessionSettings()
-    for layer in (_DEFAULTS, *layers):
+    settings.CopyFrom(_DEFAULTS)
+    for layer in layers:
         for field, value in layer.ListFields():
             if value or isinstance(value, bool):
                 setattr(settings, field.name, value)
@@ -107,16 +117,17 @@ def cut_arguments(arguments: str, chars: int) -> str:
     return to_json({"cut": first_chars(arguments, chars // 2) + "…"})
 
 
-def placeholder_json(raw_json: str) -> str:
-    """`raw_json` with nothing left of each block but its type."""
-    if not raw_json:
-        return ""
-    blocks = json.loads(raw_json)
-    blocks = blocks if isinstance(blocks, list) else [blocks]
-    kinds = [block.get("type") if isinstance(block, dict) else None for block in blocks[:_MAX_PLACEHOLDERS]]
-    return to_json(
-        [
-            {"type": kind if isinstance(kind, str) and _BLOCK_TYPE.fullmatch(kind) else "data"}
-            for kind in kinds
-        ]
-    )
+def event_json(event: v1.Event) -> str:
+    """The same in every process, though a map's order is not, since any of them may serve the next page."""
+    form = message_form(event)
+    return to_json(form | {"metadata": dict(sorted(form["metadata"].items()))} if event.metadata else form)
+
+
+def clipped_chars(max_tokens: int) -> int:
+    """The most that a view shows of a text that it cannot show whole."""
+    return min(max(6 * max_tokens, 2000), WINDOW_BYTES)
+
+
+def stable_cap(max_tokens: int, *, is_result: bool) -> int:
+    """About the most tokens that one event takes in the history of a stable view."""
+    return max(int((0.15 if is_result else 0.3) * min(max_tokens, WINDOW_TOKENS)), 40)

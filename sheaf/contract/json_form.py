@@ -10,16 +10,14 @@ from typing import Any
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
-from sheaf.text.strings import (
-    to_json,
-)
+from sheaf.text.strings import to_json
 
 
 def json_form(message: Message) -> str:
-    return to_json(_as_dict(message))
+    return to_json(message_form(message))
 
 
-def _as_dict(message: Message) -> dict[str, Any]:
+def message_form(message: Message) -> dict[str, Any]:
     """What `MessageToDict` gives for Sheaf's replies, a few times faster. Every batch is measured by it."""
     form = {}
     for field, value in message.ListFields():
@@ -34,7 +32,7 @@ def _conversion(field: Any) -> tuple[str, Callable[[Any], Any] | None]:
     if field.message_type and field.message_type.GetOptions().map_entry:
         return field.name, dict
     if field.message_type:
-        convert = MessageToDict if field.message_type.file.package == "google.protobuf" else _as_dict
+        convert = MessageToDict if field.message_type.file.package == "google.protobuf" else message_form
     elif field.enum_type:
         convert = {value.number: value.name for value in field.enum_type.values}.get
     elif field.type == field.TYPE_INT64:

@@ -15,6 +15,8 @@ from sheaf.errors import Reason, SheafError
 
 MAX_VALUES = 500_000
 MAX_EVENT_BYTES = 1 << 20
+# Of an event's pictures and other files: 20 MiB in base64, with room for their prefixes.
+MAX_MEDIA_CHARS = (20 << 20) * 4 // 3 + (16 << 10)
 MAX_NAME_BYTES = 256
 MAX_FACT_BYTES = 4096
 MAX_WRITE_PATHS_BYTES = 768 << 10
@@ -53,7 +55,8 @@ LIMITS = {
     "history": Limit(items=10_000),
     **dict.fromkeys(("roles", "sources"), Limit(MAX_NAME_BYTES, items=100)),
     "events": Limit(items=1000),
-    **dict.fromkeys(("Event.content", "raw_json", "arguments"), Limit(MAX_EVENT_BYTES)),
+    **dict.fromkeys(("Event.content", "provider_json", "arguments"), Limit(MAX_EVENT_BYTES)),
+    "raw_json": Limit(MAX_EVENT_BYTES + MAX_MEDIA_CHARS, stated="1 MiB, and 20 MiB of pictures"),
     "metadata": Limit(MAX_EVENT_BYTES + 16, items=10_000, stated="1 MiB"),
     "tool_calls": Limit(items=128),
     **dict.fromkeys(("writes", "files"), Limit(items=10_000)),

@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from sheaf.v1 import reading_pb2 as sheaf_dot_v1_dot_reading__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15sheaf/v1/events.proto\x12\x08sheaf.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16sheaf/v1/reading.proto\"\xf2\x02\n\x05\x45vent\x12\x10\n\x08\x65vent_id\x18\x01 \x01(\t\x12\x10\n\x08sequence\x18\x02 \x01(\x03\x12\x0c\n\x04role\x18\x03 \x01(\t\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x05 \x01(\t\x12&\n\ntool_calls\x18\x06 \x03(\x0b\x32\x12.sheaf.v1.ToolCall\x12\x14\n\x0ctool_call_id\x18\x07 \x01(\t\x12\x0f\n\x07wake_id\x18\x08 \x01(\t\x12/\n\x0b\x63reate_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x08metadata\x18\n \x03(\x0b\x32\x1d.sheaf.v1.Event.MetadataEntry\x12\x10\n\x08raw_json\x18\x0b \x01(\t\x12\x11\n\ttruncated\x18\x0c \x01(\x08\x12\x11\n\tforgotten\x18\r \x01(\x08\x1a/\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"7\n\x08ToolCall\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\targuments\x18\x03 \x01(\t\"o\n\x13\x41ppendEventsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x1f\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x0f.sheaf.v1.Event\x12\x0f\n\x07user_id\x18\x04 \x01(\t\";\n\x14\x41ppendEventsResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x11\n\tsequences\x18\x02 \x03(\x03\"\xf3\x01\n\x11ListEventsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x1b\n\x0e\x61\x66ter_sequence\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x17\n\x0f\x62\x65\x66ore_sequence\x18\x04 \x01(\x03\x12\x17\n\x0f\x61round_sequence\x18\x05 \x01(\x03\x12\r\n\x05roles\x18\x06 \x03(\t\x12\x0f\n\x07wake_id\x18\x07 \x01(\t\x12\x11\n\tpage_size\x18\x08 \x01(\x05\x12\x11\n\tmax_chars\x18\t \x01(\x05\x12\x0e\n\x06\x63ursor\x18\n \x01(\tB\x11\n\x0f_after_sequence\"e\n\x12ListEventsResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x1f\n\x06\x65vents\x18\x02 \x03(\x0b\x32\x0f.sheaf.v1.Event\x12\x1c\n\x04page\x18\x03 \x01(\x0b\x32\x0e.sheaf.v1.Page\"\x80\x01\n\x10ReadEventRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x10\n\x08sequence\x18\x03 \x01(\x03\x12\x11\n\tmax_chars\x18\x04 \x01(\x05\x12\x0e\n\x06\x63ursor\x18\x05 \x01(\t\x12\x0f\n\x07\x61s_json\x18\x06 \x01(\x08\"\xa4\x01\n\x11ReadEventResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x10\n\x08sequence\x18\x02 \x01(\x03\x12\x0c\n\x04role\x18\x03 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x04 \x01(\t\x12\x16\n\ttruncated\x18\x05 \x01(\x08H\x00\x88\x01\x01\x12\x13\n\x0bnext_cursor\x18\x06 \x01(\t\x12\x11\n\tforgotten\x18\x07 \x01(\x08\x42\x0c\n\n_truncated\"P\n\x13\x46orgetEventsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x11\n\tsequences\x18\x03 \x03(\x03\"G\n\x14\x46orgetEventsResponse\x12\x18\n\x10\x66orgotten_events\x18\x01 \x01(\x05\x12\x15\n\rdeleted_facts\x18\x02 \x01(\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15sheaf/v1/events.proto\x12\x08sheaf.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16sheaf/v1/reading.proto\"\x89\x03\n\x05\x45vent\x12\x10\n\x08\x65vent_id\x18\x01 \x01(\t\x12\x10\n\x08sequence\x18\x02 \x01(\x03\x12\x0c\n\x04role\x18\x03 \x01(\t\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x05 \x01(\t\x12&\n\ntool_calls\x18\x06 \x03(\x0b\x32\x12.sheaf.v1.ToolCall\x12\x14\n\x0ctool_call_id\x18\x07 \x01(\t\x12\x0f\n\x07wake_id\x18\x08 \x01(\t\x12/\n\x0b\x63reate_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x08metadata\x18\n \x03(\x0b\x32\x1d.sheaf.v1.Event.MetadataEntry\x12\x10\n\x08raw_json\x18\x0b \x01(\t\x12\x11\n\ttruncated\x18\x0c \x01(\x08\x12\x11\n\tforgotten\x18\r \x01(\x08\x12\x15\n\rprovider_json\x18\x0e \x01(\t\x1a/\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"7\n\x08ToolCall\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\targuments\x18\x03 \x01(\t\"o\n\x13\x41ppendEventsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x1f\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x0f.sheaf.v1.Event\x12\x0f\n\x07user_id\x18\x04 \x01(\t\";\n\x14\x41ppendEventsResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x11\n\tsequences\x18\x02 \x03(\x03\"\xf3\x01\n\x11ListEventsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x1b\n\x0e\x61\x66ter_sequence\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x17\n\x0f\x62\x65\x66ore_sequence\x18\x04 \x01(\x03\x12\x17\n\x0f\x61round_sequence\x18\x05 \x01(\x03\x12\r\n\x05roles\x18\x06 \x03(\t\x12\x0f\n\x07wake_id\x18\x07 \x01(\t\x12\x11\n\tpage_size\x18\x08 \x01(\x05\x12\x11\n\tmax_chars\x18\t \x01(\x05\x12\x0e\n\x06\x63ursor\x18\n \x01(\tB\x11\n\x0f_after_sequence\"e\n\x12ListEventsResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x1f\n\x06\x65vents\x18\x02 \x03(\x0b\x32\x0f.sheaf.v1.Event\x12\x1c\n\x04page\x18\x03 \x01(\x0b\x32\x0e.sheaf.v1.Page\"\x96\x01\n\x10ReadEventRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x10\n\x08sequence\x18\x03 \x01(\x03\x12\x11\n\tmax_chars\x18\x04 \x01(\x05\x12\x0e\n\x06\x63ursor\x18\x05 \x01(\t\x12\x0f\n\x07\x61s_json\x18\x06 \x01(\x08\x12\x14\n\x0cstart_offset\x18\x07 \x01(\x05\"\xa4\x01\n\x11ReadEventResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x10\n\x08sequence\x18\x02 \x01(\x03\x12\x0c\n\x04role\x18\x03 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x04 \x01(\t\x12\x16\n\ttruncated\x18\x05 \x01(\x08H\x00\x88\x01\x01\x12\x13\n\x0bnext_cursor\x18\x06 \x01(\t\x12\x11\n\tforgotten\x18\x07 \x01(\x08\x42\x0c\n\n_truncated\"P\n\x13\x46orgetEventsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x11\n\tsequences\x18\x03 \x03(\x03\"G\n\x14\x46orgetEventsResponse\x12\x18\n\x10\x66orgotten_events\x18\x01 \x01(\x05\x12\x15\n\rdeleted_facts\x18\x02 \x01(\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,25 +36,25 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_EVENT_METADATAENTRY']._loaded_options = None
   _globals['_EVENT_METADATAENTRY']._serialized_options = b'8\001'
   _globals['_EVENT']._serialized_start=93
-  _globals['_EVENT']._serialized_end=463
-  _globals['_EVENT_METADATAENTRY']._serialized_start=416
-  _globals['_EVENT_METADATAENTRY']._serialized_end=463
-  _globals['_TOOLCALL']._serialized_start=465
-  _globals['_TOOLCALL']._serialized_end=520
-  _globals['_APPENDEVENTSREQUEST']._serialized_start=522
-  _globals['_APPENDEVENTSREQUEST']._serialized_end=633
-  _globals['_APPENDEVENTSRESPONSE']._serialized_start=635
-  _globals['_APPENDEVENTSRESPONSE']._serialized_end=694
-  _globals['_LISTEVENTSREQUEST']._serialized_start=697
-  _globals['_LISTEVENTSREQUEST']._serialized_end=940
-  _globals['_LISTEVENTSRESPONSE']._serialized_start=942
-  _globals['_LISTEVENTSRESPONSE']._serialized_end=1043
-  _globals['_READEVENTREQUEST']._serialized_start=1046
-  _globals['_READEVENTREQUEST']._serialized_end=1174
-  _globals['_READEVENTRESPONSE']._serialized_start=1177
-  _globals['_READEVENTRESPONSE']._serialized_end=1341
-  _globals['_FORGETEVENTSREQUEST']._serialized_start=1343
-  _globals['_FORGETEVENTSREQUEST']._serialized_end=1423
-  _globals['_FORGETEVENTSRESPONSE']._serialized_start=1425
-  _globals['_FORGETEVENTSRESPONSE']._serialized_end=1496
+  _globals['_EVENT']._serialized_end=486
+  _globals['_EVENT_METADATAENTRY']._serialized_start=439
+  _globals['_EVENT_METADATAENTRY']._serialized_end=486
+  _globals['_TOOLCALL']._serialized_start=488
+  _globals['_TOOLCALL']._serialized_end=543
+  _globals['_APPENDEVENTSREQUEST']._serialized_start=545
+  _globals['_APPENDEVENTSREQUEST']._serialized_end=656
+  _globals['_APPENDEVENTSRESPONSE']._serialized_start=658
+  _globals['_APPENDEVENTSRESPONSE']._serialized_end=717
+  _globals['_LISTEVENTSREQUEST']._serialized_start=720
+  _globals['_LISTEVENTSREQUEST']._serialized_end=963
+  _globals['_LISTEVENTSRESPONSE']._serialized_start=965
+  _globals['_LISTEVENTSRESPONSE']._serialized_end=1066
+  _globals['_READEVENTREQUEST']._serialized_start=1069
+  _globals['_READEVENTREQUEST']._serialized_end=1219
+  _globals['_READEVENTRESPONSE']._serialized_start=1222
+  _globals['_READEVENTRESPONSE']._serialized_end=1386
+  _globals['_FORGETEVENTSREQUEST']._serialized_start=1388
+  _globals['_FORGETEVENTSREQUEST']._serialized_end=1468
+  _globals['_FORGETEVENTSRESPONSE']._serialized_start=1470
+  _globals['_FORGETEVENTSRESPONSE']._serialized_end=1541
 # @@protoc_insertion_point(module_scope)

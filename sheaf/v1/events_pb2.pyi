@@ -23,8 +23,8 @@ DESCRIPTOR: _descriptor.FileDescriptor
 @_typing.final
 class Event(_message.Message):
     """One entry in a session's log, such as a chat message. An event is refused if `content`, tool call
-    arguments, `metadata` and `raw_json` together exceed 1 MiB, or if an ID or a name exceeds 256
-    bytes.
+    arguments, `metadata`, `raw_json` and `provider_json` together exceed 1 MiB, or if an ID or a name
+    exceeds 256 bytes. Pictures and other files in `raw_json` may total 20 MiB more, once decoded.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -62,6 +62,7 @@ class Event(_message.Message):
     RAW_JSON_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
     FORGOTTEN_FIELD_NUMBER: _builtins.int
+    PROVIDER_JSON_FIELD_NUMBER: _builtins.int
     event_id: _builtins.str
     """Optional idempotency key, unique in the session; over 256 bytes is refused. Resending the event
     adds nothing, and reusing the key for other content is refused.
@@ -79,15 +80,19 @@ class Event(_message.Message):
     content: _builtins.str
     """The text of the event, which may be empty. An event over 1 MiB in all is refused."""
     tool_call_id: _builtins.str
-    """On a `tool` event, the `id` of the call that it answers. Without a match, prompts show the
-    result as plain text.
+    """On a `tool` event, the `id` of the call that it answers. Default: the latest call to the tool
+    that `name` gives. Without a match, prompts show the result as plain text.
     """
     wake_id: _builtins.str
     """Optional ID of the agent run that produced the event, to filter by later; over 256 bytes is
     refused.
     """
     raw_json: _builtins.str
-    """Optional JSON for non-text content blocks, such as images. Prompts show a placeholder for each."""
+    """Optional JSON list of the content blocks that are not plain text, such as thinking and pictures.
+    A view ends `content` with a line of their placeholders, and counts their text. There, a picture
+    or a large block is `{"type": …, "read_event": SEQUENCE}`, and a block that the view leaves out
+    is `{"type": …, "omitted": true}`.
+    """
     truncated: _builtins.bool
     """True if a reply contains only part of the event; `ReadEvent` returns all of it. Ignored in a
     request.
@@ -95,6 +100,10 @@ class Event(_message.Message):
     forgotten: _builtins.bool
     """True if `ForgetEvents` erased the event, which then has only its sequence, role and time.
     Ignored in a request.
+    """
+    provider_json: _builtins.str
+    """Optional JSON object with the rest of a provider's message, from which the Python client rebuilds
+    it. Views return it, and count the text under its key `message`. A retry may differ in it.
     """
     @_builtins.property
     def tool_calls(self) -> _containers.RepeatedCompositeFieldContainer[Global___ToolCall]:
@@ -109,7 +118,7 @@ class Event(_message.Message):
     @_builtins.property
     def metadata(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Optional key-value pairs, stored but not searched or shown in prompts. Over 10,000 keys is
-        refused.
+        refused. The messages of a view keep only `is_error`, which is `true` on a failed tool's result.
         """
 
     def __init__(
@@ -128,10 +137,11 @@ class Event(_message.Message):
         raw_json: _builtins.str = ...,
         truncated: _builtins.bool = ...,
         forgotten: _builtins.bool = ...,
+        provider_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "create_time", b"create_time", "event_id", b"event_id", "forgotten", b"forgotten", "metadata", b"metadata", "name", b"name", "raw_json", b"raw_json", "role", b"role", "sequence", b"sequence", "tool_call_id", b"tool_call_id", "tool_calls", b"tool_calls", "truncated", b"truncated", "wake_id", b"wake_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "create_time", b"create_time", "event_id", b"event_id", "forgotten", b"forgotten", "metadata", b"metadata", "name", b"name", "provider_json", b"provider_json", "raw_json", b"raw_json", "role", b"role", "sequence", b"sequence", "tool_call_id", b"tool_call_id", "tool_calls", b"tool_calls", "truncated", b"truncated", "wake_id", b"wake_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -365,6 +375,7 @@ class ReadEventRequest(_message.Message):
     MAX_CHARS_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
     AS_JSON_FIELD_NUMBER: _builtins.int
+    START_OFFSET_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The name of the collection. Default `default`; over 128 bytes is refused."""
     session_id: _builtins.str
@@ -379,6 +390,10 @@ class ReadEventRequest(_message.Message):
     """If true, returns the whole event as JSON, including tool calls, `metadata` and `raw_json`.
     Default: only its `content`.
     """
+    start_offset: _builtins.int
+    """Where to start in `content`, in UTF-16 code units, 0-based, as the mark of a cut gives it. Refused
+    past the end, or with `as_json`. Default: the beginning.
+    """
     def __init__(
         self,
         *,
@@ -388,10 +403,11 @@ class ReadEventRequest(_message.Message):
         max_chars: _builtins.int = ...,
         cursor: _builtins.str = ...,
         as_json: _builtins.bool = ...,
+        start_offset: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_json", b"as_json", "collection", b"collection", "cursor", b"cursor", "max_chars", b"max_chars", "sequence", b"sequence", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_json", b"as_json", "collection", b"collection", "cursor", b"cursor", "max_chars", b"max_chars", "sequence", b"sequence", "session_id", b"session_id", "start_offset", b"start_offset"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

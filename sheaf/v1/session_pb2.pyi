@@ -86,6 +86,34 @@ TEMPLATE_POLYGLOT: Template.ValueType  # 4
 """The Polyglot-Ko format, with Korean role names after `###`."""
 Global___Template: _TypeAlias = Template  # noqa: Y015
 
+class _Layout:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _LayoutEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Layout.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    LAYOUT_UNSPECIFIED: _Layout.ValueType  # 0
+    """Uses the session's setting, which defaults to `LAYOUT_RECALL`."""
+    LAYOUT_RECALL: _Layout.ValueType  # 1
+    """Composes each view anew for its question, which recalls the most."""
+    LAYOUT_STABLE: _Layout.ValueType  # 2
+    """Lets providers cache the view: history only grows, and is compacted in rare large steps. What
+    changes with the question comes after it, just before the newest message or tool call.
+    """
+
+class Layout(_Layout, metaclass=_LayoutEnumTypeWrapper):
+    """How a view is arranged."""
+
+LAYOUT_UNSPECIFIED: Layout.ValueType  # 0
+"""Uses the session's setting, which defaults to `LAYOUT_RECALL`."""
+LAYOUT_RECALL: Layout.ValueType  # 1
+"""Composes each view anew for its question, which recalls the most."""
+LAYOUT_STABLE: Layout.ValueType  # 2
+"""Lets providers cache the view: history only grows, and is compacted in rare large steps. What
+changes with the question comes after it, just before the newest message or tool call.
+"""
+Global___Layout: _TypeAlias = Layout  # noqa: Y015
+
 class _PressureLevel:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -164,6 +192,8 @@ class SessionSettings(_message.Message):
     ENABLE_SUMMARIZATION_FIELD_NUMBER: _builtins.int
     SUMMARY_THRESHOLD_FIELD_NUMBER: _builtins.int
     MAX_SUMMARY_TOKENS_FIELD_NUMBER: _builtins.int
+    LAYOUT_FIELD_NUMBER: _builtins.int
+    PICTURE_TOKENS_FIELD_NUMBER: _builtins.int
     max_tokens: _builtins.int
     """Maximum size of a prompt in tokens, including template markup. Default 2,000; at most
     1,000,000.
@@ -182,6 +212,12 @@ class SessionSettings(_message.Message):
     """
     max_summary_tokens: _builtins.int
     """Maximum tokens of summary in a prompt. Default 500; at most 4,000."""
+    layout: Global___Layout.ValueType
+    """How a view is arranged. Default `LAYOUT_RECALL`."""
+    picture_tokens: _builtins.int
+    """Tokens that each picture or other file in a view costs beyond its placeholder. Default 0; at most
+    1,000,000.
+    """
     def __init__(
         self,
         *,
@@ -191,10 +227,12 @@ class SessionSettings(_message.Message):
         enable_summarization: _builtins.bool | None = ...,
         summary_threshold: _builtins.float | None = ...,
         max_summary_tokens: _builtins.int | None = ...,
+        layout: Global___Layout.ValueType = ...,
+        picture_tokens: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization", "_max_summary_tokens", b"_max_summary_tokens", "_max_tokens", b"_max_tokens", "_max_turns", b"_max_turns", "_summary_threshold", b"_summary_threshold", "enable_summarization", b"enable_summarization", "max_summary_tokens", b"max_summary_tokens", "max_tokens", b"max_tokens", "max_turns", b"max_turns", "summary_threshold", b"summary_threshold"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization", "_max_summary_tokens", b"_max_summary_tokens", "_max_tokens", b"_max_tokens", "_max_turns", b"_max_turns", "_picture_tokens", b"_picture_tokens", "_summary_threshold", b"_summary_threshold", "enable_summarization", b"enable_summarization", "max_summary_tokens", b"max_summary_tokens", "max_tokens", b"max_tokens", "max_turns", b"max_turns", "picture_tokens", b"picture_tokens", "summary_threshold", b"summary_threshold"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization", "_max_summary_tokens", b"_max_summary_tokens", "_max_tokens", b"_max_tokens", "_max_turns", b"_max_turns", "_summary_threshold", b"_summary_threshold", "enable_summarization", b"enable_summarization", "max_summary_tokens", b"max_summary_tokens", "max_tokens", b"max_tokens", "max_turns", b"max_turns", "summary_method", b"summary_method", "summary_threshold", b"summary_threshold"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization", "_max_summary_tokens", b"_max_summary_tokens", "_max_tokens", b"_max_tokens", "_max_turns", b"_max_turns", "_picture_tokens", b"_picture_tokens", "_summary_threshold", b"_summary_threshold", "enable_summarization", b"enable_summarization", "layout", b"layout", "max_summary_tokens", b"max_summary_tokens", "max_tokens", b"max_tokens", "max_turns", b"max_turns", "picture_tokens", b"picture_tokens", "summary_method", b"summary_method", "summary_threshold", b"summary_threshold"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__enable_summarization: _TypeAlias = _typing.Literal["enable_summarization"]  # noqa: Y015
     _WhichOneofArgType__enable_summarization: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization"]  # noqa: Y015
@@ -204,6 +242,8 @@ class SessionSettings(_message.Message):
     _WhichOneofArgType__max_tokens: _TypeAlias = _typing.Literal["_max_tokens", b"_max_tokens"]  # noqa: Y015
     _WhichOneofReturnType__max_turns: _TypeAlias = _typing.Literal["max_turns"]  # noqa: Y015
     _WhichOneofArgType__max_turns: _TypeAlias = _typing.Literal["_max_turns", b"_max_turns"]  # noqa: Y015
+    _WhichOneofReturnType__picture_tokens: _TypeAlias = _typing.Literal["picture_tokens"]  # noqa: Y015
+    _WhichOneofArgType__picture_tokens: _TypeAlias = _typing.Literal["_picture_tokens", b"_picture_tokens"]  # noqa: Y015
     _WhichOneofReturnType__summary_threshold: _TypeAlias = _typing.Literal["summary_threshold"]  # noqa: Y015
     _WhichOneofArgType__summary_threshold: _TypeAlias = _typing.Literal["_summary_threshold", b"_summary_threshold"]  # noqa: Y015
     @_typing.overload
@@ -214,6 +254,8 @@ class SessionSettings(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_tokens) -> _WhichOneofReturnType__max_tokens | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_turns) -> _WhichOneofReturnType__max_turns | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__picture_tokens) -> _WhichOneofReturnType__picture_tokens | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__summary_threshold) -> _WhichOneofReturnType__summary_threshold | None: ...
 
@@ -301,6 +343,8 @@ class BuildPromptRequest(_message.Message):
     SOURCES_FIELD_NUMBER: _builtins.int
     TEMPLATE_FIELD_NUMBER: _builtins.int
     RETRIEVAL_FIELD_NUMBER: _builtins.int
+    LAYOUT_FIELD_NUMBER: _builtins.int
+    PICTURE_TOKENS_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The name of the collection. Default `default`; over 128 bytes is refused."""
     session_id: _builtins.str
@@ -333,6 +377,12 @@ class BuildPromptRequest(_message.Message):
     """The chat template of the prompt. Default `plain`."""
     retrieval: _models_pb2.Retrieval.ValueType
     """Whether to match by words alone, or by meaning too. Default: the best that the server has."""
+    layout: Global___Layout.ValueType
+    """How the view is arranged. Default: the session setting (initially recall)."""
+    picture_tokens: _builtins.int
+    """Tokens that each returned picture costs beyond its placeholder. Default: the session setting
+    (initially 0).
+    """
     @_builtins.property
     def sources(self) -> _containers.RepeatedScalarFieldContainer[_retrieve_pb2.Source.ValueType]:
         """Also searches these for `query` and includes up to 8 snippets; `sessions` means other sessions.
@@ -355,10 +405,12 @@ class BuildPromptRequest(_message.Message):
         sources: _abc.Iterable[_retrieve_pb2.Source.ValueType] | None = ...,
         template: Global___Template.ValueType = ...,
         retrieval: _models_pb2.Retrieval.ValueType = ...,
+        layout: Global___Layout.ValueType = ...,
+        picture_tokens: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization", "_max_summary_tokens", b"_max_summary_tokens", "_max_tokens", b"_max_tokens", "_max_turns", b"_max_turns", "_summary_threshold", b"_summary_threshold", "enable_summarization", b"enable_summarization", "max_summary_tokens", b"max_summary_tokens", "max_tokens", b"max_tokens", "max_turns", b"max_turns", "summary_threshold", b"summary_threshold"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization", "_max_summary_tokens", b"_max_summary_tokens", "_max_tokens", b"_max_tokens", "_max_turns", b"_max_turns", "_picture_tokens", b"_picture_tokens", "_summary_threshold", b"_summary_threshold", "enable_summarization", b"enable_summarization", "max_summary_tokens", b"max_summary_tokens", "max_tokens", b"max_tokens", "max_turns", b"max_turns", "picture_tokens", b"picture_tokens", "summary_threshold", b"summary_threshold"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization", "_max_summary_tokens", b"_max_summary_tokens", "_max_tokens", b"_max_tokens", "_max_turns", b"_max_turns", "_summary_threshold", b"_summary_threshold", "collection", b"collection", "enable_summarization", b"enable_summarization", "max_summary_tokens", b"max_summary_tokens", "max_tokens", b"max_tokens", "max_turns", b"max_turns", "query", b"query", "retrieval", b"retrieval", "session_id", b"session_id", "sources", b"sources", "summary_method", b"summary_method", "summary_threshold", b"summary_threshold", "template", b"template", "tokenizer", b"tokenizer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization", "_max_summary_tokens", b"_max_summary_tokens", "_max_tokens", b"_max_tokens", "_max_turns", b"_max_turns", "_picture_tokens", b"_picture_tokens", "_summary_threshold", b"_summary_threshold", "collection", b"collection", "enable_summarization", b"enable_summarization", "layout", b"layout", "max_summary_tokens", b"max_summary_tokens", "max_tokens", b"max_tokens", "max_turns", b"max_turns", "picture_tokens", b"picture_tokens", "query", b"query", "retrieval", b"retrieval", "session_id", b"session_id", "sources", b"sources", "summary_method", b"summary_method", "summary_threshold", b"summary_threshold", "template", b"template", "tokenizer", b"tokenizer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__enable_summarization: _TypeAlias = _typing.Literal["enable_summarization"]  # noqa: Y015
     _WhichOneofArgType__enable_summarization: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization"]  # noqa: Y015
@@ -368,6 +420,8 @@ class BuildPromptRequest(_message.Message):
     _WhichOneofArgType__max_tokens: _TypeAlias = _typing.Literal["_max_tokens", b"_max_tokens"]  # noqa: Y015
     _WhichOneofReturnType__max_turns: _TypeAlias = _typing.Literal["max_turns"]  # noqa: Y015
     _WhichOneofArgType__max_turns: _TypeAlias = _typing.Literal["_max_turns", b"_max_turns"]  # noqa: Y015
+    _WhichOneofReturnType__picture_tokens: _TypeAlias = _typing.Literal["picture_tokens"]  # noqa: Y015
+    _WhichOneofArgType__picture_tokens: _TypeAlias = _typing.Literal["_picture_tokens", b"_picture_tokens"]  # noqa: Y015
     _WhichOneofReturnType__summary_threshold: _TypeAlias = _typing.Literal["summary_threshold"]  # noqa: Y015
     _WhichOneofArgType__summary_threshold: _TypeAlias = _typing.Literal["_summary_threshold", b"_summary_threshold"]  # noqa: Y015
     @_typing.overload
@@ -378,6 +432,8 @@ class BuildPromptRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_tokens) -> _WhichOneofReturnType__max_tokens | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_turns) -> _WhichOneofReturnType__max_turns | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__picture_tokens) -> _WhichOneofReturnType__picture_tokens | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__summary_threshold) -> _WhichOneofReturnType__summary_threshold | None: ...
 
@@ -397,6 +453,8 @@ class BuildPromptResponse(_message.Message):
     PRESSURE_FIELD_NUMBER: _builtins.int
     STATS_FIELD_NUMBER: _builtins.int
     RETRIEVAL_FIELD_NUMBER: _builtins.int
+    STABLE_MESSAGES_FIELD_NUMBER: _builtins.int
+    LAYOUT_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     """The revision of the collection's events: an opaque string that changes when they do."""
     prompt: _builtins.str
@@ -407,6 +465,12 @@ class BuildPromptResponse(_message.Message):
     """The number of tokens in `prompt`, counted with the requested tokenizer."""
     retrieval: _models_pb2.Retrieval.ValueType
     """The mode that was used, as in `Batch.retrieval`. Always set."""
+    stable_messages: _builtins.int
+    """How many of the leading `messages` the next view is expected to repeat. A provider's cache mark
+    goes on the last of them. With `LAYOUT_RECALL`, only the opening system messages count.
+    """
+    layout: Global___Layout.ValueType
+    """The layout that was used. Always set."""
     @_builtins.property
     def messages(self) -> _containers.RepeatedCompositeFieldContainer[_events_pb2.Event]:
         """The same view as messages with the roles `system`, `user`, `assistant` and `tool`. Facts,
@@ -438,10 +502,12 @@ class BuildPromptResponse(_message.Message):
         pressure: Global___Pressure | None = ...,
         stats: Global___SessionStats | None = ...,
         retrieval: _models_pb2.Retrieval.ValueType = ...,
+        stable_messages: _builtins.int = ...,
+        layout: Global___Layout.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["pressure", b"pressure", "stats", b"stats"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "messages", b"messages", "pressure", b"pressure", "prompt", b"prompt", "retrieval", b"retrieval", "revision", b"revision", "stats", b"stats", "token_count", b"token_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "layout", b"layout", "messages", b"messages", "pressure", b"pressure", "prompt", b"prompt", "retrieval", b"retrieval", "revision", b"revision", "stable_messages", b"stable_messages", "stats", b"stats", "token_count", b"token_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -568,6 +634,8 @@ class DescribeContextRequest(_message.Message):
     SOURCES_FIELD_NUMBER: _builtins.int
     TEMPLATE_FIELD_NUMBER: _builtins.int
     RETRIEVAL_FIELD_NUMBER: _builtins.int
+    LAYOUT_FIELD_NUMBER: _builtins.int
+    PICTURE_TOKENS_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The name of the collection. Default `default`; over 128 bytes is refused."""
     session_id: _builtins.str
@@ -600,6 +668,12 @@ class DescribeContextRequest(_message.Message):
     """The chat template of the prompt. Default `plain`."""
     retrieval: _models_pb2.Retrieval.ValueType
     """Whether to match by words alone, or by meaning too. Default: the best that the server has."""
+    layout: Global___Layout.ValueType
+    """How the view is arranged. Default: the session setting (initially recall)."""
+    picture_tokens: _builtins.int
+    """Tokens that each returned picture costs beyond its placeholder. Default: the session setting
+    (initially 0).
+    """
     @_builtins.property
     def sources(self) -> _containers.RepeatedScalarFieldContainer[_retrieve_pb2.Source.ValueType]:
         """Also searches these for `query` and includes up to 8 snippets; `sessions` means other sessions.
@@ -622,10 +696,12 @@ class DescribeContextRequest(_message.Message):
         sources: _abc.Iterable[_retrieve_pb2.Source.ValueType] | None = ...,
         template: Global___Template.ValueType = ...,
         retrieval: _models_pb2.Retrieval.ValueType = ...,
+        layout: Global___Layout.ValueType = ...,
+        picture_tokens: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization", "_max_summary_tokens", b"_max_summary_tokens", "_max_tokens", b"_max_tokens", "_max_turns", b"_max_turns", "_summary_threshold", b"_summary_threshold", "enable_summarization", b"enable_summarization", "max_summary_tokens", b"max_summary_tokens", "max_tokens", b"max_tokens", "max_turns", b"max_turns", "summary_threshold", b"summary_threshold"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization", "_max_summary_tokens", b"_max_summary_tokens", "_max_tokens", b"_max_tokens", "_max_turns", b"_max_turns", "_picture_tokens", b"_picture_tokens", "_summary_threshold", b"_summary_threshold", "enable_summarization", b"enable_summarization", "max_summary_tokens", b"max_summary_tokens", "max_tokens", b"max_tokens", "max_turns", b"max_turns", "picture_tokens", b"picture_tokens", "summary_threshold", b"summary_threshold"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization", "_max_summary_tokens", b"_max_summary_tokens", "_max_tokens", b"_max_tokens", "_max_turns", b"_max_turns", "_summary_threshold", b"_summary_threshold", "collection", b"collection", "enable_summarization", b"enable_summarization", "max_summary_tokens", b"max_summary_tokens", "max_tokens", b"max_tokens", "max_turns", b"max_turns", "query", b"query", "retrieval", b"retrieval", "session_id", b"session_id", "sources", b"sources", "summary_method", b"summary_method", "summary_threshold", b"summary_threshold", "template", b"template", "tokenizer", b"tokenizer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization", "_max_summary_tokens", b"_max_summary_tokens", "_max_tokens", b"_max_tokens", "_max_turns", b"_max_turns", "_picture_tokens", b"_picture_tokens", "_summary_threshold", b"_summary_threshold", "collection", b"collection", "enable_summarization", b"enable_summarization", "layout", b"layout", "max_summary_tokens", b"max_summary_tokens", "max_tokens", b"max_tokens", "max_turns", b"max_turns", "picture_tokens", b"picture_tokens", "query", b"query", "retrieval", b"retrieval", "session_id", b"session_id", "sources", b"sources", "summary_method", b"summary_method", "summary_threshold", b"summary_threshold", "template", b"template", "tokenizer", b"tokenizer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__enable_summarization: _TypeAlias = _typing.Literal["enable_summarization"]  # noqa: Y015
     _WhichOneofArgType__enable_summarization: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization"]  # noqa: Y015
@@ -635,6 +711,8 @@ class DescribeContextRequest(_message.Message):
     _WhichOneofArgType__max_tokens: _TypeAlias = _typing.Literal["_max_tokens", b"_max_tokens"]  # noqa: Y015
     _WhichOneofReturnType__max_turns: _TypeAlias = _typing.Literal["max_turns"]  # noqa: Y015
     _WhichOneofArgType__max_turns: _TypeAlias = _typing.Literal["_max_turns", b"_max_turns"]  # noqa: Y015
+    _WhichOneofReturnType__picture_tokens: _TypeAlias = _typing.Literal["picture_tokens"]  # noqa: Y015
+    _WhichOneofArgType__picture_tokens: _TypeAlias = _typing.Literal["_picture_tokens", b"_picture_tokens"]  # noqa: Y015
     _WhichOneofReturnType__summary_threshold: _TypeAlias = _typing.Literal["summary_threshold"]  # noqa: Y015
     _WhichOneofArgType__summary_threshold: _TypeAlias = _typing.Literal["_summary_threshold", b"_summary_threshold"]  # noqa: Y015
     @_typing.overload
@@ -645,6 +723,8 @@ class DescribeContextRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_tokens) -> _WhichOneofReturnType__max_tokens | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_turns) -> _WhichOneofReturnType__max_turns | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__picture_tokens) -> _WhichOneofReturnType__picture_tokens | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__summary_threshold) -> _WhichOneofReturnType__summary_threshold | None: ...
 
@@ -1046,6 +1126,8 @@ class UpdateSessionRequest(_message.Message):
     ENABLE_SUMMARIZATION_FIELD_NUMBER: _builtins.int
     SUMMARY_THRESHOLD_FIELD_NUMBER: _builtins.int
     MAX_SUMMARY_TOKENS_FIELD_NUMBER: _builtins.int
+    LAYOUT_FIELD_NUMBER: _builtins.int
+    PICTURE_TOKENS_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The name of the collection. Default `default`; over 128 bytes is refused."""
     session_id: _builtins.str
@@ -1070,6 +1152,10 @@ class UpdateSessionRequest(_message.Message):
     """Maximum tokens of summary in a prompt; lowered to 4,000 if larger. Omit to keep it; 0 restores
     the default, 500.
     """
+    layout: Global___Layout.ValueType
+    """How a view is arranged (initially recall). Omit to keep it."""
+    picture_tokens: _builtins.int
+    """Tokens that each returned picture costs beyond its placeholder (initially 0). Omit to keep it."""
     def __init__(
         self,
         *,
@@ -1081,10 +1167,12 @@ class UpdateSessionRequest(_message.Message):
         enable_summarization: _builtins.bool | None = ...,
         summary_threshold: _builtins.float | None = ...,
         max_summary_tokens: _builtins.int | None = ...,
+        layout: Global___Layout.ValueType = ...,
+        picture_tokens: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization", "_max_summary_tokens", b"_max_summary_tokens", "_max_tokens", b"_max_tokens", "_max_turns", b"_max_turns", "_summary_threshold", b"_summary_threshold", "enable_summarization", b"enable_summarization", "max_summary_tokens", b"max_summary_tokens", "max_tokens", b"max_tokens", "max_turns", b"max_turns", "summary_threshold", b"summary_threshold"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization", "_max_summary_tokens", b"_max_summary_tokens", "_max_tokens", b"_max_tokens", "_max_turns", b"_max_turns", "_picture_tokens", b"_picture_tokens", "_summary_threshold", b"_summary_threshold", "enable_summarization", b"enable_summarization", "max_summary_tokens", b"max_summary_tokens", "max_tokens", b"max_tokens", "max_turns", b"max_turns", "picture_tokens", b"picture_tokens", "summary_threshold", b"summary_threshold"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization", "_max_summary_tokens", b"_max_summary_tokens", "_max_tokens", b"_max_tokens", "_max_turns", b"_max_turns", "_summary_threshold", b"_summary_threshold", "collection", b"collection", "enable_summarization", b"enable_summarization", "max_summary_tokens", b"max_summary_tokens", "max_tokens", b"max_tokens", "max_turns", b"max_turns", "session_id", b"session_id", "summary_method", b"summary_method", "summary_threshold", b"summary_threshold"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization", "_max_summary_tokens", b"_max_summary_tokens", "_max_tokens", b"_max_tokens", "_max_turns", b"_max_turns", "_picture_tokens", b"_picture_tokens", "_summary_threshold", b"_summary_threshold", "collection", b"collection", "enable_summarization", b"enable_summarization", "layout", b"layout", "max_summary_tokens", b"max_summary_tokens", "max_tokens", b"max_tokens", "max_turns", b"max_turns", "picture_tokens", b"picture_tokens", "session_id", b"session_id", "summary_method", b"summary_method", "summary_threshold", b"summary_threshold"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__enable_summarization: _TypeAlias = _typing.Literal["enable_summarization"]  # noqa: Y015
     _WhichOneofArgType__enable_summarization: _TypeAlias = _typing.Literal["_enable_summarization", b"_enable_summarization"]  # noqa: Y015
@@ -1094,6 +1182,8 @@ class UpdateSessionRequest(_message.Message):
     _WhichOneofArgType__max_tokens: _TypeAlias = _typing.Literal["_max_tokens", b"_max_tokens"]  # noqa: Y015
     _WhichOneofReturnType__max_turns: _TypeAlias = _typing.Literal["max_turns"]  # noqa: Y015
     _WhichOneofArgType__max_turns: _TypeAlias = _typing.Literal["_max_turns", b"_max_turns"]  # noqa: Y015
+    _WhichOneofReturnType__picture_tokens: _TypeAlias = _typing.Literal["picture_tokens"]  # noqa: Y015
+    _WhichOneofArgType__picture_tokens: _TypeAlias = _typing.Literal["_picture_tokens", b"_picture_tokens"]  # noqa: Y015
     _WhichOneofReturnType__summary_threshold: _TypeAlias = _typing.Literal["summary_threshold"]  # noqa: Y015
     _WhichOneofArgType__summary_threshold: _TypeAlias = _typing.Literal["_summary_threshold", b"_summary_threshold"]  # noqa: Y015
     @_typing.overload
@@ -1104,6 +1194,8 @@ class UpdateSessionRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_tokens) -> _WhichOneofReturnType__max_tokens | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_turns) -> _WhichOneofReturnType__max_turns | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__picture_tokens) -> _WhichOneofReturnType__picture_tokens | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__summary_threshold) -> _WhichOneofReturnType__summary_threshold | None: ...
 

@@ -1,6 +1,8 @@
 """`BuildPrompt` and `DescribeContext`: what a view holds, and that it tells the truth about it."""
 
 import json
+import random
+import re
 
 import pytest
 
@@ -13,7 +15,9 @@ from tests.support.conversations import (
     event,
     follow,
     result,
+    talk,
 )
+from tests.support.harness import reason_of
 from tests.support.measures import json_of
 from tests.support.views import view_or_least
 
@@ -88,3 +92,27 @@ def test_images_cost_only_their_placeholders(sheaf):
     image = json.dumps([{"type": "image", "data": "A" * 200_000}])
     view = Session(sheaf, [event("user", f"Screen {n}", raw_json=image) for n in range(12)]).prompt()
     assert [message.content for message in view.messages] == [f"Screen {n}\n[image]" for n in range(12)]
+
+
+def test_a_gap_in_a_result_is_reopened_at_its_offset(sheaf):
+    lines = [f"🧭 step {n} of the build is done" for n in range(2000)]
+    lines[1200] = "ERROR: the linker ran out of memory"
+    session = Session(sheaf, [event("user", "Build it."), calling("t"), result("t", "\n".join(lines))])
+    kept = session.prompt(300).messages[-1].content
+    assert lines[1200] in kept
+    before, offset = re.findall(r"step (\d+) .*\n… .* at offset (\d+) \[cut: ReadEvent 3\]", kept)[-1]
+    reopened = session.call("ReadEvent", sequence=3, start_offset=int(offset))
+    assert reopened.content.startswith(lines[int(before) + 1])
+    assert reason_of(session.call, "ReadEvent", sequence=3, start_offset=10**6) == "INVALID_ARGUMENT"
+
+
+@pytest.mark.parametrize("layout", [v1.LAYOUT_RECALL, v1.LAYOUT_STABLE], ids=["recall", "stable"])
+def test_old_results_give_way_to_pointers_before_old_dialogue_does(sheaf, layout):
+    chance, events = random.Random(0), []
+    for n in range(18):
+        looked = [calling(f"t{n}"), result(f"t{n}", talk(chance, 15))]
+        events += [event("user", f"Site {n}?"), *looked, event("assistant", f"It has {n} otters.")]
+    view = Session(sheaf, [*events, event("user", "Thanks.")]).prompt(2000, layout=layout)
+    assert view.pressure.dropped_events == 0
+    results = [message.content for message in view.messages if message.role == "tool"]
+    assert (results[0], results[-1]) == ("[cut: ReadEvent 3]", events[-2].content)

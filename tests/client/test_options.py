@@ -22,6 +22,8 @@ MESSAGES = {
     Session.prompt: v1.BuildPromptRequest,
     Session.messages: v1.BuildPromptRequest,
     Session.anthropic_messages: v1.BuildPromptRequest,
+    Session.responses_input: v1.BuildPromptRequest,
+    Session.gemini_contents: v1.BuildPromptRequest,
     Session.describe: v1.DescribeContextRequest,
     Session.events: v1.ListEventsRequest,
     Session.read: v1.ReadEventRequest,
@@ -49,7 +51,7 @@ def words_in(hint):
 
 @pytest.mark.parametrize("method", MESSAGES, ids=lambda method: method.__qualname__)
 def test_a_method_names_exactly_its_requests_fields_and_enum_words(method):
-    assert {name: words_in(hint) for name, hint in keywords_of(method).items()} == {
+    assert {name: words_in(hint) for name, hint in keywords_of(method).items() if name != "cache"} == {
         field.name: set(enum_words(field.enum_type) if field.enum_type else ())
         for field in MESSAGES[method].DESCRIPTOR.fields
         if field.name not in ("collection", "user_id" if method in vars(User).values() else "session_id")

@@ -1,11 +1,12 @@
 """Sessions for tests, and the rules that any view of one must keep."""
 
+import itertools
 import json
 import random
 import re
 
 from sheaf import v1
-from sheaf.client.chat_formats import to_anthropic, to_openai
+from sheaf.client.chat_formats import to_anthropic, to_gemini, to_openai, to_responses
 
 TEMPLATES = [v1.TEMPLATE_PLAIN, v1.TEMPLATE_CHATML, v1.TEMPLATE_LLAMA, v1.TEMPLATE_POLYGLOT]
 METHODS = [v1.SUMMARY_METHOD_SIMPLE, v1.SUMMARY_METHOD_SMART, v1.SUMMARY_METHOD_EXTRACTIVE]
@@ -106,17 +107,48 @@ def follow(sheaf, call):
 def assert_chat_apis_accept(messages):
     _assert_openai_accepts(to_openai(messages))
     _assert_anthropic_accepts(to_anthropic(messages)["messages"])
+    _assert_responses_accepts(to_responses(messages))
+    _assert_gemini_accepts(to_gemini(messages)["contents"])
+
+
+def _assert_responses_accepts(items):
+    """Each call has one output after it, and a reasoning item is followed by what the model made of it."""
+    waiting, used = set(), set()
+    for item, after in itertools.zip_longest(items, items[1:], fillvalue={"role": "user"}):
+        if item.get("type") == "function_call":
+            assert item["call_id"] not in used
+            waiting.add(item["call_id"])
+            used.add(item["call_id"])
+        elif item.get("type") == "function_call_output":
+            waiting.remove(item["call_id"])
+        elif item.get("type") == "reasoning":
+            assert after.get("role") == "assistant" or after.get("type") in ("function_call", "reasoning")
+    assert not waiting
+
+
+def _assert_gemini_accepts(turns):
+    """A turn of calls is followed by a turn of just as many responses."""
+    assert turns[0]["role"] == "user"
+    waiting = []
+    for turn in turns:
+        parts = turn["parts"]
+        assert parts
+        answers = [part["function_response"]["name"] for part in parts if "function_response" in part]
+        assert sorted(answers) == sorted(waiting)
+        assert len(answers) in (0, len(parts))
+        waiting = [part["function_call"]["name"] for part in parts if "function_call" in part]
+    assert not waiting
 
 
 def _assert_openai_accepts(messages):
     waiting = []
     for message in messages:
-        assert message["content"] or message.get("tool_calls")
+        assert message["content"] or message.get("tool_calls") or message.get("refusal")
         assert re.fullmatch(r"[\w-]{1,64}", message.get("name", "x"), re.ASCII)
         if message["role"] == "tool":
             waiting.remove(message["tool_call_id"])
         else:
-            assert message["role"] in ("system", "user", "assistant")
+            assert message["role"] in ("system", "developer", "user", "assistant")
             assert not waiting
             waiting = [call["id"] for call in message.get("tool_calls", [])]
             assert len(set(waiting)) == len(waiting)

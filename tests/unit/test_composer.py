@@ -8,6 +8,7 @@ from sheaf_assembler.budget.tokenizers import counter
 from sheaf_assembler.sessions.render.chat_templates import TEMPLATES
 from sheaf_assembler.sessions.render.token_cost import TokenMeter
 from sheaf_assembler.sessions.window.composer import compose
+from sheaf_assembler.sessions.window.material import Material
 
 COUNT = counter("o200k_base")
 
@@ -39,9 +40,8 @@ def session(*turns, logits=None):
 
 def composed(gathered, max_tokens, query="", template=v1.TEMPLATE_PLAIN, **settings):
     meter = TokenMeter(TEMPLATES[template], COUNT, max_tokens)
-    window = compose(
-        gathered, effective_settings(v1.SessionSettings(max_tokens=max_tokens, **settings)), query, meter
-    )
+    chosen = effective_settings(v1.SessionSettings(max_tokens=max_tokens, **settings))
+    window = compose(Material(gathered, chosen, query, meter))
     return window, meter.template.prompt([message for _, message in window.messages])
 
 

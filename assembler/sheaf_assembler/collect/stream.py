@@ -71,7 +71,9 @@ class BatchStreamer:
         if given.compression_mode not in (0, remembered.compression_mode):
             # Asking for another mode means asking for its cap.
             remembered = without(remembered, "max_output_chars", "max_tokens")
-        return Plan.of(resumed(given, remembered, Plan.of(remembered).settings, CHANGEABLE)), state
+        # A caller that writes batches out itself may turn to a prompt when JSON no longer fits.
+        changeable = (*CHANGEABLE, "format") if given.reserved_chars else CHANGEABLE
+        return Plan.of(resumed(given, remembered, Plan.of(remembered).settings, changeable)), state
 
     def _batch(self, plan: Plan, position: internal.Position) -> tuple[internal.PackedBatch, bool]:
         """The cached batch carries its revision, so one call to the indexer confirms it or replaces it."""

@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-import json
 from contextlib import suppress
 from itertools import accumulate
 
 from sheaf import v1
 from sheaf.contract import event_checks, limits
 from sheaf.contract.arguments import size
-from sheaf.contract.events import clip, effective_settings, no_event, placeholder_json
+from sheaf.contract.events import clip, effective_settings, event_json, no_event
 from sheaf.contract.json_form import json_form
 from sheaf.contract.messages import without
 from sheaf.errors import Reason, SheafError
 from sheaf.internal import v1 as internal
 from sheaf.rpc.channel import Channel
-from sheaf.text.strings import to_json
+from sheaf.text.strings import char_count, first_chars
 from sheaf_assembler.budget import tokenizers
 from sheaf_assembler.paging import pages
 from sheaf_assembler.paging.signer import Signer
 from sheaf_assembler.sessions.render.chat_templates import PLAIN
 from sheaf_assembler.sessions.render.token_cost import longest_fitting
 from sheaf_assembler.sessions.summary import compaction
-from sheaf_assembler.sessions.window.exchanges import message_of
+from sheaf_assembler.sessions.window.messages import as_appended
 
 # A cursor holds a sequence in `id`.
 _LAST = 2**62
@@ -41,9 +40,7 @@ class EventLog:
         for number, event in enumerate(request.events):
             event_checks.event(event, f"events[{number}]")
         for event in request.events:
-            shown = without(event)
-            shown.raw_json = placeholder_json(event.raw_json)
-            block = PLAIN.block(message_of(shown))
+            block = PLAIN.block(as_appended(event))
             tokens = {name: tokenizers.counter(name)(block) for name in tokenizers.TOKENIZERS}
             ask.events.add(event=without(event, "sequence", "truncated", "forgotten"), tokens=tokens)
         appended = self._indexer.call(ask, internal.AppendResponse)
@@ -96,6 +93,9 @@ class EventLog:
             ranks |= {event.sequence: n for n, event in enumerate(events)}
             events = sorted([*events, *earlier.events], key=lambda event: ranks[event.sequence])[:limit]
             total += earlier.total
+        for event in events:
+            if event.truncated:
+                event.ClearField("raw_json")  # it is stored apart
         reached = accumulate((event.sequence for event in events), min if backwards else max)
         passed = accumulate(int(position.id > 0 or event.sequence >= around) for event in events)
         positions = [
@@ -117,21 +117,30 @@ class EventLog:
             pages.text_page_size(given.max_chars),
             size("sequence", given.sequence, 0, _LAST),
         )
+        offset = size("start_offset", given.start_offset, 0, _LAST)
+        if offset and given.as_json:
+            raise SheafError(Reason.INVALID_ARGUMENT, "start_offset does not go with as_json")
         scan = internal.ScanLogRequest(
             collection=given.collection,
             session_id=event_checks.session_id(given.session_id),
             after=max(sequence - 1, 0),
             before=sequence + 1,
             limit=1,
+            json_start=position.start if given.as_json else None,
         )
         found = self._indexer.call(scan, internal.ScanLogResponse)
         position.fingerprint = _identity(found.session, position.fingerprint)
         if not found.events:
             raise no_event(sequence, found.session.last_sequence)
         event = found.events[0]
-        utf8 = (_stable_json(event) if given.as_json else event.content).encode()
-        position.end = len(utf8)
-        content, rest = pages.text_page(utf8[position.start :].decode(), position, max_chars)
+        if offset and not event.forgotten:
+            position.start = position.start or _start_of(event.content, offset)
+        if found.json_bytes:
+            unread, position.end = found.json_piece, found.json_bytes
+        else:
+            utf8 = (event_json(event) if given.as_json else event.content).encode()
+            unread, position.end = utf8[position.start :], len(utf8)
+        content, rest = pages.text_page(unread.decode(errors="ignore"), position, max_chars)
         return v1.ReadEventResponse(
             revision=found.revision,
             sequence=sequence,
@@ -186,10 +195,12 @@ class EventLog:
         return reply
 
 
-def _stable_json(event: v1.Event) -> str:
-    """A map's order differs between processes, and the next page may be served by another."""
-    form = json.loads(json_form(event))
-    return to_json(form | {"metadata": dict(sorted(form["metadata"].items()))} if event.metadata else form)
+def _start_of(content: str, offset: int) -> int:
+    """In bytes."""
+    if offset > char_count(content):
+        problem = f"start_offset is {offset:,}, past the end at {char_count(content):,}"
+        raise SheafError(Reason.INVALID_ARGUMENT, problem)
+    return len(first_chars(content, offset).encode())
 
 
 def _identity(session: internal.SessionState, remembered: bytes) -> bytes:
@@ -210,7 +221,8 @@ def _cut_to_fit(reply: v1.ListEventsResponse, request: v1.ListEventsRequest) -> 
         event = reply.events[0]
         event.CopyFrom(whole)
         clip(event, chars)
-        for name, length in (("raw_json", len(whole.raw_json)), ("metadata", len(str(whole.metadata)) - 2)):
+        lengths = {"raw_json": len(whole.raw_json), "provider_json": len(whole.provider_json)}
+        for name, length in (lengths | {"metadata": len(str(whole.metadata)) - 2}).items():
             if length > chars:
                 event.ClearField(name)  # type: ignore[arg-type]
                 event.truncated = True

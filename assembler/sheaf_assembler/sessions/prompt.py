@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from sheaf import v1
 from sheaf.contract import event_checks
@@ -18,8 +20,12 @@ from sheaf_assembler.budget import tokenizers
 from sheaf_assembler.sessions.render.chat_templates import TEMPLATES
 from sheaf_assembler.sessions.render.token_cost import TokenMeter
 from sheaf_assembler.sessions.summary import compaction, tree
-from sheaf_assembler.sessions.window.composer import SECTIONS, ContextWindow, compose
+from sheaf_assembler.sessions.summary.before import PointsBefore
+from sheaf_assembler.sessions.window.composer import compose
+from sheaf_assembler.sessions.window.context_window import SECTIONS, ContextWindow
+from sheaf_assembler.sessions.window.material import Material
 from sheaf_assembler.sessions.window.pressure import pressure_of
+from sheaf_assembler.sessions.window.stable import compose_stable
 
 ViewRequest = v1.BuildPromptRequest | v1.DescribeContextRequest
 _MESSAGES_FOR_TOPICS = 10
@@ -31,9 +37,12 @@ class _Inputs:
     gathered: internal.GatherSessionResponse
     settings: v1.SessionSettings
     meter: TokenMeter
+    points_before: Callable[[v1.Event], list[internal.Point]]
 
     def compose(self) -> ContextWindow:
-        return compose(self.gathered, self.settings, self.request.query.strip(), self.meter)
+        material = partial(Material, self.gathered, self.settings, self.request.query.strip(), self.meter)
+        is_stable = self.settings.layout == v1.LAYOUT_STABLE
+        return (is_stable and compose_stable(material(), self.points_before)) or compose(material())
 
     def prompt(self, window: ContextWindow) -> str:
         return self.meter.template.prompt([message for _, message in window.messages])
@@ -86,7 +95,7 @@ class _Inputs:
 
 class Prompts:
     def __init__(self, indexer: Channel, compactor: compaction.Compactor) -> None:
-        self._indexer, self._compactor = indexer, compactor
+        self._indexer, self._compactor, self._points = indexer, compactor, PointsBefore(indexer)
 
     def build(self, request: v1.BuildPromptRequest) -> v1.BuildPromptResponse:
         inputs = self._gather(request)
@@ -103,6 +112,8 @@ class Prompts:
             pressure=inputs.pressure(window),
             stats=inputs.stats(tokens),
             retrieval=inputs.gathered.retrieval,
+            stable_messages=window.stable_messages,
+            layout=inputs.settings.layout,
         )
 
     def describe(self, request: v1.DescribeContextRequest) -> v1.DescribeContextResponse:
@@ -165,9 +176,9 @@ class Prompts:
         )
         gathered = self._indexer.call(ask, internal.GatherSessionResponse)
         settings = effective_settings(gathered.session.settings, ask.overrides)
-        inputs = _Inputs(
-            request, gathered, settings, TokenMeter(TEMPLATES[request.template], count, settings.max_tokens)
-        )
+        meter = TokenMeter(TEMPLATES[request.template], count, settings.max_tokens, settings.picture_tokens)
+        points_before = partial(self._points.of, ask, gathered.session, settings.summary_method)
+        inputs = _Inputs(request, gathered, settings, meter, points_before)
         covered = 0 if gathered.tree_is_substitute else last_summarised(gathered.summary_tree)
         due = compact and compaction.is_due(gathered.session, settings, covered)
         if due and (current := self._compactor.catch_up(inputs.compaction())) is not None:

@@ -6,7 +6,7 @@ from sheaf import v1
 from sheaf.batches import first_batch
 from sheaf.contract.events import last_summarised
 from sheaf.internal import v1 as internal
-from sheaf_indexer.store import collections, facts, sessions, summary_trees
+from sheaf_indexer.store import collections, facts, large_events, sessions, summary_trees
 from sheaf_indexer.store.collections import EntryKind
 from sheaf_indexer.store.sql.protocol import Database
 
@@ -27,6 +27,10 @@ def scan_log(database: Database, request: internal.ScanLogRequest) -> internal.S
         rows, reply.total = sessions.scan(transaction, session, request)
         ids = [row.id for row in first_batch(rows, lambda row: row.size, _SCANNED_BYTES)]
         events = sessions.events(transaction, collection.id, ids)
+        if request.HasField("json_start") and ids and events[ids[0]].truncated:
+            reply.json_piece, reply.json_bytes = large_events.piece(
+                transaction, collection.id, ids[0], request.json_start
+            )
     reply.events.extend(events[id] for id in ids)
     return reply
 

@@ -4,24 +4,32 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Container, Iterator
-from itertools import islice
+from itertools import islice, product
+
+import numpy as np
 
 from sheaf import v1
 from sheaf.batches import first_batch
 from sheaf.cancellation import with_checkpoints
-from sheaf.contract.arguments import MAX_QUERY_CHARS, MAX_REPLY_BYTES, newest_history
+from sheaf.contract.arguments import MAX_QUERY_CHARS, newest_history
+from sheaf.contract.blocks import types_alone, with_references
 from sheaf.contract.events import (
     CATCH_UP_EVENTS,
+    IS_ERROR,
+    SHORT_RESULT_CHARS,
+    WINDOW_BYTES,
     Lane,
     clip,
+    clipped_chars,
     effective_settings,
     last_summarised,
-    placeholder_json,
+    stable_cap,
     tree_tokens,
 )
-from sheaf.internal.v1 import FederatedSearchRequest, GatherSessionRequest, GatherSessionResponse
+from sheaf.internal.v1 import FederatedSearchRequest, GatherSessionRequest, GatherSessionResponse, LoggedEvent
 from sheaf_indexer.embedding.models import Models
 from sheaf_indexer.engine import Engine, Snapshot
+from sheaf_indexer.model.timeline import Timeline
 from sheaf_indexer.search.events.facts import matching_facts
 from sheaf_indexer.search.events.matches import EventMatches
 from sheaf_indexer.search.events.recall import EventRecall
@@ -33,16 +41,17 @@ from sheaf_indexer.store.sessions import EventRow, Session
 from sheaf_indexer.store.sql.protocol import Transaction
 
 _CANDIDATES = 8
-# A reply holds its text twice, as a prompt and as messages.
-_WINDOW_BYTES = MAX_REPLY_BYTES // 2
-# What a lane may read. Images make an event far larger than its tokens.
+# What a lane may read. Tools' results are far larger than what is shown of them.
 _READ_BYTES = 32 << 20
 # Under gRPC's usual limit of 4 MiB.
 _REPLY_BYTES = 3 << 20
-# A long result is cut to a part of the budget, so several of them may be shown.
-_RESULT_SHARE = 0.1
+_OVERFLOW_CHARS = 4000
+# A result may be shown as a pointer, so many of them may be needed.
+_POINTER_TOKENS = 10
 # System messages are cut before any is dropped, so all that could be shown cut are fetched.
 _CUT_SYSTEM_TOKENS = 8
+# Added to each event's offset. Where messages are short, compacting costs little, so it is done in smaller steps.
+_OFFSET_AN_EVENT = 16
 _LEAST_FACT_TOKENS, _MOST_FACTS = 8, 2000
 _FORGOTTEN_LISTED = 10_000
 
@@ -69,7 +78,7 @@ def _gather(
 ) -> GatherSessionResponse:
     transaction, state = snapshot.transaction, session.state
     settings = effective_settings(state.settings, request.overrides)
-    budget = min(settings.max_tokens, _WINDOW_BYTES // 2)
+    budget = min(settings.max_tokens, WINDOW_BYTES // 2)
     reply = GatherSessionResponse(
         revision=snapshot.collection.revision(EntryKind.EVENTS), session=state, complete=True
     )
@@ -80,10 +89,13 @@ def _gather(
     newest = sessions.events(*snapshot.scope, [row.id for row in wanted])
     query = request.query or "".join(event.content[:MAX_QUERY_CHARS] for event in newest.values())
     wanted += sessions.oldest(transaction, session, Lane.SYSTEM)
+    is_stable = settings.layout == v1.LAYOUT_STABLE
     for lane in Lane:
         found = sessions.newest_first(transaction, session, lane)
-        taken = list(islice(found, 1) if lane >= Lane.OUTCOME else _within(found, budget))
+        taken = list(islice(found, 1) if lane >= Lane.OUTCOME else _within(found, budget, is_stable))
         wanted += taken
+        if is_stable and lane == Lane.CONVERSATION and taken:
+            wanted += sessions.turn_opener(transaction, session, taken[-1].sequence)
         if lane < Lane.OUTCOME and next(found, None):
             reply.complete = False
 
@@ -95,20 +107,20 @@ def _gather(
     reply.tail_start = _tail_start(sessions.newest_first(transaction, session, Lane.CONVERSATION), by_id)
     events = sessions.events(*snapshot.scope, by_id)
     names = sessions.names(*snapshot.scope, {row.session for row in logits} - {session.id})
+    offsets = _offsets(recall.matches.timeline, session, budget, list(by_id)) if is_stable else {}
     for row in with_checkpoints(sorted(by_id.values(), key=lambda row: (row.session, row.sequence))):
-        event = events[row.id]
-        snippet = recall.snippet(row, event)
-        if row.tokens > budget or row.size > _WINDOW_BYTES:
-            clip(event, min(max(6 * budget, 2000), _WINDOW_BYTES))
-        event.raw_json = placeholder_json(event.raw_json)
-        event.ClearField("metadata")
-        (reply.events if row.session == session.id else reply.other_events).add(
-            event=event,
+        logged = (reply.events if row.session == session.id else reply.other_events).add(
+            event=events[row.id],
             parent=row.parent,
             logit=logits.get(row),
-            snippet=snippet,
+            snippet="" if row.role == "tool" else recall.snippet(row, events[row.id]),
             session_id=names.get(row.session),
+            tokens=row.tokens,
+            offset=offsets.get(row.id),
         )
+        _lighten(logged)
+        if row.role != "tool" and (row.tokens > budget or row.size > WINDOW_BYTES):
+            clip(logged.event, clipped_chars(budget))
     if session.owner:
         _add_facts(snapshot, retriever, recall.matches, session.owner, budget, reply)
     # The facts that match have a section of their own.
@@ -131,6 +143,31 @@ def _gather(
     reply.retrieval = retriever.used
     _cut_to_fit(reply)
     return reply
+
+
+def _lighten(logged: LoggedEvent) -> None:
+    event = logged.event
+    if event.truncated:
+        logged.blocks_json, event.truncated = event.raw_json, False  # it is stored apart
+    elif event.raw_json or event.provider_json:
+        logged.blocks_json, event.provider_json = with_references(event)
+    event.raw_json = types_alone(logged.blocks_json)
+    for key in [key for key in event.metadata if (key, event.metadata[key]) != (IS_ERROR, "true")]:
+        del event.metadata[key]
+
+
+def _offsets(timeline: Timeline, session: Session, budget: int, ids: list[int]) -> dict[int, int]:
+    """By id, for those of the session: the tokens of its history up to each one's end."""
+    own = timeline.of_session(session.id)
+    lanes, is_spoken = timeline.lanes[own], timeline.is_users[own] | timeline.is_reply[own]
+    is_result = (lanes == Lane.CONVERSATION) & ~is_spoken
+    caps = np.where(is_result, stable_cap(budget, is_result=True), stable_cap(budget, is_result=False))
+    ends = np.cumsum(
+        (np.minimum(timeline.tokens[own], caps) + _OFFSET_AN_EVENT)
+        * ((lanes == Lane.CONVERSATION) | (lanes == Lane.NOTES))
+    )
+    rows = zip(ids, timeline.rows_of(ids).tolist(), strict=True)
+    return {id: int(ends[row - own.start]) for id, row in rows if own.start <= row < own.stop}
 
 
 def _add_summary_tree(
@@ -173,7 +210,7 @@ def _add_facts(
     reply.pinned_facts, reply.matching_facts = len(pinned), len(matching)
     most = min(budget // _LEAST_FACT_TOKENS + 1, _MOST_FACTS)
     found = facts.by_ids(*snapshot.scope, [*pinned, *matching][:most])
-    reply.facts.extend(first_batch(list(found.values()), v1.Fact.ByteSize, 2 * _WINDOW_BYTES))
+    reply.facts.extend(first_batch(list(found.values()), v1.Fact.ByteSize, 2 * WINDOW_BYTES))
 
 
 def _tail_start(newest_first: Iterator[EventRow], fetched: Container[int]) -> int:
@@ -187,20 +224,26 @@ def _tail_start(newest_first: Iterator[EventRow], fetched: Container[int]) -> in
 
 
 def _cut_to_fit(reply: GatherSessionResponse) -> None:
-    """One call may bring many huge results with it."""
-    chars = _WINDOW_BYTES
-    while reply.ByteSize() > _REPLY_BYTES and (chars := chars // 2):
-        for logged in (*reply.events, *reply.other_events):
-            clip(logged.event, chars)
+    """A session may hold many huge results. The oldest are cut first, since those are shown as pointers."""
+    if (excess := reply.ByteSize() - _REPLY_BYTES) <= 0:
+        return
+    events = sorted([*reply.other_events, *reply.events], key=lambda logged: logged.event.role != "tool")
+    for chars, logged in product((_OVERFLOW_CHARS, SHORT_RESULT_CHARS), events):
+        excess -= logged.ByteSize()
+        clip(logged.event, chars)
+        if (excess := excess + logged.ByteSize()) <= 0:
+            return
 
 
-def _within(events: Iterator[EventRow], budget: float) -> Iterator[EventRow]:
+def _within(events: Iterator[EventRow], budget: int, is_stable: bool) -> Iterator[EventRow]:
     """Events until they pass the budget, the one that passes it included."""
-    tokens = size = 0.0
+    tokens = size = 0
+    most = {"tool": _POINTER_TOKENS, "system": _CUT_SYSTEM_TOKENS}
+    # A stable view cuts a long message, and goes on to those before it.
+    most_of_others = stable_cap(budget, is_result=False) // 2 if is_stable else budget + 1
     for row in with_checkpoints(events):
         yield row
-        share = min(_RESULT_SHARE * budget / max(row.tokens, 1), 1) if row.role == "tool" else 1
-        tokens += min(row.tokens, _CUT_SYSTEM_TOKENS) if row.role == "system" else row.tokens * share
+        tokens += min(row.tokens, most.get(row.role, most_of_others))
         size += row.size
         if tokens > budget or size > _READ_BYTES:
             return

@@ -12,10 +12,13 @@ from sheaf import v1
 from sheaf.contract.events import LANES
 from sheaf.errors import Reason, SheafError, quoted
 from sheaf.internal.v1 import AppendRequest, CountedEvent, SessionState
-from sheaf_indexer.store import change_log, collections, erasures, sessions, tombstones, vectors
+from sheaf_indexer.store import change_log, collections, erasures, large_events, sessions, tombstones, vectors
 from sheaf_indexer.store.collections import Collection, EntryKind
 from sheaf_indexer.store.sessions import OF_SESSION, Session
 from sheaf_indexer.store.sql.protocol import Transaction, run_in
+
+# No UTF-8 has this byte, so no id starts with it.
+_BY_NAME = b"\xff"
 
 
 class Appended(NamedTuple):
@@ -97,7 +100,7 @@ def _insert(
 ) -> dict[int, v1.Event]:
     state, now = session.state, time.time_ns() // 1000
     sql = f"SELECT call_id, sequence FROM tool_calls WHERE {OF_SESSION} AND call_id IN (...)"
-    answered = {counted.event.tool_call_id.encode() for counted, _ in fresh if counted.event.tool_call_id}
+    answered = {_call_key(counted.event) for counted, _ in fresh if counted.event.role == "tool"}
     calls: dict[bytes, int] = dict(run_in(transaction, sql, *session.key, among=answered))
     rows, payloads, added = [], [], {}
     for counted, fingerprint in fresh:
@@ -107,10 +110,15 @@ def _insert(
             event.create_time.FromMicroseconds(now)
         if event.role == "user":
             state.turns, state.newest_turn = state.turns + 1, sequence
-        parent = calls.get(event.tool_call_id.encode(), sequence) if event.role == "tool" else sequence
-        calls |= {call.id.encode(): sequence for call in event.tool_calls}
-        payload, id = event.SerializeToString(), collection.next_revision(EntryKind.EVENTS)
-        state.stored_bytes += len(payload)
+        parent = calls.get(_call_key(event), sequence) if event.role == "tool" else sequence
+        for call in event.tool_calls:
+            calls[call.id.encode()] = calls[_BY_NAME + call.name.encode()] = sequence
+        id = collection.next_revision(EntryKind.EVENTS)
+        event = large_events.set_apart(transaction, collection.id, id, event)
+        payload = event.SerializeToString()
+        state.stored_bytes += len(payload) + (
+            event.truncated and large_events.size(transaction, collection.id, id)
+        )
         for tokenizer, tokens in counted.tokens.items():
             state.tokens[tokenizer] += tokens
         named = (int(LANES[event.role]), event.role, event.wake_id.encode(), event.event_id.encode() or None)
@@ -131,8 +139,13 @@ def _insert(
     return added
 
 
+def _call_key(result: v1.Event) -> bytes:
+    """Gemini's results, and those of OpenAI's older function calls, name only their tool."""
+    return result.tool_call_id.encode() or _BY_NAME + result.name.encode()
+
+
 def _fingerprint(event: v1.Event) -> bytes:
-    """Leaves out the time, which a caller may stamp anew on each retry."""
+    """Leaves out the time, which a caller may stamp anew on each retry, and what release 0.1 did not send."""
     fields = [event.role, event.name, event.content, event.tool_call_id, event.wake_id, event.raw_json]
     calls = [(call.id, call.name, call.arguments) for call in event.tool_calls]
     return hashlib.sha256(json.dumps([fields, calls, sorted(event.metadata.items())]).encode()).digest()[:16]

@@ -10,6 +10,7 @@ from sheaf_indexer.store import (
     change_log,
     erasures,
     facts,
+    large_events,
     sessions,
     summary_trees,
     tombstones,
@@ -39,6 +40,8 @@ def forget_events(
     sql = f"DELETE FROM tool_calls WHERE {OF_SESSION} AND sequence IN (...)"
     list(run_in(transaction, sql, *session.key, among=chosen))
     citing = facts.delete_citing(transaction, session, chosen)
+    apart = [id for id, event in events.items() if event.truncated]
+    state.stored_bytes -= sum(large_events.size(transaction, collection.id, id) for id in apart)
     _erase(transaction, collection, session.owner, [*events, *citing])
     for row in rows:
         time = events[row.id].create_time
@@ -105,6 +108,7 @@ def _erase(transaction: Transaction, collection: Collection, owner: bytes | None
         return
     sql = "DELETE FROM payloads WHERE collection = ? AND id IN (...)"
     list(run_in(transaction, sql, collection.id, among=ids))
+    large_events.delete(transaction, collection.id, ids)
     if owner:
         user_terms.remove(transaction, collection.id, owner, ids)
     vectors.remove(transaction, collection.id, EntryKind.EVENTS, ids)

@@ -146,6 +146,14 @@ def _from_5(transaction: Transaction) -> None:
         reached = rows[-1][:2]
 
 
+def _from_6(transaction: Transaction) -> None:
+    """Earlier events are at most 1 MiB, and stay whole in their payloads."""
+    transaction.run(
+        "CREATE TABLE large_events (collection BIGINT, id BIGINT, start BIGINT, content BYTEA,"
+        " PRIMARY KEY (collection, id, start))"
+    )
+
+
 # Each takes a store from that format to the next. Once on main, a step never changes.
 _STEPS: dict[int, Callable[[Transaction], None]] = {
     1: _from_1,
@@ -153,6 +161,7 @@ _STEPS: dict[int, Callable[[Transaction], None]] = {
     3: _from_3,
     4: _from_4,
     5: _from_5,
+    6: _from_6,
 }
 
 

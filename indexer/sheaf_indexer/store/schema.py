@@ -11,7 +11,7 @@ import secrets
 from sheaf.errors import Reason, SheafError
 from sheaf_indexer.store.sql.protocol import Database, Transaction
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 
 # Every table here has a `collection` column, and goes when its collection does.
 COLLECTION_TABLES = {
@@ -49,6 +49,8 @@ COLLECTION_TABLES = {
         cues BIGINT DEFAULT 0, speaker BIGINT DEFAULT 0, PRIMARY KEY (collection, session, sequence)""",
     # An `Event` for each event and each fact. The two share a namespace, and so their ids.
     "payloads": "id BIGINT, payload BYTEA, PRIMARY KEY (collection, id)",
+    # The JSON of an event with large blocks, in several rows. Its payload has references in their place.
+    "large_events": "id BIGINT, start BIGINT, content BYTEA, PRIMARY KEY (collection, id, start)",
     # Times are in microseconds. `session` and `sequence` are its source.
     "facts": """id BIGINT, owner BYTEA, name BYTEA, pinned BIGINT, expire_time BIGINT, supersede_time BIGINT,
         session BIGINT, sequence BIGINT, PRIMARY KEY (collection, id)""",
@@ -58,7 +60,7 @@ COLLECTION_TABLES = {
     # Of forgotten events that had an id. `session` and `sequence` are 0 once the session has gone.
     "tombstones": """name BYTEA, fingerprint BYTEA, owned_fingerprint BYTEA, session BIGINT, sequence BIGINT,
         PRIMARY KEY (collection, name, owned_fingerprint)""",
-    # The newest call with each id.
+    # The newest call with each id, and to each tool: see `appending.py`.
     "tool_calls": "session BIGINT, call_id BYTEA, sequence BIGINT, PRIMARY KEY (collection, session, call_id)",
     "digests": """session BIGINT, method BIGINT, covered BIGINT, digest BYTEA,
         PRIMARY KEY (collection, session, method)""",

@@ -205,6 +205,15 @@ def newest_first(transaction: Transaction, session: Session, lane: Lane) -> Iter
         before = rows[-1].sequence
 
 
+def turn_opener(transaction: Transaction, session: Session, sequence: int) -> list[EventRow]:
+    """The user's message that began the turn of an event."""
+    sql = f"{_SELECT_ROWS} WHERE {OF_SESSION} AND lane = ? AND sequence <= ? AND role = 'user'"
+    rows = transaction.run(
+        f"{sql} ORDER BY sequence DESC LIMIT 1", *session.key, int(Lane.CONVERSATION), sequence
+    )
+    return [EventRow(*row) for row in rows]
+
+
 def oldest(transaction: Transaction, session: Session, lane: Lane) -> list[EventRow]:
     sql = f"{_SELECT_ROWS} WHERE {OF_SESSION} AND lane = ? ORDER BY sequence LIMIT 1"
     return [EventRow(*row) for row in transaction.run(sql, *session.key, int(lane))]

@@ -242,6 +242,7 @@ class ScanLogRequest(_message.Message):
     LIMIT_FIELD_NUMBER: _builtins.int
     TREE_METHOD_FIELD_NUMBER: _builtins.int
     TREE_TOKENS_FIELD_NUMBER: _builtins.int
+    JSON_START_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection's name. Empty means `default`."""
     session_id: _builtins.str
@@ -260,6 +261,8 @@ class ScanLogRequest(_message.Message):
     """If set, the scan starts after what this method's summary tree covers, and returns the tree."""
     tree_tokens: _builtins.int
     """As in `PutSummaryTreeRequest`."""
+    json_start: _builtins.int
+    """If set, and the first event is stored apart, a piece of its JSON is returned from this byte on."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Only these roles, if any are given."""
@@ -277,12 +280,15 @@ class ScanLogRequest(_message.Message):
         limit: _builtins.int = ...,
         tree_method: _session_pb2.SummaryMethod.ValueType = ...,
         tree_tokens: _builtins.int = ...,
+        json_start: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_json_start", b"_json_start", "json_start", b"json_start"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "backwards", b"backwards", "before", b"before", "collection", b"collection", "limit", b"limit", "roles", b"roles", "session_id", b"session_id", "tree_method", b"tree_method", "tree_tokens", b"tree_tokens", "wake_id", b"wake_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_json_start", b"_json_start", "after", b"after", "backwards", b"backwards", "before", b"before", "collection", b"collection", "json_start", b"json_start", "limit", b"limit", "roles", b"roles", "session_id", b"session_id", "tree_method", b"tree_method", "tree_tokens", b"tree_tokens", "wake_id", b"wake_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__json_start: _TypeAlias = _typing.Literal["json_start"]  # noqa: Y015
+    _WhichOneofArgType__json_start: _TypeAlias = _typing.Literal["_json_start", b"_json_start"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__json_start) -> _WhichOneofReturnType__json_start | None: ...
 
 Global___ScanLogRequest: _TypeAlias = ScanLogRequest  # noqa: Y015
 
@@ -297,17 +303,25 @@ class ScanLogResponse(_message.Message):
     EVENTS_FIELD_NUMBER: _builtins.int
     TOTAL_FIELD_NUMBER: _builtins.int
     SUMMARY_TREE_FIELD_NUMBER: _builtins.int
+    JSON_PIECE_FIELD_NUMBER: _builtins.int
+    JSON_BYTES_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     """The revision of the events."""
     total: _builtins.int
     """How many events the request selects, returned or not."""
+    json_piece: _builtins.bytes
+    """At least a page of the JSON that `json_start` asks for, or its rest. It may end inside a character."""
+    json_bytes: _builtins.int
+    """The size of all that JSON. 0 if the event is not stored apart."""
     @_builtins.property
     def session(self) -> Global___SessionState:
         """The session's totals and settings."""
 
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[_events_pb2.Event]:
-        """The events, whole, in the direction of the scan."""
+        """The events, in the direction of the scan. One that is stored apart is `truncated`: it has references in
+        place of its large blocks.
+        """
 
     @_builtins.property
     def summary_tree(self) -> Global___SummaryTree:
@@ -321,10 +335,12 @@ class ScanLogResponse(_message.Message):
         events: _abc.Iterable[_events_pb2.Event] | None = ...,
         total: _builtins.int = ...,
         summary_tree: Global___SummaryTree | None = ...,
+        json_piece: _builtins.bytes = ...,
+        json_bytes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["session", b"session", "summary_tree", b"summary_tree"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "revision", b"revision", "session", b"session", "summary_tree", b"summary_tree", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "json_bytes", b"json_bytes", "json_piece", b"json_piece", "revision", b"revision", "session", b"session", "summary_tree", b"summary_tree", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -466,7 +482,7 @@ Global___GatherSessionResponse: _TypeAlias = GatherSessionResponse  # noqa: Y015
 
 @_typing.final
 class LoggedEvent(_message.Message):
-    """An event, cut if no context window could show it whole."""
+    """An event, cut if no context window could show it whole. A tool's result is left for the assembler to cut."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -475,6 +491,9 @@ class LoggedEvent(_message.Message):
     LOGIT_FIELD_NUMBER: _builtins.int
     SNIPPET_FIELD_NUMBER: _builtins.int
     SESSION_ID_FIELD_NUMBER: _builtins.int
+    BLOCKS_JSON_FIELD_NUMBER: _builtins.int
+    TOKENS_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
     parent: _builtins.int
     """For a tool's result, the sequence of its call. Else its own."""
     logit: _builtins.float
@@ -483,9 +502,15 @@ class LoggedEvent(_message.Message):
     """The part that matches the query best. Empty unless the event is a match of over 600 characters."""
     session_id: _builtins.str
     """The id of its session. Empty for the session of the window."""
+    blocks_json: _builtins.str
+    """Its blocks, with references in place of pictures and large ones."""
+    tokens: _builtins.int
+    """Its size when it was appended, by the tokenizer that counts least."""
+    offset: _builtins.int
+    """With `LAYOUT_STABLE`, about how many tokens the session's history has up to its end. It never changes."""
     @_builtins.property
     def event(self) -> _events_pb2.Event:
-        """The event, without metadata, and with only the types of the blocks in `raw_json`."""
+        """The event, with no metadata but `is_error`, and with only the types of the blocks in `raw_json`."""
 
     def __init__(
         self,
@@ -495,10 +520,13 @@ class LoggedEvent(_message.Message):
         logit: _builtins.float | None = ...,
         snippet: _builtins.str = ...,
         session_id: _builtins.str = ...,
+        blocks_json: _builtins.str = ...,
+        tokens: _builtins.int = ...,
+        offset: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_logit", b"_logit", "event", b"event", "logit", b"logit"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_logit", b"_logit", "event", b"event", "logit", b"logit", "parent", b"parent", "session_id", b"session_id", "snippet", b"snippet"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_logit", b"_logit", "blocks_json", b"blocks_json", "event", b"event", "logit", b"logit", "offset", b"offset", "parent", b"parent", "session_id", b"session_id", "snippet", b"snippet", "tokens", b"tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__logit: _TypeAlias = _typing.Literal["logit"]  # noqa: Y015
     _WhichOneofArgType__logit: _TypeAlias = _typing.Literal["_logit", b"_logit"]  # noqa: Y015

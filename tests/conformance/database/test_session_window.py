@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from sheaf import v1
 from sheaf.internal.v1 import GatherSessionRequest, GatherSessionResponse
 from sheaf_assembler.budget.tokenizers import TOKENIZERS, counter
 from tests.support.conversations import (
@@ -20,13 +21,14 @@ from tests.support.conversations import (
 from tests.support.views import assert_pressure_is_true, view_or_least
 
 
+@pytest.mark.parametrize("layout", [v1.LAYOUT_RECALL, v1.LAYOUT_STABLE], ids=["recall", "stable"])
 @pytest.mark.parametrize("seed", range(20, 36))
-def test_any_view_holds_its_cap_and_reports_truly(sheaf, seed):
+def test_any_view_holds_its_cap_and_reports_truly(sheaf, seed, layout):
     chance, events = random.Random(seed), tangled_session(seed)
     session = Session(sheaf, events)
     for template, tokenizer in itertools.product(TEMPLATES, TOKENIZERS):
         fields = {"template": template, "tokenizer": tokenizer, "query": chance.choice(["", "willow 수달"])}
-        view, budget = view_or_least(session, int(2 ** chance.uniform(2, 13)), **fields)
+        view, budget = view_or_least(session, int(2 ** chance.uniform(2, 13)), layout=layout, **fields)
         assert counter(tokenizer)(view.prompt) == view.token_count <= budget
         assert_pressure_is_true(view, events)
         assert_chat_apis_accept(view.messages)

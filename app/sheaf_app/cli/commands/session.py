@@ -27,9 +27,12 @@ def register(commands: Registry) -> None:
     parser = group.add("append", "Append one event.", _append, reads=True)
     options.add_fields(parser, v1.AppendEventsRequest, "session_id", leave_out=["events"])
     options.add_fields(
-        parser, v1.Event, "content", leave_out=["sequence", "tool_calls", "truncated", "forgotten"]
+        parser,
+        v1.Event,
+        "content",
+        leave_out=["sequence", "tool_calls", "truncated", "forgotten", "provider_json"],
     )
-    parser = group.add("import", "Append an OpenAI- or Anthropic-style message list.", _import, reads=True)
+    parser = group.add("import", "Append a list of messages, or an agent's transcript.", _import, reads=True)
     options.add_fields(parser, v1.AppendEventsRequest, "session_id", leave_out=["events"])
     parser.add_argument("file", metavar="FILE", help="JSON or JSON Lines; - for standard input.")
     group.add_call("events", "List events.", "ListEvents", _show_events, "session_id")
@@ -87,7 +90,7 @@ def _import(context: Context) -> None:
 
     name = context.arguments.file
     try:
-        events = read_transcript(sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes())
+        events, skipped = read_transcript(sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes())
     except OSError as error:
         raise SheafError(Reason.UNREADABLE, f"cannot read {name}: {error.strerror}") from None
     total = v1.AppendEventsResponse()
@@ -96,6 +99,8 @@ def _import(context: Context) -> None:
         request.events.extend(batch)
         total.MergeFrom(context.services.assembler.call(request, v1.AppendEventsResponse))
     context.show(total, _show_imported)
+    if skipped and not context.arguments.json:
+        remark(f"Passed over: {counted(skipped, 'record')} that the agent wrote for itself or its subagents.")
 
 
 def _show_imported(reply: v1.AppendEventsResponse) -> None:
@@ -205,4 +210,6 @@ def _show_session(reply: v1.GetSessionResponse) -> None:
 
 def _show_settings(reply: v1.GetSessionResponse | v1.UpdateSessionResponse) -> None:
     for field, value in reply.settings.ListFields():
-        say(f"  {field.name}: {enum_word(v1.SummaryMethod, value) if field.enum_type else value}")
+        say(
+            f"  {field.name}: {enum_word(getattr(v1, field.enum_type.name), value) if field.enum_type else value}"
+        )

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import regex
 
 from sheaf import v1
+from sheaf.contract.blocks import carried_text
 from sheaf.contract.events import LANES
 from sheaf_assembler.evidence.citations import LINE_START, UNSEEN
 
@@ -34,7 +35,7 @@ def text_of(message: v1.Event) -> str:
     calls = [
         f"[call {safe_name(call.id)}] {safe_name(call.name)}({call.arguments})" for call in message.tool_calls
     ]
-    return "\n".join(filter(None, [message.content, *calls]))
+    return "\n".join(filter(None, [message.content, carried_text(message), *calls]))
 
 
 @dataclass(frozen=True, slots=True)

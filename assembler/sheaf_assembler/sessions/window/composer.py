@@ -3,6 +3,7 @@
 A session soon outgrows any budget. The system messages and the newest turn are pinned first, and cut if they have
 to be. What they leave is shared between the sections in order of need: the owner's facts, state, notes, recent
 turns, candidates from other sources, recalled events and the summary. What one section does not use goes to the next.
+Older turns come with pointers in place of their long results, which are reopened only with what is left.
 
 The invariant is that the rendered prompt never passes the budget, and that a tool call and its results stay or go
 together. Costs add up only nearly, so the whole prompt is measured, and composed again with less if it is over.
@@ -12,29 +13,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import starmap, takewhile
 
-from sheaf import v1
 from sheaf.contract.events import Lane, effective_settings
-from sheaf.contract.messages import without
-from sheaf.internal.v1 import GatherSessionResponse
-from sheaf.ranking.model import MODEL
-from sheaf.text.strings import shortened
 from sheaf_assembler.sessions.render import quotes
-from sheaf_assembler.sessions.render.token_cost import TokenMeter, longest_fitting
-from sheaf_assembler.sessions.window.exchanges import Exchange, exchanges_of
-from sheaf_assembler.sessions.window.facts import Facts
-from sheaf_assembler.sessions.window.pinned import Pinned, Shown, pin
-from sheaf_assembler.sessions.window.recall import Recall
+from sheaf_assembler.sessions.render.token_cost import longest_fitting
+from sheaf_assembler.sessions.window.candidates import Candidates
+from sheaf_assembler.sessions.window.context_window import (
+    SECTIONS,
+    ContextWindow,
+    in_sections,
+    included_and_cut,
+    sequences_of,
+)
+from sheaf_assembler.sessions.window.exchanges import Exchange, Shown, flat, may_fit
+from sheaf_assembler.sessions.window.material import LEAST_USEFUL_TOKENS, Material
+from sheaf_assembler.sessions.window.messages import POINTER, WHOLE, Cut, Extras
+from sheaf_assembler.sessions.window.pinned import Pinned, pin
 from sheaf_assembler.sessions.window.summary_section import summary_of_the_rest
-
-SECTIONS = ("system", "state", "notes", "facts", "summary", "candidates", "recalled", "recent", "newest")
-_LANE_SECTIONS = {
-    Lane.SYSTEM: "system",
-    Lane.OUTCOME: "state",
-    Lane.ENVIRONMENT: "state",
-    Lane.NOTES: "notes",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,138 +52,79 @@ _WITH_QUERY = _Shares(state=0.2, notes=0.15, recent=0.04, candidates=0.3, summar
 _WITHOUT_QUERY = _Shares(
     state=0.25, notes=0.25, recent=0.35, candidates=0.2, summary=0.5, other_sessions=1 / 7
 )
-# Recall that nobody asked for takes only strong matches, or else the best that there are.
-_IMPLICIT_MIN_LOGIT = MODEL["event_window"]["implicit_threshold"] * (
-    MODEL["event"]["own_score"] + MODEL["event"]["nearby_scores"]
-)
 _RESULT_SHARE = 0.1
 # For facts that match and are not pinned.
 _FACTS_SHARE = 0.2
 # With no query, a summary that is allowed more than by default may take up to this share, from the recent turns.
 _LARGEST_SUMMARY_SHARE = 0.9
 _DEFAULT_SUMMARY_TOKENS = effective_settings().max_summary_tokens
-# In a small budget a share would hold nothing but the mark of a cut.
-_LEAST_USEFUL_TOKENS = 64
 # About what a label and a speaker add to a recalled event.
 _QUOTED_TOKENS = 24
 
 
-@dataclass(slots=True)
-class ContextWindow:
-    # Each message with the name of its section.
-    messages: list[tuple[str, v1.Event]]
-    included: set[int]
-    cut: set[int]
-    # The events that should have been pinned, whether or not they were.
-    pinned: set[int]
-    candidates: list[v1.RetrievedCandidate] = field(default_factory=list)
-    facts: list[v1.Fact] = field(default_factory=list)
-
-
-def compose(
-    gathered: GatherSessionResponse, settings: v1.SessionSettings, query: str, meter: TokenMeter
-) -> ContextWindow:
-    exchanges = exchanges_of(gathered.events)
-    newest_turn = gathered.session.newest_turn
-    to_pin = [
-        exchange
-        for exchange in exchanges
-        if exchange.lane == Lane.SYSTEM
-        or (
-            exchange.lane == Lane.CONVERSATION
-            and exchange.sequences[-1] >= newest_turn
-            and (exchange.sequences[-1] >= gathered.tail_start or exchange.first == newest_turn)
-        )
-    ]
-    quoter = quotes.Quoter(
-        {quotes.speaker(logged.event) for logged in (*gathered.events, *gathered.other_events)}
-    )
-    facts = Facts(gathered, meter, quoter)
-    # A session that fits beside what its owner brings keeps its own order, and is pinned as a whole.
-    everything = {exchange: exchange.messages() for exchange in exchanges} if gathered.complete else {}
-    tokens = meter.prompt(_flat(everything))
+def compose(material: Material) -> ContextWindow:
+    meter, facts, protected = material.meter, material.facts, material.protected
     # Pinned facts have what the pinned events leave, or half of the budget. Only those that fit push anything out.
-    protected = (
-        meter.prompt([message for exchange in to_pin for message in exchange.messages()])
-        if facts.pinned
-        else 0
-    )
-    room = max(meter.max_tokens - protected, meter.max_tokens / 2)
-    reserved = facts.extended([], facts.pinned, room)
-    whole = (
-        gathered.complete
-        and tokens + _owners_tokens(gathered, facts, reserved, query, meter) <= meter.max_tokens
-    )
-    pinned = Pinned(everything, tokens) if whole else pin(to_pin, meter, facts.cost(reserved))
+    needed = 0.0
+    if facts.pinned:
+        fits = may_fit(protected, meter.max_tokens)
+        needed = meter.prompt(flat({e: e.messages(WHOLE) for e in protected})) if fits else math.inf
+    reserved = facts.extended([], facts.pinned, max(meter.max_tokens - needed, meter.max_tokens / 2))
+    whole = _whole_session(material, reserved)
+    gathered = material.gathered
+    has_more = gathered.tail_start or gathered.other_events or gathered.candidates or facts.matching
+    is_alone = not has_more and len(protected) == len(material.exchanges)
+    pinned = whole or pin(protected, meter, facts.cost(reserved), is_alone=is_alone)
     remaining = meter.max_tokens - pinned.tokens
     while True:
-        composer = _Composer(
-            gathered, settings, query, meter, quoter, facts, exchanges, pinned.shown, remaining
-        )
-        window = composer.window(to_pin, whole=whole)
+        composer = _Composer(material, pinned.shown, remaining)
+        window = composer.window(whole=bool(whole))
         # This ends: with nothing remaining, the window is what `pin` measured.
         if (excess := meter.prompt([message for _, message in window.messages]) - meter.max_tokens) <= 0:
             return window
         remaining = min(remaining, remaining - composer.remaining) - excess - 1
 
 
-def _owners_tokens(
-    gathered: GatherSessionResponse, facts: Facts, pinned: list[int], query: str, meter: TokenMeter
-) -> float:
-    """About what the owner's facts and other sessions would take of a full window."""
-    shares = _WITH_QUERY if query else _WITHOUT_QUERY
+def _whole_session(material: Material, pinned_facts: list[int]) -> Pinned | None:
+    """A session that fits beside what its owner brings keeps its own order, and is pinned as a whole."""
+    gathered, facts, meter = material.gathered, material.facts, material.meter
+    if not (gathered.complete and may_fit(material.exchanges, meter.max_tokens)):
+        return None
+    protected = set(material.protected)
+    everything = {e: e.messages(WHOLE if e in protected else Cut()) for e in material.exchanges}
+    shares = _WITH_QUERY if material.query else _WITHOUT_QUERY
     others = sum(len(logged.event.content.encode()) / 4 + _QUOTED_TOKENS for logged in gathered.other_events)
-    chosen = facts.extended(pinned, facts.matching, _FACTS_SHARE * meter.max_tokens)
-    return facts.cost(chosen) + min(others, shares.other_sessions * meter.max_tokens)
-
-
-def _flat(shown: Shown) -> list[v1.Event]:
-    return [message for messages in shown.values() for message in messages]
+    chosen = facts.extended(pinned_facts, facts.matching, _FACTS_SHARE * meter.max_tokens)
+    owners = facts.cost(chosen) + min(others, shares.other_sessions * meter.max_tokens)
+    tokens = meter.prompt(flat(everything))
+    return Pinned(everything, tokens) if tokens + owners <= meter.max_tokens else None
 
 
 class _Composer:
-    def __init__(
-        self,
-        gathered: GatherSessionResponse,
-        settings: v1.SessionSettings,
-        query: str,
-        meter: TokenMeter,
-        quoter: quotes.Quoter,
-        facts: Facts,
-        exchanges: list[Exchange],
-        pinned: Shown,
-        remaining: float,
-    ) -> None:
-        self._gathered, self._settings, self._meter, self._exchanges = gathered, settings, meter, exchanges
+    def __init__(self, material: Material, pinned: Shown, remaining: float) -> None:
+        self._material, self._gathered, self._settings = material, material.gathered, material.settings
+        self._meter, self._facts, self._shown_facts = material.meter, material.facts, list[int]()
         self._shown, self.remaining, self._free = dict(pinned), remaining, remaining
-        self._shares = _WITH_QUERY if query else _WITHOUT_QUERY
-        self._quoter, self._facts, self._shown_facts = quoter, facts, list[int]()
-        self._conversation = [exchange for exchange in exchanges if exchange.lane == Lane.CONVERSATION]
-        asked = query or "".join(
-            e.logged[0].event.content[:1000]
-            for e in self._conversation
-            if e.first == gathered.session.newest_turn
-        )
-        self._recall = Recall(
-            [*exchanges_of(gathered.other_events), *self._conversation], asked, meter, quoter
-        )
-        self._candidates: list[v1.RetrievedCandidate] = []
+        self._shares = _WITH_QUERY if material.query else _WITHOUT_QUERY
+        self._conversation = material.of_lanes(Lane.CONVERSATION)
+        self._recall = material.recall(self._conversation, self._meter.max_tokens)
+        self._candidates = Candidates(self._meter, material.quoter)
         self._turns = self._earlier_turns()
+        self._last_turn = set(self._turns[-1] if self._turns else ())
+        self._result_chars = max(int(4 * _RESULT_SHARE * self._meter.max_tokens), 200)
+        # Those whose results are shown as pointers, with their cuts.
+        self._closed: dict[Exchange, Cut] = {}
 
-    def window(self, to_pin: list[Exchange], *, whole: bool) -> ContextWindow:
+    def window(self, *, whole: bool) -> ContextWindow:
         summary = self._fill(whole) if self.remaining > 0 else ""
         written = {
             "facts": self._facts.text(self._shown_facts),
             "summary": summary,
-            "candidates": "".join(map(self._quoted_candidate, self._candidates)),
+            "candidates": self._candidates.text(),
             "recalled": self._recall.text(),
         }
-        newest = set(to_pin)
         own = [(name, quotes.own_message(name, text)) for name, text in written.items() if text]
-        messages = []
-        for exchange in sorted(self._shown, key=lambda exchange: exchange.first):
-            section = _LANE_SECTIONS.get(exchange.lane) or ("newest" if exchange in newest else "recent")
-            messages += [(section, message) for message in self._shown[exchange]]
+        messages = in_sections(self._shown, self._material.protected)
         if whole or self._free <= 0:
             at = next((n for n, (section, _) in enumerate(messages) if section != "system"), len(messages))
             messages[at:at] = own
@@ -194,26 +133,21 @@ class _Composer:
             messages = sorted(
                 messages + own, key=lambda item: min(SECTIONS.index(item[0]), SECTIONS.index("recent"))
             )
-        recalled = self._recalled()
-        cut = {sequence for session_id, sequence in self._recall.cut if not session_id}
+        opening = takewhile(lambda item: item[0] == "system" and not item[1].truncated, messages)
         return ContextWindow(
             messages,
-            included=recalled | {sequence for exchange in self._shown for sequence in exchange.sequences},
-            cut=(recalled & cut) | {m.sequence for m in _flat(self._shown) if m.truncated},
-            pinned={sequence for exchange in to_pin for sequence in exchange.sequences},
-            candidates=self._candidates,
+            *included_and_cut(self._shown, self._recall),
+            pinned=sequences_of(self._material.protected),
+            candidates=self._candidates.shown,
             facts=[self._gathered.facts[number] for number in self._shown_facts],
+            stable_messages=len(list(opening)),
         )
-
-    def _recalled(self) -> set[int]:
-        """Of the session's own events."""
-        return {sequence for e in self._recall.picked if not e.session_id for sequence in e.sequences}
 
     def _fill(self, whole: bool) -> str:
         """Fills the sections in order of need. Returns the summary."""
         self._add_facts(self._facts.pinned, self.remaining)
         shares, free = self._shares, self.remaining
-        self._add_facts(self._facts.matching, max(_FACTS_SHARE * free, _LEAST_USEFUL_TOKENS))
+        self._add_facts(self._facts.matching, max(_FACTS_SHARE * free, LEAST_USEFUL_TOKENS))
         if whole:
             self._add_candidates(free / 2 if self._gathered.other_events else free)
             self._recall_more(self.remaining if shares is _WITH_QUERY else min(self.remaining, free / 2))
@@ -227,30 +161,30 @@ class _Composer:
         ):
             share = min(summary_tokens / max(free, 1), _LARGEST_SUMMARY_SHARE)
             shares = replace(shares, summary=share, recent=min(shares.recent, 1 - share))
-        state = [exchange for exchange in self._exchanges if exchange.lane >= Lane.OUTCOME]
-        notes = [exchange for exchange in self._exchanges if exchange.lane == Lane.NOTES]
+        state = self._material.of_lanes(Lane.OUTCOME, Lane.ENVIRONMENT)
+        notes = self._material.of_lanes(Lane.NOTES)
         notes.sort(key=lambda note: (note.logit is None, -(note.logit or 0), -note.first))
         for exchange in state:
-            self._add_singly([exchange], max(shares.state * free / len(state), _LEAST_USEFUL_TOKENS))
-        self._add_singly(notes, max(shares.notes * free, _LEAST_USEFUL_TOKENS))
+            self._add_singly([exchange], max(shares.state * free / len(state), LEAST_USEFUL_TOKENS))
+        self._add_singly(notes, max(shares.notes * free, LEAST_USEFUL_TOKENS))
         self._add_turns(shares.recent * free, self._settings.max_turns - 1)
-        self._add_candidates(max(shares.candidates * free, _LEAST_USEFUL_TOKENS))
+        self._add_candidates(max(shares.candidates * free, LEAST_USEFUL_TOKENS))
         reserve = min(shares.summary * free, summary_tokens, self.remaining) if summarised else 0
         if shares is _WITH_QUERY:
             self._recall_more(self.remaining - reserve)
         else:
-            best = max(
-                (logged.logit for logged in (*self._gathered.events, *self._gathered.other_events)), default=0
-            )
-            self._recall_more(min(self.remaining - reserve, free / 7), min(_IMPLICIT_MIN_LOGIT, best))
+            self._recall_more(min(self.remaining - reserve, free / 7), self._material.least_implicit_logit)
         self._add_turns(self.remaining - reserve, len(self._turns))
         summary = self._summary() if summarised else ""
         self._add_singly(notes, self.remaining)
         self._add_facts(self._facts.matching, self.remaining)
+        if not self._turns:
+            self._reopen_results()
         if shares is _WITH_QUERY or not summary:
             self._recall_more(self.remaining)
         if not summary:
             self._add_turns(self.remaining, len(self._turns))
+        self._reopen_results()
         return summary
 
     def _add_facts(self, wanted: list[int], allowed: float) -> None:
@@ -259,11 +193,9 @@ class _Composer:
         self.remaining -= facts.cost(self._shown_facts) - facts.cost(before)
 
     def _recall_more(self, allowed: float, min_logit: float = -math.inf) -> None:
-        """An event of another session is not quoted again if a candidate holds all of it."""
-        snippets = {(found.session_id, found.sequence, found.snippet) for found in self._candidates}
         self.remaining -= self._recall.fill(
             allowed,
-            lambda e: e in self._shown or (e.session_id, e.first, e.logged[0].event.content) in snippets,
+            lambda e: (e in self._shown and e not in self._closed) or self._candidates.hold(e),
             min_logit,
         )
 
@@ -283,70 +215,71 @@ class _Composer:
 
     def _take(self, exchanges: list[Exchange], remaining: float, *, may_cut: bool) -> float | None:
         """Shows all of `exchanges` or none. Returns their cost."""
-        result_chars = max(int(4 * _RESULT_SHARE * self._meter.max_tokens), 200)
         # What was quoted for recall is now shown in place.
-        refund = sum(self._recall.picked.get(exchange, 0) for exchange in exchanges)
+        picked = self._recall.picked
+        refund = sum(picked.get(exchange, 0) for exchange in exchanges)
         remaining = min(remaining, self.remaining) + refund
 
-        def shown(chars: int | None) -> Shown:
-            return {exchange: exchange.messages(chars, result_chars) for exchange in exchanges}
+        def cuts(
+            chars: int | None = None, extras: Extras = Extras.TEXT, *, opens: bool = False
+        ) -> dict[Exchange, Cut]:
+            opened = min(self._result_chars, chars or self._result_chars)
+            return {e: Cut(chars, opened if opens or e in picked else POINTER, extras) for e in exchanges}
 
-        if (cost := self._meter.messages(_flat(chosen := shown(None)))) > remaining:
+        @cache
+        def cost_of(exchange: Exchange, cut: Cut) -> float:
+            return self._meter.messages(exchange.messages(cut))
+
+        def fitting(chosen: dict[Exchange, Cut]) -> dict[Exchange, Cut] | None:
+            return chosen if sum(starmap(cost_of, chosen.items())) <= remaining else None
+
+        chosen = (exchanges[0] in self._last_turn and fitting(cuts(opens=True))) or fitting(cuts())
+        if not chosen and may_cut:
             longest = max(exchange.longest for exchange in exchanges)
-            chars = may_cut and longest_fitting(
-                longest, lambda n: self._meter.messages(_flat(shown(n))) <= remaining
-            )
-            if not chars:
-                return None
-            cost = self._meter.messages(_flat(chosen := shown(chars)))
-        for exchange in exchanges:
+            chars = longest_fitting(longest, lambda n: bool(fitting(cuts(n, Extras.SEALED))))
+            chosen = cuts(chars, Extras.SEALED) if chars else None
+        if not chosen:
+            return None
+        for exchange, cut in chosen.items():
+            picked.pop(exchange, None)
+            self._shown[exchange] = exchange.messages(cut)
+            if cut.result_chars == POINTER and exchange.has_long_result:
+                self._closed[exchange] = cut
+        self.remaining -= (cost := sum(starmap(cost_of, chosen.items())) - refund)
+        return cost
+
+    def _reopen_results(self) -> None:
+        """The newest first."""
+        for exchange in sorted(self._closed, key=lambda exchange: -exchange.place):
+            opened = exchange.messages(self._closed[exchange]._replace(result_chars=self._result_chars))
+            cost = self._meter.messages(opened) - self._meter.messages(self._shown[exchange])
+            if (cost := cost - self._recall.picked.get(exchange, 0)) > self.remaining:
+                return
             self._recall.picked.pop(exchange, None)
-        self._shown |= chosen
-        self.remaining -= cost - refund
-        return cost - refund
+            del self._closed[exchange]
+            self._shown[exchange] = opened
+            self.remaining -= cost
 
     def _add_singly(self, exchanges: Iterable[Exchange], allowed: float) -> None:
         for exchange in exchanges:
             if exchange not in self._shown and (left := min(allowed, self.remaining)) > 4:
-                allowed -= self._take([exchange], allowed, may_cut=left >= _LEAST_USEFUL_TOKENS / 3) or 0
+                allowed -= self._take([exchange], allowed, may_cut=left >= LEAST_USEFUL_TOKENS / 3) or 0
 
     def _add_turns(self, remaining: float, limit: int) -> None:
         """Goes back turn by turn. A turn is cut only if a large part of the budget would otherwise go unused."""
         for _ in range(min(limit, len(self._turns))):
             left = min(remaining, self.remaining)
-            may_cut = left >= max(self._meter.max_tokens / 5, _LEAST_USEFUL_TOKENS / 2)
+            may_cut = left >= max(self._meter.max_tokens / 5, LEAST_USEFUL_TOKENS / 2)
             if (cost := self._take(self._turns[-1], remaining, may_cut=may_cut)) is None:
                 return
             remaining -= cost
             self._turns.pop()
 
-    def _quoted_candidate(self, candidate: v1.RetrievedCandidate) -> str:
-        return f"{quotes.candidate_label(candidate)}{self._quoter.escaped(candidate.snippet)}\n"
-
     def _add_candidates(self, allowed: float) -> None:
-        frame = self._meter.messages([quotes.own_message("candidates", "")])
-        allowed = min(allowed, self.remaining) - frame
-        for found in self._gathered.candidates:
-            if candidate := self._cut_to_fit(found, allowed):
-                allowed -= (cost := self._candidate_cost(candidate))
-                self.remaining -= cost + frame * (not self._candidates)
-                self._candidates.append(candidate)
-
-    def _cut_to_fit(self, found: v1.RetrievedCandidate, tokens: float) -> v1.RetrievedCandidate | None:
-        def cut(chars: int) -> v1.RetrievedCandidate:
-            candidate = without(found)
-            if chars < len(found.snippet):
-                candidate.snippet = shortened(found.snippet, chars)
-            return candidate
-
-        chars = longest_fitting(len(found.snippet), lambda n: self._candidate_cost(cut(n)) <= tokens)
-        return cut(chars) if chars else None
-
-    def _candidate_cost(self, candidate: v1.RetrievedCandidate) -> float:
-        return self._meter.text(self._meter.template.escaped(self._quoted_candidate(candidate)))
+        self.remaining -= self._candidates.fill(self._gathered.candidates, min(allowed, self.remaining))
 
     def _summary(self) -> str:
-        seen = {sequence for exchange in self._shown for sequence in exchange.sequences} | self._recalled()
+        seen = sequences_of([*self._shown, *self._recall.picked])
         allowed = min(self.remaining, self._settings.max_summary_tokens)
         text, cost = summary_of_the_rest(self._gathered, self._settings, self._meter, seen, allowed)
         self.remaining -= cost

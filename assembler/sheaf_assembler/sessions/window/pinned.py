@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from bisect import bisect
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
-from sheaf import v1
 from sheaf.contract.arguments import budget_too_small
-from sheaf.contract.events import Lane
+from sheaf.contract.events import SHORT_RESULT_CHARS, Lane, clipped_chars
 from sheaf_assembler.sessions.render.token_cost import LEAST_CHARS, TokenMeter, longest_fitting
-from sheaf_assembler.sessions.window.exchanges import Exchange
-
-Shown = dict[Exchange, list[v1.Event]]
+from sheaf_assembler.sessions.window.exchanges import Exchange, Shown, flat, may_fit
+from sheaf_assembler.sessions.window.messages import POINTER, WHOLE, Cut, Extras
 
 # A result that has to be cut anyway leaves some budget for what came before it.
 _SHARE_WHEN_CUT = 0.75
-_USEFUL_CHARS = 160
+# The newest result is not cut below about this share to save the steps before it.
+_NEWEST_RESULT_SHARE = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,44 +26,84 @@ class Pinned:
     tokens: float
 
 
-def pin(exchanges: list[Exchange], meter: TokenMeter, reserved: float = 0) -> Pinned:
+def pin(
+    exchanges: list[Exchange], meter: TokenMeter, reserved: float = 0, *, is_alone: bool = False
+) -> Pinned:
     """`exchanges` are in order. The work is what the assistant and its tools did in the newest turn.
 
-    They leave the `reserved` tokens free if they can.
+    They leave the `reserved` tokens free if they can, and some for the other sections unless they are alone.
     """
     work = [e for e in exchanges if e.lane == Lane.CONVERSATION and e.role != "user"]
-    is_work = set(work)
+    starts = [n for n, exchange in enumerate(work) if not (n and exchange.continues)]
+    # How many steps ago each was. A step is one reply of the model, with the results of its calls.
+    ages = {exchange: len(starts) - bisect(starts, n) for n, exchange in enumerate(work)}
     spare_system = [e for e in exchanges if e.lane == Lane.SYSTEM][1:-1]
     longest = max((exchange.longest for exchange in exchanges), default=0)
+    ample = max(int(4 * _NEWEST_RESULT_SHARE * meter.max_tokens), SHORT_RESULT_CHARS)
 
-    def attempt(work_chars: int | None, other_chars: int | None, dropped: list[Exchange]) -> Pinned:
+    def of_step(cut: Cut, age: int) -> Cut:
+        """The older a result is, the less of it stays, down to a pointer."""
+        if cut.result_chars is None or not age:
+            return cut
+        chars = cut.result_chars // (1 + age)
+        has_pictures = chars >= max(SHORT_RESULT_CHARS, 4 * meter.picture_tokens)
+        extras = cut.extras if has_pictures else min(cut.extras, Extras.TEXT)
+        return Cut(cut.chars, chars if chars >= SHORT_RESULT_CHARS else POINTER, extras)
+
+    messages_of = cache(Exchange.messages)
+
+    def attempt(of_work: Cut, dropped: Sequence[Exchange] = (), of_others: Cut = WHOLE) -> Pinned:
         gone = set(dropped)
         shown = {
-            e: e.messages(work_chars if e in is_work else other_chars) for e in exchanges if e not in gone
+            e: messages_of(e, of_step(of_work, ages[e]) if e in ages else of_others)
+            for e in exchanges
+            if e not in gone
         }
-        return Pinned(shown, meter.prompt([message for messages in shown.values() for message in messages]))
-
-    def fitted(build: Callable[[int], Pinned], most: int, least: int, remaining: float) -> Pinned | None:
-        size = longest_fitting(most, lambda n: build(n).tokens <= remaining, least)
-        return None if size is None else build(size)
+        return Pinned(shown, meter.prompt(flat(shown)))
 
     cap = meter.max_tokens - reserved
-    if (whole := attempt(None, None, [])).tokens <= cap:
+
+    def fitted(build: Callable[[int], Pinned], most: int, least: int, share: float = 1) -> Pinned | None:
+        size = longest_fitting(most, lambda n: build(n).tokens <= share * cap, least)
+        return None if size is None else build(size)
+
+    if may_fit(exchanges, cap) and (whole := attempt(WHOLE)).tokens <= cap:
         return whole
     # The oldest steps of a long turn may go. Its last step stays, or an agent would repeat it.
-    steps = work[:-1]
+    earlier, all_but_one, short = work[: starts[-1] if starts else 0], work[:-1], SHORT_RESULT_CHARS
+    share = 1 if is_alone else _SHARE_WHEN_CUT
+    shortened, sealed = Cut(short, ample, Extras.ALL), Cut(short, short, Extras.SEALED)
+    # Cutting a result takes time, so the search rises from small sizes, at which most are pointers.
+    uncut, ceiling = ample, min(longest * len(starts), clipped_chars(meter.max_tokens))
+    while uncut < ceiling and attempt(Cut(None, uncut, Extras.ALL)).tokens <= cap:
+        uncut *= 2
     found = (
-        fitted(lambda n: attempt(n, None, []), longest, _USEFUL_CHARS, _SHARE_WHEN_CUT * cap)
-        or fitted(lambda n: attempt(n, None, []), longest, _USEFUL_CHARS, cap)
-        or fitted(lambda n: attempt(_USEFUL_CHARS, None, steps[: len(steps) - n]), len(steps), 0, cap)
-        or fitted(lambda n: attempt(_USEFUL_CHARS, n, steps), longest, _USEFUL_CHARS, cap)
+        fitted(lambda n: attempt(Cut(None, n, Extras.ALL)), uncut, ample, share)
+        or fitted(lambda n: attempt(Cut(None, n, Extras.ALL)), uncut, ample)
+        or fitted(lambda n: attempt(Cut(n, ample, Extras.ALL)), longest, short, share)
+        or fitted(lambda n: attempt(Cut(n, ample, Extras.ALL)), longest, short)
+        or fitted(lambda n: attempt(shortened, work[: starts[-1 - n]] if n else earlier), len(starts) - 1, 0)
+        or fitted(lambda n: attempt(Cut(short, n, Extras.ALL), earlier), ample, short)
+        or fitted(lambda n: attempt(Cut(n, n, Extras.SEALED), earlier), longest, short)
         or fitted(
-            lambda n: attempt(min(n, _USEFUL_CHARS), n, steps + spare_system), longest, LEAST_CHARS, cap
+            lambda n: attempt(Cut(short, short, Extras.ALL), earlier, Cut(n, n, Extras.ALL)), longest, short
+        )
+        or fitted(lambda n: attempt(sealed, all_but_one, Cut(n, n, Extras.ALL)), longest, short)
+        or fitted(lambda n: attempt(sealed, all_but_one, Cut(n, n, Extras.SEALED)), longest, short)
+        or fitted(
+            lambda n: attempt(
+                Cut(min(n, short), min(n, short), Extras.NONE),
+                all_but_one + spare_system,
+                Cut(n, n, Extras.NONE),
+            ),
+            longest,
+            LEAST_CHARS,
         )
     )
     if found:
         return found
     if reserved:
-        return pin(exchanges, meter)
-    least = attempt(LEAST_CHARS, LEAST_CHARS, steps + spare_system)
+        return pin(exchanges, meter, is_alone=is_alone)
+    barest = Cut(LEAST_CHARS, LEAST_CHARS, Extras.NONE)
+    least = attempt(barest, all_but_one + spare_system, barest)
     raise budget_too_small("max_tokens", meter.max_tokens, math.ceil(least.tokens))

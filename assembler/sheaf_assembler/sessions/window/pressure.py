@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from sheaf import v1
 from sheaf.internal.v1 import GatherSessionResponse
-from sheaf_assembler.sessions.window.composer import ContextWindow
+from sheaf_assembler.sessions.window.context_window import ContextWindow
 
 _RANGES_LISTED = 100
 _CALLS_OF_A_KIND = 3

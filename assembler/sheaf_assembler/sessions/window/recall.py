@@ -23,7 +23,8 @@ from sheaf.text.query import parse_query
 from sheaf_assembler.sessions.render import quotes
 from sheaf_assembler.sessions.render.chat_templates import text_of
 from sheaf_assembler.sessions.render.token_cost import TokenMeter
-from sheaf_assembler.sessions.window.exchanges import Exchange, cut_mark, message_of
+from sheaf_assembler.sessions.window.exchanges import Exchange
+from sheaf_assembler.sessions.window.messages import cut_mark, quoted_message
 
 _LONGEST_SHARE = 0.35
 _RESULT_SHARE = 0.1
@@ -44,9 +45,14 @@ def recall_features(speakers: Sequence[str], query: str) -> Features:
 
 class Recall:
     def __init__(
-        self, exchanges: Sequence[Exchange], query: str, meter: TokenMeter, quoter: quotes.Quoter
+        self,
+        exchanges: Sequence[Exchange],
+        query: str,
+        meter: TokenMeter,
+        quoter: quotes.Quoter,
+        max_tokens: float,
     ) -> None:
-        self._meter, self._quoter = meter, quoter
+        self._query, self._meter, self._quoter, self._max_tokens = query, meter, quoter, max_tokens
         self._exchanges = [exchange for exchange in exchanges if exchange.logit is not None]
         self._by_sequence = {
             (exchange.session_id, sequence): exchange
@@ -153,8 +159,8 @@ class Recall:
                 event = logged.event
                 share = _RESULT_SHARE if event.role == "tool" else _LONGEST_SHARE
                 chars_a_token = 4 * len(event.content) / max(len(event.content.encode()), 1)
-                chars = max(int(share * self._meter.max_tokens * chars_a_token), 120)
-                message = message_of(event, chars)
+                chars = max(int(share * self._max_tokens * chars_a_token), 120)
+                message = quoted_message(logged, chars, self._query)
                 if message.truncated:
                     self.cut.add((exchange.session_id, event.sequence))
                     if logged.snippet:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from sheaf import v1
 from sheaf.contract.events import last_summarised
-from sheaf.internal.v1 import GatherSessionResponse
+from sheaf.internal.v1 import GatherSessionResponse, Point
 from sheaf_assembler.sessions.render import quotes
 from sheaf_assembler.sessions.render.token_cost import TokenMeter
 from sheaf_assembler.sessions.summary import tree
@@ -20,12 +22,18 @@ def summary_of_the_rest(
     """Its text and its cost. `seen` are the sequences that the window shows."""
     stored = gathered.summary_tree
     points = [point for part in stored.parts for point in part.points if point.sequence not in seen]
-    last = gathered.session.last_sequence
-    while last in seen:
-        last -= 1
     for logged in gathered.events:
         if logged.event.sequence > last_summarised(stored) and logged.event.sequence not in seen:
             points += tree.node_of(logged.event, settings).points
+    return summary_of(points, seen, gathered.session.last_sequence, meter, allowed)
+
+
+def summary_of(
+    points: Sequence[Point], seen: set[int], last: int, meter: TokenMeter, allowed: float
+) -> tuple[str, float]:
+    """Of the events up to `last` that are not `seen`."""
+    while last in seen:
+        last -= 1
     label = quotes.summary_label(next(n for n in range(1, len(seen) + 2) if n not in seen), last)
     remaining = allowed - meter.messages([quotes.own_message("summary", label)]) - 1
     kept = tree.best_points(

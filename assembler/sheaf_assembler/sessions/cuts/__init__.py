@@ -1,0 +1,1 @@
+"""Cuts a tool's result down to what matters in it."""
