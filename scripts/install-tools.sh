@@ -1,6 +1,7 @@
 #!/bin/sh
 # Makes each named program available, on the PATH or in .tools/bin, with the package manager it finds.
-# `postgresql`, `pgbouncer`, `opensearch` and `llama.cpp` are several files each, and always go in .tools/<package>.
+# `postgresql`, `pgbouncer`, `opensearch`, `llama.cpp` and `mcp-sdk` are several files each, and always go in
+# .tools/<package>.
 set -eu
 tools="$(cd "$(dirname "$0")/.." && pwd)/.tools"
 PATH="$tools/bin:$PATH"
@@ -62,12 +63,19 @@ END
   chmod +x bin/pgbouncer && is_installed pgbouncer
 )
 
+# The TypeScript SDK of MCP, with Node.js if this machine lacks it.
+mcp_sdk_from_npm() {
+  has npm || { from_conda_forge nodejs node && ln -sf "$tools/nodejs/bin/npm" "$tools/bin/npm"; } || return 1
+  npm install --silent --ignore-scripts --no-audit --no-fund --prefix "$tools/mcp-sdk" @modelcontextprotocol/sdk@1.32.3
+}
+
 is_installed() {
   case $1 in
     postgresql) [ -n "$(find "$tools/postgresql" -name vector.control 2>/dev/null)" ] ;;
     llama.cpp) [ -x "$tools/llama.cpp/bin/llama-server" ] ;;
     pgbouncer) "$tools/pgbouncer/bin/pgbouncer" --version >/dev/null 2>&1 ;;
     opensearch) [ -d "$tools/opensearch/libexec/opensearch" ] ;;
+    mcp-sdk) has node && [ -d "$tools/mcp-sdk/node_modules/@modelcontextprotocol/sdk" ] ;;
     *) has "$1" ;;
   esac
 }
@@ -80,6 +88,7 @@ for program in "$@"; do
     helm) from_conda_forge kubernetes-helm helm ;;
     kubectl) from_conda_forge kubernetes-client kubectl ;;
     kube-apiserver) from_conda_forge kubernetes-server kube-apiserver ;;
+    mcp-sdk) mcp_sdk_from_npm ;;
     promtool) promtool_from_system ;;
     pgbouncer) pgbouncer_from_system ;;
     postgresql) (specs="postgresql pgvector" && from_conda_forge postgresql) ;;

@@ -66,10 +66,10 @@ def api_reference() -> Iterator[str]:
 
 def settings_reference() -> Iterator[str]:
     yield f"# Settings\n\n{NOTICE}\n\nAn option wins over its variable. Give secrets as variables."
-    for serving, heading in ((False, "Every command"), (True, "`sheaf serve`")):
+    for command, heading in (("", "Every command"), ("serve", "`sheaf serve`"), ("mcp", "`sheaf mcp`")):
         yield f"\n## {heading}\n\n| Option | Variable | Default | Sets |\n|---|---|---|---|"
         for setting in fields(Settings):
-            if setting.metadata["serving"] == serving:
+            if setting.metadata["command"] == command:
                 default = "off" if setting.default is None or setting.default is False else setting.default
                 default = "" if "(default:" in setting.metadata["help"] else default
                 option = setting.name.replace("_", "-")

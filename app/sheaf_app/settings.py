@@ -35,16 +35,25 @@ def level(text: str) -> str:
     return ("debug", "info", "warning", "error")[("debug", "info", "warning", "error").index(text.lower())]
 
 
+def _groups(text: str) -> str:
+    if not set(listed(text)) <= set(TOOL_GROUPS):
+        raise ValueError(text)
+    return text
+
+
+TOOL_GROUPS = ("documents", "notes", "sessions", "users")
+_groups.__name__ = f"list of groups ({', '.join(TOOL_GROUPS)})"
 _PORT, _SECONDS = _within(int, 0, 65535), _within(float, 0, 86_400)
 
 
-def _setting(default: Any, help: str, parse: Callable[[str], Any] = str, *, serving: bool = False) -> Any:
+def _setting(default: Any, help: str, parse: Callable[[str], Any] = str, *, command: str = "") -> Any:
+    """`command` is the one that takes it, if not all do."""
     # Secrets are among them, so none is shown when the settings are printed.
-    return field(default=default, repr=False, metadata={"help": help, "parse": parse, "serving": serving})
+    return field(default=default, repr=False, metadata={"help": help, "parse": parse, "command": command})
 
 
 def _serving(default: Any, help: str, parse: Callable[[str], Any] = str) -> Any:
-    return _setting(default, help, parse, serving=True)
+    return _setting(default, help, parse, command="serve")
 
 
 @dataclass(frozen=True)
@@ -113,6 +122,13 @@ class Settings:
     drain_timeout: float = _serving(20, "seconds that calls in hand then get to end", _SECONDS)
     log_level: str = _serving("info", "debug, info, warning or error; info logs every call", level)
     otlp_endpoint: str = _serving("", "send OpenTelemetry traces to this gRPC endpoint")
+
+    tools: str = _setting(
+        "",
+        "the groups of tools to offer, with commas between: documents, notes, sessions, users (default: all)",
+        _groups,
+        command="mcp",
+    )
 
     @classmethod
     def load(cls, **given: Any) -> Settings:

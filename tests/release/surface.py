@@ -10,7 +10,8 @@ import sheaf_app
 from sheaf import v1
 from sheaf_app.cli.main import build_parser
 from sheaf_app.gateways.http import http_app
-from sheaf_app.gateways.mcp.tools import TOOLS, input_schema
+from sheaf_app.gateways.mcp.arguments import input_schema
+from sheaf_app.gateways.mcp.tools import TOOLS
 from sheaf_app.settings import Settings
 
 
@@ -70,8 +71,17 @@ def _routes():
 
 
 def _tools():
+    """A tool takes every field of its request, listed or not."""
     for name, tool in TOOLS.items():
-        yield from _arguments(f"mcp {name}", input_schema(tool))
+        taken = dict.fromkeys(_field_paths(tool.request.DESCRIPTOR), "")
+        yield from _arguments(f"mcp {name}", input_schema(tool._replace(arguments=taken)))
+
+
+def _field_paths(descriptor):
+    for field in descriptor.fields:
+        yield field.json_name
+        if field.message_type:
+            yield from (f"{field.json_name}.{inner}" for inner in _field_paths(field.message_type))
 
 
 def _arguments(name, schema):

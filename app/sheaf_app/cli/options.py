@@ -50,11 +50,7 @@ def add_settings(parser: argparse.ArgumentParser, command: str) -> None:
     group = parser.add_argument_group("settings (each also an environment variable, such as SHEAF_DATA_DIR)")
     group.add_argument("--json", action="store_true", help="print one JSON object a line, and nothing else")
     for setting in fields(Settings):
-        if (
-            command == "serve"
-            or not setting.metadata["serving"]
-            or (command == "mcp" and setting.name in _FOR_MCP)
-        ):
+        if setting.metadata["command"] in ("", command) or (command == "mcp" and setting.name in _FOR_MCP):
             parse = setting.metadata["parse"]
             shape: dict[str, Any] = {
                 "type": parse,

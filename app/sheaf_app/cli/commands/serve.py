@@ -9,6 +9,7 @@ from contextlib import closing
 from sheaf.text.strings import to_json
 from sheaf_app.cli import terminal
 from sheaf_app.cli.context import Context, Registry
+from sheaf_app.settings import TOOL_GROUPS, listed
 
 
 def register(commands: Registry) -> None:
@@ -38,18 +39,19 @@ def _mcp(context: Context) -> None:
     from sheaf_app.runtime.server import stop_signal
 
     settings, arguments = context.services.settings, context.arguments
+    groups = listed(settings.tools) or TOOL_GROUPS
     with EmbeddedClient(
         settings, arguments.from_folder, arguments.include, arguments.exclude, convert=arguments.convert
     ) as client:
         client.sync(watch=True, wait=False)
         if settings.http_port is None:
-            return serve_stdio(client)
+            return serve_stdio(client, groups)
         check_listen_address(settings, has_keys=bool(settings.api_keys_file))
         keys, stop = (
             Keys(read_key_file(settings.api_keys_file) if settings.api_keys_file else ()),
             stop_signal(),
         )
-        with closing(WebServer(mcp_app(client, keys), settings, keys)) as web:
+        with closing(WebServer(mcp_app(client, keys, groups), settings, keys)) as web:
             _say_where(
                 context, {"mcp": f"http{'s' * bool(settings.tls_cert)}://{web.address}/mcp"}, aloud=True
             )

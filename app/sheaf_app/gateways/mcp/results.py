@@ -14,9 +14,10 @@ from sheaf.contract.memory_note import MAX_REASON_CHARS
 from sheaf.errors import Reason, SheafError, quoted
 from sheaf.rpc.auth import ANY_COLLECTION, Caller
 from sheaf.rpc.call_context import on_behalf_of
-from sheaf.text.strings import to_json
+from sheaf.text.strings import shortened, to_json
+from sheaf_app.gateways.mcp.arguments import without_empty
 from sheaf_app.gateways.mcp.backend import Backend
-from sheaf_app.gateways.mcp.tools import TOOLS
+from sheaf_app.gateways.mcp.tools import Tool
 
 # Long enough to index a small folder, so that its first result is complete.
 _INDEXING_WAIT_SECONDS = 2.0
@@ -27,16 +28,12 @@ _CONFIDENCE = "\n\nconfidence: {:.2f}"
 _NOTE_FAILED = "\n\nMemory note not written: "
 # Leaves room for the JSON-RPC envelope. The text is measured with all but ASCII escaped, as over HTTP.
 _RESULT_BYTES = MAX_REPLY_BYTES - 1024
+_USUAL_TOKENS, _SHORT_NOTICE_CHARS = 500, 80
 _LOWERED = {"max_chars": 30_000, "max_output_chars": 30_000, "limit": 20, "max_tokens": 8000}
 
 
-def answer(client: Backend, caller: Caller, name: str, arguments: dict[str, Any]) -> list[str]:
-    if name not in TOOLS:
-        raise SheafError(
-            Reason.INVALID_ARGUMENT, f"there is no tool {quoted(name)}; choose from {', '.join(TOOLS)}"
-        )
-    tool = TOOLS[name]
-    request: Any = message_from(tool.request, arguments)
+def answer(client: Backend, caller: Caller, tool: Tool, arguments: dict[str, Any]) -> list[str]:
+    request: Any = message_from(tool.request, without_empty(tool.request.DESCRIPTOR, arguments))
     if isinstance(request, v1.ListSessionsRequest) and not request.cursor:
         event_checks.user_id(request.user_id)  # without one, it would list everyone's
     if client.collection:
@@ -47,13 +44,11 @@ def answer(client: Backend, caller: Caller, name: str, arguments: dict[str, Any]
         caller = caller.within(Caller("", frozenset([client.collection]), may_write=True))
     elif len(caller.collections) == 1 and ANY_COLLECTION not in caller.collections:
         request.collection = request.collection or min(caller.collections)
-    notice = (
-        ""
-        if name.startswith(("session_", "fact_", "user_")) and not getattr(request, "sources", ())
-        else client.notice(_INDEXING_WAIT_SECONDS)
-    )
+    of_sessions = tool.group in ("sessions", "users") and tool.request is not v1.RetrieveRequest
+    sources = getattr(request, "sources", ())
+    notice = "" if of_sessions and not sources else client.notice(_INDEXING_WAIT_SECONDS)
     try:
-        text = _result(client, caller, request, notice)
+        text, notice = _fitted(client, caller, request, notice)
         if len(json.dumps(text)) > _RESULT_BYTES:
             setattr(request, tool.size, _LOWERED[tool.size])
             if isinstance(request, v1.LoadMemoryRequest):
@@ -65,6 +60,19 @@ def answer(client: Backend, caller: Caller, name: str, arguments: dict[str, Any]
             return [notice]
         raise SheafError(error.reason, f"{error.message}. {notice}".strip()) from None
     return [text, notice] if notice else [text]
+
+
+def _fitted(client: Backend, caller: Caller, request: Any, notice: str) -> tuple[str, str]:
+    """The result and its notice. A usual budget that has no room for JSON gets a prompt, and a short notice."""
+    try:
+        return _result(client, caller, request, notice), notice
+    except SheafError as error:
+        if error.reason != Reason.BUDGET_TOO_SMALL or not isinstance(request, v1.CollectContextRequest):
+            raise
+        if 0 < request.max_tokens < _USUAL_TOKENS or 0 < request.max_output_chars < 4 * _USUAL_TOKENS:
+            raise
+    request.format, request.quiet, notice = v1.FORMAT_PROMPT, False, shortened(notice, _SHORT_NOTICE_CHARS)
+    return _result(client, caller, request, notice), notice
 
 
 def _result(client: Backend, caller: Caller, request: Any, notice: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from importlib.metadata import version
 from typing import Any
 
@@ -13,26 +14,31 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.types import ASGIApp
 
 from sheaf.contract.arguments import MAX_REQUEST_BYTES
-from sheaf.errors import SheafError
+from sheaf.errors import Reason, SheafError, quoted
 from sheaf.rpc.auth import Keys
 from sheaf_app.gateways.body_limits import checking_bodies
+from sheaf_app.gateways.mcp.arguments import in_camel_case, input_schema
 from sheaf_app.gateways.mcp.backend import Backend
 from sheaf_app.gateways.mcp.results import answer
-from sheaf_app.gateways.mcp.tools import INSTRUCTIONS, TOOLS, in_camel_case, input_schema
+from sheaf_app.gateways.mcp.tools import instructions, tools_of
 
 
-def _server(client: Backend, keys: Keys) -> Server[Any]:
+def _server(client: Backend, keys: Keys, groups: Collection[str]) -> Server[Any]:
     """The SDK's low-level server, because the tools' schemas come from the protos."""
+    offered = tools_of(groups)
     tools = [
         types.Tool(
             name=name,
             description=tool.description,
             input_schema=input_schema(tool),
             annotations=types.ToolAnnotations(
-                read_only_hint=tool.read_only, destructive_hint=tool.erases, open_world_hint=False
+                read_only_hint=tool.read_only,
+                # It means nothing for a tool that only reads.
+                destructive_hint=None if tool.read_only else tool.erases,
+                open_world_hint=False,
             ),
         )
-        for name, tool in TOOLS.items()
+        for name, tool in offered.items()
     ]
 
     async def list_tools(_context: Any, _parameters: Any) -> types.ListToolsResult:
@@ -41,7 +47,10 @@ def _server(client: Backend, keys: Keys) -> Server[Any]:
     async def call_tool(context: Any, call: types.CallToolRequestParams) -> types.CallToolResult:
         try:
             caller = keys.caller(context.request.headers.get("authorization", "") if keys else "")
-            texts = await anyio.to_thread.run_sync(answer, client, caller, call.name, call.arguments or {})
+            if not (tool := offered.get(call.name)):
+                problem = f"there is no tool {quoted(call.name)}; choose from {', '.join(offered)}"
+                raise SheafError(Reason.INVALID_ARGUMENT, problem)
+            texts = await anyio.to_thread.run_sync(answer, client, caller, tool, call.arguments or {})
         except SheafError as error:
             return types.CallToolResult(
                 content=[types.TextContent(text=in_camel_case(str(error)))], is_error=True
@@ -51,14 +60,14 @@ def _server(client: Backend, keys: Keys) -> Server[Any]:
     return Server(
         "sheaf",
         version=version("sheaf-context"),
-        instructions=INSTRUCTIONS,
+        instructions=instructions(groups),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
 
 
-def serve_stdio(client: Backend) -> None:
-    server = _server(client, Keys())
+def serve_stdio(client: Backend, groups: Collection[str]) -> None:
+    server = _server(client, Keys(), groups)
 
     async def run() -> None:
         async with stdio_server() as (reading, writing):
@@ -67,9 +76,9 @@ def serve_stdio(client: Backend) -> None:
     anyio.run(run)
 
 
-def mcp_app(client: Backend, keys: Keys) -> ASGIApp:
+def mcp_app(client: Backend, keys: Keys, groups: Collection[str]) -> ASGIApp:
     """The SDK's own Host and Origin checks are off, because `WebServer` makes them."""
-    app = _server(client, keys).streamable_http_app(
+    app = _server(client, keys, groups).streamable_http_app(
         stateless_http=True,
         json_response=True,
         max_request_body_size=MAX_REQUEST_BYTES,
