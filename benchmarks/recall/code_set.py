@@ -16,7 +16,7 @@ _DOWNLOADS = Path(__file__).parents[2] / ".tools" / "sdists"
 
 def load_code(package: str, file: Path) -> tuple[dict[str, str], list[Question]]:
     rows = [row for row in json.loads(file.read_bytes()) if row["package"].startswith(f"{package}==")]
-    documents, questions = _text_files(_source_distribution(rows[0]["package"])), []
+    documents, questions = _text_files(source_distribution(rows[0]["package"])), []
     for row in rows:
         lines = documents[row["path"]].split("\n")
         evidence = ["\n".join(lines[first - 1 : last]) for first, last in row["lines"]]
@@ -24,7 +24,7 @@ def load_code(package: str, file: Path) -> tuple[dict[str, str], list[Question]]
     return documents, questions
 
 
-def _source_distribution(requirement: str) -> Path:
+def source_distribution(requirement: str) -> Path:
     name, _, version = requirement.partition("==")
     if not (archive := _DOWNLOADS / f"{name}-{version}.tar.gz").exists():
         options = ["--quiet", "--no-deps", "--no-binary", name, "--dest", str(_DOWNLOADS)]

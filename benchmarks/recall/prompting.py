@@ -30,6 +30,7 @@ class Session:
         method: v1.SummaryMethod.ValueType = v1.SUMMARY_METHOD_UNSPECIFIED,
         mode: v1.Retrieval.ValueType = v1.RETRIEVAL_WORDS,
         max_summary_tokens: int | None = None,
+        layout: v1.Layout.ValueType = v1.LAYOUT_UNSPECIFIED,
     ) -> str:
         request = v1.BuildPromptRequest(
             collection=self.collection,
@@ -39,6 +40,7 @@ class Session:
             query=query,
             summary_method=method,
             retrieval=mode,
+            layout=layout,
         )
         reply = self.served.assembler.call(request, v1.BuildPromptResponse)
         if reply.retrieval != mode:
@@ -48,7 +50,7 @@ class Session:
         return reply.prompt
 
 
-def _event(message: Message) -> v1.Event:
+def event_of(message: Message) -> v1.Event:
     event = v1.Event(role=message.role, name=message.name, content=message.content)
     if message.create_time:
         event.create_time.FromDatetime(message.create_time)
@@ -58,7 +60,7 @@ def _event(message: Message) -> v1.Event:
 def append(
     served: Served, collection: str, id: str, messages: Iterable[Message], user_id: str = ""
 ) -> Session:
-    for batch in batched_by_size([_event(message) for message in messages]):
+    for batch in batched_by_size([event_of(message) for message in messages]):
         request = v1.AppendEventsRequest(collection=collection, session_id=id, events=batch, user_id=user_id)
         served.assembler.call(request, v1.AppendEventsResponse)
     return Session(served, collection, id)

@@ -48,9 +48,9 @@ _TARGETS = {
 }
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser, *more_sets: str) -> None:
     parser.add_argument("data", type=Path, help="the folder that holds the question sets")
-    sets = [*DOCUMENT_SETS, *CONVERSATION_SETS]
+    sets = [*DOCUMENT_SETS, *CONVERSATION_SETS, *more_sets]
     parser.add_argument(
         "--sets", type=some_of(sets), default=sets, help=f"measure only these: {','.join(sets)}"
     )
