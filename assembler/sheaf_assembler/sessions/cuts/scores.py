@@ -27,6 +27,8 @@ _FIRST, _LAST, _SHAPE, _HEADER = 6.0, 5.5, 6.0, 30.0
 FILLER = 1.5
 _LIFTING, _MOST_LIFTING = 3.0, 40
 _MOST_TERMS, _MOST_COMPARED = 48, 500
+# An object with more is a map of like things, and so a list.
+_MOST_FIELDS = 30
 _SEPARATORS = "|\t,;"
 
 
@@ -35,7 +37,9 @@ class Scores:
 
     def __init__(self, text: str, root: Piece, leaves: list[Piece], question: str) -> None:
         self._leaves = leaves
-        self._texts = texts = [analyzer.unescaped(text[leaf.start : leaf.end]).rstrip() for leaf in leaves]
+        self._texts = texts = [
+            analyzer.unescaped(text[_start_with_keys(leaf) : leaf.end]).rstrip() for leaf in leaves
+        ]
         self._rarity = Rarity(texts)
         self.templates, self._is_repetitive = self._rarity.templates, self._rarity.is_repetitive
         self._headers = self._table_headers()
@@ -81,7 +85,11 @@ class Scores:
             # One line stands for its repeats.
             example = _EXAMPLE * (not (repeats or alike) and rarity.repeats[template] >= ENOUGH_ALIKE)
             rare = _RARE * rarity.of(number) / (1 + 2 * alike)
-            scores.append(_SEVERITIES[severity] / (1 + 2 * repeats + alike / 4) + max(rare, example))
+            # The error that ends a run is usually its cause.
+            lateness = 0.9 + 0.2 * number / len(self._texts)
+            scores.append(
+                lateness * _SEVERITIES[severity] / (1 + 2 * repeats + alike / 4) + max(rare, example)
+            )
             seen[template, severity] += 1
             seen_shapes[shape, severity] += 1
         return scores
@@ -115,7 +123,8 @@ class Scores:
         if number in self._headers:
             return self._lift_header(self._headers[number], score + 1)
         if leaf.parent and leaf.parent.kind is Kind.OBJECT:
-            # An object's first members say which it is.
+            # An object's first members say which it is, and its key may be what matched.
+            self._lift(range(number + 1, number + 4 * (not leaf.index)), 0.6 * score)
             named_by = leaf.parent.children[:2]
             near = range(max(number - 200, 0), number)
             return self._lift([n for n in near if self._leaves[n] in named_by], 0.7 * score)
@@ -148,9 +157,18 @@ class Scores:
         for number, leaf in enumerate(self._leaves):
             score, piece = _SHAPE, leaf
             while piece.parent:
-                score /= 1 + piece.index / (20 if piece.parent.kind is Kind.OBJECT else 1)
+                is_record = piece.parent.kind is Kind.OBJECT and len(piece.parent.children) <= _MOST_FIELDS
+                score /= 1 + piece.index / (20 if is_record else 1)
                 piece = piece.parent
             self.values[number] = max(self.values[number], score)
+
+
+def _start_with_keys(leaf: Piece) -> int:
+    """The first piece of a JSON value stands for the keys that lead to it."""
+    piece = leaf
+    while not piece.index and piece.parent:
+        piece = piece.parent
+    return piece.start
 
 
 def _is_header(line: str, separator: str) -> bool:
