@@ -9,7 +9,7 @@ from typing import Any, Unpack
 from sheaf import v1
 from sheaf.batches import batched_by_size
 from sheaf.client import chat_formats, options
-from sheaf.client.whole_events import Ask, resolve_references
+from sheaf.client.whole_events import Ask, resolve_references, whole_event
 from sheaf.contract.lenient_json import message_from
 from sheaf.errors import Reason, SheafError, quoted
 from sheaf.rpc.channel import Reply
@@ -114,6 +114,10 @@ class Session:
             resolve_references(self._ask, self.session_id, message)
         return view
 
+    def _whole_event(self, sequence: int) -> v1.Event:
+        self._check_owner()
+        return message_from(v1.Event, whole_event(self._ask, self.session_id, sequence))
+
     def _add(self, role: str, content: str | None, fields: Mapping[str, Any]) -> int:
         return self.append(message_from(v1.Event, {"role": role, "content": content, **fields}))[0]
 
@@ -125,6 +129,10 @@ class Session:
         return reply.sequences
 
     def _call(self, reply_type: type[Reply], fields: Mapping[str, Any]) -> Reply:
+        self._check_owner()
+        return self._ask(reply_type, session_id=self.session_id, **fields)
+
+    def _check_owner(self) -> None:
         """Only an append names the user, so the handle itself refuses to read another's session."""
         if not self._is_checked:
             owner = self._ask(v1.GetSessionResponse, session_id=self.session_id).user_id
@@ -133,7 +141,6 @@ class Session:
                     Reason.OWNER_MISMATCH, f"the session {quoted(self.session_id)} belongs to another user"
                 )
             self._is_checked = bool(owner)
-        return self._ask(reply_type, session_id=self.session_id, **fields)
 
 
 def _tool_call(call: Any) -> v1.ToolCall:

@@ -16,13 +16,28 @@ REFERENCE, OMITTED = "read_event", "omitted"
 MAX_PLACEHOLDERS = 8
 # A view holds up to this much of what no model reads, such as a signature, and refers to more.
 _INLINE_BYTES = 16 << 10
-_NAME_CHARS = 256
+_LABEL_CHARS = 256
 _KIND = re.compile(r"[A-Za-z0-9_-]{1,32}")
 _MEDIA_KIND = re.compile(r"image|screenshot|audio|video|document|binary|^(?:input_)?(?:file|media)$")
-_SEALED_KEY = re.compile(r"signatures?$|^encrypted", re.IGNORECASE)
-_NAMING_KEY = re.compile(r"(?:^|_)(?:type|kind|role|ids?|name|status|phase|format|ttl)$")
+_UNREAD_KEY = re.compile(r"signatures?$|^encrypted|^logprobs$", re.IGNORECASE)
+_LABEL_KEY = re.compile(r"(?:^|_)(?:type|kind|role|ids?|status|phase|format|ttl)$")
 _BASE64 = re.compile(r"(?:data:[^,]{0,200},)?[A-Za-z0-9+/_\r\n-]{16,}+[=\r\n]*+")
 _GEMINI_FILES = ("inline_data", "inlineData", "file_data", "fileData")
+# A file is under one of these, or its address is.
+_MEDIA_KEYS = {
+    "source",
+    "data",
+    "base64",
+    "url",
+    "path",
+    "result",
+    "image",
+    "audio",
+    "video",
+    "file",
+    "file_id",
+}
+_MEDIA_KEYS |= {"file_url", "image_url", "video_url", "input_audio", *_GEMINI_FILES, REFERENCE, OMITTED}
 
 
 def parsed(text: str) -> Any:
@@ -55,6 +70,8 @@ def is_media(block: Any) -> bool:
     """A picture or another file, whose tokens only its provider knows."""
     if not _MEDIA_KIND.search(kind_of(block)):
         return False
+    if _MEDIA_KEYS.isdisjoint(block):
+        return is_media(block.get("content"))
     source = block.get("source")
     return not (block.get("text") or (isinstance(source, dict) and source.get("type") in ("text", "content")))
 
@@ -78,7 +95,8 @@ def block_text(block: Any) -> str:
 
 
 def provider_text(provider_json: str) -> str:
-    return provider_json and _readable(parsed(provider_json).get("message"))
+    """The names there are those of its calls, which are counted with them."""
+    return provider_json and _readable(parsed(provider_json).get("message"), ("name", "tool_name"))
 
 
 def carried_text(event: v1.Event) -> str:
@@ -110,24 +128,23 @@ def with_references(event: v1.Event) -> tuple[str, str]:
     return event.raw_json and to_json(list(map(in_a_view, blocks_of(event.raw_json)))), provider_json
 
 
-def _readable(value: Any) -> str:
-    return "\n".join(
-        text
-        for key, text in _strings(value)
-        if text
-        and not _SEALED_KEY.search(key)
-        and not (_NAMING_KEY.search(key) and len(text) <= _NAME_CHARS)
-        and not (key == "data" and _BASE64.fullmatch(text))
-    )
+def _readable(value: Any, more_labels: tuple[str, ...] = ()) -> str:
+    def is_read(key: str, text: str) -> bool:
+        is_label = (key in more_labels or _LABEL_KEY.search(key)) and len(text) <= _LABEL_CHARS
+        return bool(text) and not (is_label or (key == "data" and _BASE64.fullmatch(text)))
+
+    return "\n".join(text for key, text in _strings(value) if is_read(key, text))
 
 
 def _strings(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """Each with the key that it stands under."""
+    """Each with the key that it stands under. A list of numbers counts as one."""
     if isinstance(value, str):
         yield key, value
     elif isinstance(value, dict):
         for name, inner in value.items():
-            yield from _strings(inner, name)
+            yield from () if _UNREAD_KEY.search(name) else _strings(inner, name)
+    elif isinstance(value, list) and value and isinstance(value[0], int | float):
+        yield key, to_json(value)
     elif isinstance(value, list):
         for inner in value:
             yield from _strings(inner, key)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+from contextlib import suppress
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
@@ -114,6 +116,9 @@ def clip(event: v1.Event, chars: int) -> None:
 
 
 def cut_arguments(arguments: str, chars: int) -> str:
+    if arguments.startswith('{"cut":"') and arguments.endswith('…"}'):
+        with suppress(ValueError):
+            arguments = json.loads(arguments)["cut"]  # it was cut before, for a larger view
     return to_json({"cut": first_chars(arguments, chars // 2) + "…"})
 
 

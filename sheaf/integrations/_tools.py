@@ -7,9 +7,11 @@ from collections.abc import Awaitable, Callable
 from sheaf.client.asynchronous import off_the_loop
 from sheaf.client.session import Session
 from sheaf.contract.batch_notes import corrections_note
+from sheaf.contract.blocks import carried_text
+from sheaf.contract.events import searchable_text
 from sheaf.errors import Reason, SheafError
 from sheaf.integrations._handles import AnyClient, AnySession, blocking_client, blocking_session
-from sheaf.text.strings import char_count, line_ends
+from sheaf.text.strings import char_count, first_chars, line_ends
 
 Function = Callable[..., Awaitable[str]]
 
@@ -90,9 +92,14 @@ Args:
 
 
 def reopened(session: Session, sequence: int, offset: int, max_tokens: int) -> str:
+    """The text of an event's blocks, such as a document's, follows its content."""
+
     def page() -> str:
-        reply = session.read(sequence, start_offset=offset, max_chars=_CHARS_A_TOKEN * max_tokens)
-        return reply.content + f"\n… more at offset {offset + char_count(reply.content)}" * reply.truncated
+        event = session._whole_event(sequence)
+        text = "\n".join(filter(None, [searchable_text(event), carried_text(event)]))
+        rest = text[len(first_chars(text, offset)) :]
+        shown = first_chars(rest, _CHARS_A_TOKEN * max_tokens)
+        return shown if shown == rest else f"{shown}\n… more at offset {offset + char_count(shown)}"
 
     return answered(page)
 

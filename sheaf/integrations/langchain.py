@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import uuid
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Unpack
 
@@ -16,7 +17,7 @@ from sheaf.client.chat_formats.skeleton import as_object, filled
 from sheaf.client.session import Session
 from sheaf.errors import Reason, SheafError
 from sheaf.integrations._handles import AnyClient, AnySession, blocking_client, needs_extra, passages
-from sheaf.integrations._log import Log
+from sheaf.integrations._log import Log, event_id
 from sheaf.integrations._tools import SESSION_READ, reopened
 
 with needs_extra("langchain"):
@@ -33,9 +34,10 @@ with needs_extra("langchain"):
     from langchain_core.retrievers import BaseRetriever
     from langchain_core.tools import StructuredTool
     from langgraph.config import get_config
-    from langgraph.prebuilt import ToolRuntime
 
 __all__ = ["SheafChatMessageHistory", "SheafMiddleware", "SheafRetriever"]
+
+_IDENTIFYING_CHARS = 200
 
 
 class SheafRetriever(BaseRetriever):
@@ -69,7 +71,7 @@ class SheafChatMessageHistory(BaseChatMessageHistory):
         return list(_messages_of(self._log.view()))
 
     def add_messages(self, messages: Sequence[BaseMessage]) -> None:
-        self._log.session.append([_without_artifact(message) for message in messages])
+        self._log.append([_without_artifact(message) for message in messages])
 
     def clear(self) -> None:
         self._log.clear()
@@ -85,8 +87,8 @@ class SheafMiddleware(AgentMiddleware[Any, Any, Any]):
         self._client, self._view = blocking_client(client), view
         page_tokens = view.get("max_tokens", 2000) // 4
 
-        def session_read(sequence: int, runtime: ToolRuntime[Any, Any], offset: int = 0) -> str:
-            return reopened(self._session(runtime.state["messages"]), sequence, offset, page_tokens)
+        def session_read(sequence: int, offset: int = 0) -> str:
+            return reopened(self._session(), sequence, offset, page_tokens)
 
         self.tools = [StructuredTool.from_function(session_read, description=SESSION_READ)]
 
@@ -116,18 +118,27 @@ class SheafMiddleware(AgentMiddleware[Any, Any, Any]):
         await asyncio.to_thread(self._logged, state["messages"])
 
     def _logged(self, messages: Sequence[BaseMessage]) -> Log:
-        if not all(message.id for message in messages):
-            problem = "a message has no id; keep the state's messages with LangGraph's add_messages, which gives ids"
-            raise SheafError(Reason.INVALID_ARGUMENT, problem)
-        log, ids = Log(self._session(messages), self._view), [str(message.id) for message in messages]
-        log.catch_up(ids, lambda place: chat_formats.events_from(_without_artifact(messages[place])))
+        log = Log(self._session(), self._view)
+        log.catch_up(list(map(_event_id, messages)), lambda place: _without_artifact(messages[place]))
         return log
 
-    def _session(self, messages: Sequence[BaseMessage]) -> Session:
-        """Without a thread, a conversation is known by its first message."""
+    def _session(self) -> Session:
         given = get_config().get("configurable", {})
-        session_id = given.get("thread_id") or (messages[0].id if messages else "empty")
-        return self._client.session(str(session_id), user_id=str(given.get("user_id") or ""))
+        if not (thread := given.get("thread_id")):
+            problem = (
+                'the run has no thread_id to name its session; pass {"configurable": {"thread_id": "…"}}'
+            )
+            raise SheafError(Reason.INVALID_ARGUMENT, problem)
+        # An agent that a tool runs inherits the thread, but has a conversation of its own.
+        tools = [task for task in given.get("checkpoint_ns", "").split("|")[:-1] if task.startswith("tools:")]
+        session_id = "/".join([str(thread), *tools[-1:]])
+        return self._client.session(session_id, user_id=str(given.get("user_id") or ""))
+
+
+def _event_id(message: BaseMessage) -> str:
+    calls = [call["id"] for call in getattr(message, "tool_calls", ())]
+    calls += [message.tool_call_id] if isinstance(message, ToolMessage) else []
+    return event_id((message.type, calls or message.text[:_IDENTIFYING_CHARS]), message.id or uuid.uuid4())
 
 
 def _without_artifact(message: BaseMessage) -> BaseMessage:

@@ -7,12 +7,12 @@ from typing import Any, Unpack
 from sheaf import v1
 from sheaf.client import options
 from sheaf.client.asynchronous import off_the_loop
-from sheaf.client.chat_formats.parts import picture_url, spoken, text_and_parts
-from sheaf.client.chat_formats.reader import plain_data
+from sheaf.client.chat_formats.parts import picture_url, said, spoken, text_and_parts
+from sheaf.client.chat_formats.reader import ROLES, plain_data
 from sheaf.client.chat_formats.skeleton import Draft, Json, as_object, filled
 from sheaf.contract.events import CHAT_ROLES
 from sheaf.integrations._handles import AnyClient, AnySession, needs_extra, passages
-from sheaf.integrations._log import Log
+from sheaf.integrations._log import Log, is_same
 
 with needs_extra("llama-index"):
     from llama_index.core.bridge.pydantic import PrivateAttr
@@ -24,7 +24,6 @@ with needs_extra("llama-index"):
 __all__ = ["SheafMemory", "SheafRetriever"]
 
 _FORMAT = "llama_index"
-_ROLES = {"developer": "system", "function": "tool", "chatbot": "assistant", "model": "assistant"}
 _ARGUMENTS = ("tool_kwargs", "input", "args")
 
 
@@ -74,15 +73,15 @@ class SheafMemory(BaseMemory):
         self.put_messages([message])
 
     def put_messages(self, messages: list[ChatMessage]) -> None:
-        self._log.session.append(list(map(_event_of, messages)))
+        self._log.append(list(map(_event_of, messages)))
 
     def set(self, messages: list[ChatMessage]) -> None:
-        """Deletes the session, unless the messages only add to it."""
-        held, events = self.get_all(), list(map(_event_of, messages))
-        if _messages_of(events[: len(held)]) != held:
+        """Deletes the session, unless the messages hold its last one: then they only add to it, as a view would."""
+        events, last = list(map(_event_of, messages)), self._log.events(1)
+        ends = [place + 1 for place, event in enumerate(events) if last and is_same(event, last[0])]
+        if not ends:
             self.reset()
-            held = []
-        self._log.session.append(events[len(held) :])
+        self._log.append(events[max(ends, default=0) :])
 
     def reset(self) -> None:
         self._log.clear()
@@ -91,7 +90,7 @@ class SheafMemory(BaseMemory):
 def _event_of(message: ChatMessage) -> v1.Event:
     dump = message.model_dump(mode="json", exclude_none=True, exclude={"additional_kwargs"})
     dump["additional_kwargs"] = more = plain_data(message.additional_kwargs)
-    draft = Draft(_ROLES.get(dump["role"], dump["role"]), dump, _FORMAT)
+    draft = Draft(ROLES.get(dump["role"], dump["role"]), dump, _FORMAT)
     if draft.event.role == "tool":
         draft.event.tool_call_id, draft.event.name = more.get("tool_call_id") or "", more.get("name") or ""
     for number, block in enumerate(dump["blocks"]):
@@ -133,7 +132,7 @@ def _plain(event: v1.Event) -> list[Json]:
         }
         for call in event.tool_calls
     ]
-    blocks = [_text_block(spoken(event, text))] * bool(text) + pictures + calls
+    blocks = said(spoken(event, text), _text_block) + pictures + calls
     more = {"tool_call_id": event.tool_call_id} if event.tool_call_id else {}
     return [
         {"role": CHAT_ROLES.get(event.role, event.role), "blocks": blocks, "additional_kwargs": more}

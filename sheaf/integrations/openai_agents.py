@@ -11,7 +11,7 @@ from sheaf.client.asynchronous import off_the_loop
 from sheaf.client.chat_formats import openai_responses
 from sheaf.client.chat_formats.skeleton import filled
 from sheaf.integrations._handles import AnyClient, AnySession, needs_extra
-from sheaf.integrations._log import Log
+from sheaf.integrations._log import Log, is_same
 from sheaf.integrations._tools import functions
 
 with needs_extra("openai-agents"):
@@ -38,7 +38,7 @@ class SheafSession:
         return [item for event in events for item in _items_of(event)]
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
-        await off_the_loop(lambda: self._log.session.append(items))
+        await off_the_loop(lambda: self._log.append(items))
 
     async def pop_item(self) -> TResponseInputItem | None:
         """Forgets the newest event."""
@@ -52,6 +52,12 @@ class SheafSession:
 
     async def input_filter(self, call: CallModelData[Any]) -> ModelInputData:
         """As `RunConfig.call_model_input_filter`, it bounds every step. The SDK itself reads a history once a run."""
+        given, newest = call.model_data.input, await off_the_loop(lambda: self._log.events(2))
+        # The run of an agent that is a tool inherits the filter, and a streamed run may not have saved its input yet.
+        if not (given and newest and is_same(chat_formats.events_from(given[-1])[-1], newest[-1])) or len(
+            given
+        ) < len(newest):
+            return call.model_data
         return ModelInputData(await self.get_items(), call.model_data.instructions)
 
 

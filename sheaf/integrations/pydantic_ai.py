@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -17,7 +16,7 @@ from sheaf.client.chat_formats.skeleton import Draft, Json, filled
 from sheaf.contract.blocks import is_media
 from sheaf.contract.events import IS_ERROR
 from sheaf.integrations._handles import AnyClient, AnySession, needs_extra
-from sheaf.integrations._log import Log
+from sheaf.integrations._log import Log, event_id
 from sheaf.integrations._tools import functions
 
 with needs_extra("pydantic-ai"):
@@ -41,9 +40,14 @@ def sheaf_history(
     log = Log(session, view)
 
     def bounded(messages: list[ai.ModelMessage]) -> list[ai.ModelMessage]:
-        pieces = [piece for piece in _pieces(messages) if _time(piece) != _OF_A_VIEW]
-        log.catch_up(list(map(_identity, pieces)), lambda place: [_event_of(pieces[place])])
-        shown = _joined(_messages_of(log.view()))
+        given = [piece for piece in _pieces(messages) if _time(piece) != _OF_A_VIEW]
+        # The agent writes its system prompts anew for each run, as it does its instructions.
+        prompts = [
+            piece for piece in given if piece.parts and isinstance(piece.parts[0], ai.SystemPromptPart)
+        ]
+        said = [piece for piece in given if piece not in prompts]
+        log.catch_up(list(map(_event_id, said)), lambda place: _event_of(said[place]))
+        shown = _joined([*prompts, *_messages_of(log.view())])
         # The agent expects its newest request last, with its instructions and the id of its run.
         if messages and isinstance(newest := messages[-1], ai.ModelRequest):
             parts = shown.pop().parts if shown and isinstance(shown[-1], ai.ModelRequest) else []
@@ -76,18 +80,16 @@ def _time(piece: ai.ModelMessage) -> datetime | None:
     return getattr(piece if isinstance(piece, ai.ModelResponse) else piece.parts[0], "timestamp", None)
 
 
-def _identity(piece: ai.ModelMessage) -> str:
+def _event_id(piece: ai.ModelMessage) -> str:
     """Messages have no ids. This one stays the same when a view cuts them."""
-    calls = [getattr(part, "tool_call_id", "") for part in piece.parts]
-    said = (
-        ""
-        if any(calls) or isinstance(piece, ai.ModelResponse)
-        else _event_of(piece).content[:_IDENTIFYING_CHARS]
-    )
+    calls = [id for part in piece.parts if (id := getattr(part, "tool_call_id", ""))]
+    contents = [getattr(part, "content", "") for part in piece.parts if part.part_kind != "thinking"]
+    listed = [
+        inner for content in contents for inner in (content if isinstance(content, list) else [content])
+    ]
+    text = next((inner for inner in listed if isinstance(inner, str)), "").partition("… [cut: ")[0]
     time = _time(piece) or piece.timestamp
-    return hashlib.sha256(
-        repr((piece.kind, time and time.timestamp(), [*filter(None, calls)], said)).encode()
-    ).hexdigest()[:32]
+    return event_id((piece.kind, calls or text[:_IDENTIFYING_CHARS]), time and time.timestamp())
 
 
 def _event_of(piece: ai.ModelMessage) -> v1.Event:
@@ -107,9 +109,8 @@ def _read_response(dump: Json) -> Draft:
         if part["part_kind"] == "text":
             draft.text("parts", number, "content")
         elif part["part_kind"] == "tool-call":
-            draft.call(
-                part["tool_call_id"], part["tool_name"], *("parts", number, "args") * bool(part["args"])
-            )
+            path = ("parts", number, "args") if part["args"] else ()
+            draft.call(part["tool_call_id"], part["tool_name"], *path)
         else:
             draft.block("parts", number)
     return draft
@@ -119,7 +120,7 @@ def _read_request(dump: Json) -> Draft:
     (part,) = dump["parts"]
     kind, content, path = part["part_kind"], part.get("content"), ("parts", 0, "content")
     # A part of another kind, such as a change of tools, is no one's words and starts no turn.
-    role = {"system-prompt": "system", "user-prompt": "user"}.get(kind, "user" if content else "system")
+    role = "user" if content or kind == "user-prompt" else "system"
     draft = Draft("tool" if part.get("tool_name") and part.get("tool_call_id") else role, dump, _FORMAT)
     if draft.event.role == "tool":
         draft.event.tool_call_id = part["tool_call_id"]
@@ -159,7 +160,7 @@ def _plain(event: v1.Event, tool_name: str) -> ai.ModelMessage | None:
     text = spoken(event, text_and_parts(event)[0])
     if event.role == "assistant":
         calls = [ai.ToolCallPart(call.name, call.arguments or None, call.id) for call in event.tool_calls]
-        said = [ai.TextPart(text)] * bool(text)
+        said = [ai.TextPart(text)] if text else []
         return ai.ModelResponse([*said, *calls], timestamp=_OF_A_VIEW) if said or calls else None
     part: ai.ModelRequestPart
     if event.role == "tool":
@@ -172,16 +173,17 @@ def _plain(event: v1.Event, tool_name: str) -> ai.ModelMessage | None:
     return ai.ModelRequest([part])
 
 
-def _joined(pieces: Iterator[ai.ModelMessage]) -> list[ai.ModelMessage]:
-    """Neighbouring requests are one."""
+def _joined(pieces: list[ai.ModelMessage]) -> list[ai.ModelMessage]:
+    """The parts of one request are together again. Sheaf's own stay apart, so that they are no run's new messages."""
     messages: list[ai.ModelMessage] = []
     for piece in pieces:
+        last = messages[-1] if messages else None
         if (
             isinstance(piece, ai.ModelRequest)
-            and messages
-            and isinstance(last := messages[-1], ai.ModelRequest)
+            and isinstance(last, ai.ModelRequest)
+            and last.run_id == piece.run_id
         ):
-            messages[-1] = replace(piece if piece.run_id else last, parts=[*last.parts, *piece.parts])
+            messages[-1] = replace(piece, parts=[*last.parts, *piece.parts])
         else:
             messages.append(piece)
     return messages

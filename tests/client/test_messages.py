@@ -426,3 +426,74 @@ def test_the_cache_mark_is_on_the_last_stable_block_and_there_are_at_most_four(s
     assert arguments["messages"][-2]["content"] == [text("Rain.", cache_control={"type": "ephemeral"})]
     assert arguments["messages"][-1]["content"] == [text("(environment) It is noon."), text(ASK["content"])]
     assert json.dumps(arguments).count("cache_control") == 4
+
+
+@pytest.mark.parametrize(
+    ("content", "sent"),
+    [(["a.py", "b.py"], "a.py\nb.py"), (42, "42"), ({"degrees": 3}, '{"degrees":3}'), ([], "[empty]")],
+)
+def test_what_an_api_would_refuse_is_mended_as_in_the_first_release(session, content, sent):
+    call = CALL | {"function": {"name": "a.b", "arguments": "{}"}}
+    session.append(ASK | {"id": 7, "timestamp": 1}, {"role": "assistant", "content": "Hm.", "tool_calls": []})
+    session.append({"role": "assistant", "refusal": None, "tool_calls": [call]})
+    session.append({"role": "tool", "tool_call_id": "c", "content": content})
+    asked, thought, called, answered = session.messages()
+    assert (asked, thought) == (ASK, {"role": "assistant", "content": "Hm."})
+    assert (called["tool_calls"][0]["function"]["name"], answered["content"]) == ("a_b", sent)
+
+
+def test_rows_with_a_type_are_data_and_are_cut(session):
+    rows = [{"type": "file", "name": f"a{n}.py", "url": f"/a{n}.py"} for n in range(2000)]
+    session.append(
+        ASK,
+        {"role": "assistant", "tool_calls": [CALL]},
+        {"role": "tool", "tool_call_id": "c", "content": rows},
+    )
+    kept = session.messages(max_tokens=200)[-1]["content"]
+    assert (len(kept) < 800, json.loads(kept)[0]) == (True, rows[0])
+
+
+def test_search_results_are_cut_and_reopened_like_any_result(session):
+    def found(name):
+        lines = "\n".join(f"{name} says that day {n} was dry." for n in range(300))
+        return {
+            "type": "search_result",
+            "source": name,
+            "title": name,
+            "content": [text(lines), text("The end.")],
+        }
+
+    result = {"type": "tool_result", "tool_use_id": "c", "content": [found("Lyon"), found("Paris")]}
+    session.append(ASK, {"role": "assistant", "content": [USE]}, {"role": "user", "content": [result]})
+    assert session.anthropic_messages(max_tokens=9000)["messages"][-1]["content"] == [result]
+    cut = session.anthropic_messages(max_tokens=300)
+    assert_anthropic_types(cut)
+    assert "[cut: ReadEvent 3]" in json.dumps(cut)
+    assert session.read(3).content.startswith("Lyon says")
+
+
+@pytest.mark.parametrize("layout", ["recall", "stable"])
+def test_a_picture_stays_until_it_has_been_answered(session, layout):
+    result = {"type": "tool_result", "tool_use_id": "c", "content": [IMAGE]}
+    session.append(
+        [[ASK, {"role": "assistant", "content": "Rain again."}]] * 60,
+        ASK,
+        {"role": "assistant", "content": [USE]},
+    )
+    session.append({"role": "user", "content": [result, text("Mind the time.")]})
+    assert session.anthropic_messages(max_tokens=400, layout=layout)["messages"][-1]["content"][0] == result
+    session.append({"role": "assistant", "content": "An otter."}, ASK)
+    assert PNG not in json.dumps(session.anthropic_messages(max_tokens=400, layout=layout))
+
+
+def test_the_calls_of_a_streamed_gemini_reply_keep_their_results(session):
+    chunks = [
+        {"role": "model", "parts": [{"function_call": {"name": "f", "args": {"a": a}}}]} for a in (1, 2)
+    ]
+    results = [{"function_response": {"name": "f", "response": {"output": f"for {a}"}}} for a in (1, 2)]
+    session.append(ASK, chunks, {"role": "user", "parts": results})
+    _, called, *answers = session.messages()
+    assert [(answer["tool_call_id"], answer["content"]) for answer in answers] == [
+        (call["id"], f"for {json.loads(call['function']['arguments'])['a']}") for call in called["tool_calls"]
+    ]
+    assert len(answers) == 2

@@ -15,9 +15,11 @@ from langgraph.graph import START, MessagesState, StateGraph
 from sheaf import AsyncClient
 from sheaf.integrations.langchain import SheafChatMessageHistory, SheafMiddleware, SheafRetriever
 from tests.integrations import scenario
+from tests.support.harness import error_of
 from tests.support.texts import notes
 
 THINKING = {"type": "thinking", "thinking": "Run it.", "signature": "s"}
+THREAD = {"configurable": {"thread_id": "t"}}
 
 
 class Model(GenericFakeChatModel):
@@ -94,11 +96,40 @@ def test_the_middleware_bounds_every_call_and_logs_each_message_once(
     assert state["messages"][-2].content == scenario.build_log()
 
 
-def test_the_model_reopens_a_cut_without_a_thread(client):
+def test_the_model_reopens_a_cut(client):
     offset = scenario.build_log().index("step 700 ")
     model = model_calling(("build_log", {}), ("session_read", {"sequence": 3, "offset": offset}))
     agent = create_agent(model, [scenario.build_log], middleware=[SheafMiddleware(client, max_tokens=600)])
-    assert agent.invoke({"messages": ["Build it."]})["messages"][-1].content.startswith("step 700 ")
+    assert agent.invoke({"messages": ["Build it."]}, THREAD)["messages"][-1].content.startswith("step 700 ")
+
+
+def test_a_run_needs_a_thread(client):
+    agent = create_agent(model_calling(), middleware=[SheafMiddleware(client)])
+    assert "thread_id" in error_of(agent.invoke, {"messages": ["Hello."]}).message
+
+
+def test_a_history_that_is_passed_again_is_logged_once(client):
+    agent, history = create_agent(model_calling(), middleware=[SheafMiddleware(client)]), []
+    for question in ("Yes.", "Yes.", "No."):
+        history += [("user", question)]
+        history += [("assistant", agent.invoke({"messages": history}, THREAD)["messages"][-1].content)]
+    assert [(event.role, event.content) for event in client.session("t").events().events] == history
+
+
+def test_an_agent_in_a_tool_has_its_own_session_and_a_huge_result_ends_nothing(client):
+    inner = create_agent(model_calling(), middleware=[SheafMiddleware(client)])
+
+    def delegate() -> str:
+        """Asks another agent."""
+        return inner.invoke({"messages": ["A subtask."]})["messages"][-1].content + "\nmore" * 300_000
+
+    outer = create_agent(model_calling(("delegate", {})), [delegate], middleware=[SheafMiddleware(client)])
+    assert outer.invoke({"messages": ["The task."]}, THREAD)["messages"][-1].content.startswith("A subtask.")
+    assert [event.role for event in client.session("t").events(max_chars=9000).events][:2] == [
+        "user",
+        "assistant",
+    ]
+    assert [info.total_turns for info in client.sessions().sessions] == [1, 1]
 
 
 def test_a_node_of_any_graph_gets_the_view(client):
@@ -107,7 +138,7 @@ def test_a_node_of_any_graph_gets_the_view(client):
     graph.add_node(
         "count", lambda state: {"messages": [AIMessage(str(len(middleware.bounded(state["messages"]))))]}
     )
-    said = graph.compile().invoke({"messages": scenario.QUESTIONS * 3})["messages"][-1].content
+    said = graph.compile().invoke({"messages": scenario.QUESTIONS * 3}, THREAD)["messages"][-1].content
     assert 1 < int(said) < 12
 
 

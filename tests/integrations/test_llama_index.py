@@ -88,6 +88,13 @@ def test_the_memory_gives_back_what_it_got_and_can_be_replaced(client):
     assert memory.get_all() == given[:1]
 
 
+def test_setting_its_own_view_loses_nothing(client):
+    memory = SheafMemory(client.session("chat"), max_tokens=100)
+    memory.put_messages([ChatMessage(content=question) for question in scenario.QUESTIONS])
+    memory.set([*memory.get(), ChatMessage(content="More.")])
+    assert [message.content for message in memory.get_all()] == [*scenario.QUESTIONS, "More."]
+
+
 def test_the_manuals_example_runs(run_example):
     assert "every 90 days" in run_example(
         "llama_index", model_calling("look_up", {"input": "rotate keys"}, [])

@@ -5,7 +5,7 @@ import itertools
 import json
 
 import pytest
-from agents import Agent, RunConfig, Runner, Session, function_tool
+from agents import Agent, GuardrailFunctionOutput, RunConfig, Runner, Session, function_tool, input_guardrail
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
 from openai.types.responses import ResponseReasoningItem
 
@@ -67,6 +67,32 @@ def test_the_session_bounds_every_call_and_logs_each_item_once(client, layout, i
         "function_call",
         "function_call_output",
     ]
+
+
+def test_the_filter_leaves_alone_an_input_that_the_session_lacks(client):
+    @input_guardrail
+    def allow(*_):
+        return GuardrailFunctionOutput(None, False)
+
+    inner = ScriptedModel([[assistant_message("Hola")]] * 2)
+    tool = Agent("translator", model=inner).as_tool("translate", "Translates.")
+    model = model_calling(("translate", {"input": "Hello"}), runs=2)
+    agent, session = (
+        Agent("a", model=model, tools=[tool], input_guardrails=[allow]),
+        SheafSession(client.session("chat")),
+    )
+
+    async def talk():
+        for question in ("First.", "Second."):
+            config = RunConfig(call_model_input_filter=session.input_filter)
+            async for _ in Runner.run_streamed(
+                agent, question, session=session, run_config=config
+            ).stream_events():
+                pass
+
+    asyncio.run(talk())
+    assert [text_of(call.input[-1]) for call in model.calls] == ["First.", "Hola", "Second.", "Hola"]
+    assert [list(map(text_of, call.input)) for call in inner.calls] == [["Hello"]] * 2
 
 
 def test_it_keeps_the_sdks_protocol(client):

@@ -77,6 +77,25 @@ def test_a_history_that_fits_is_what_the_model_would_get_without_sheaf(client):
     assert asyncio.run(sheaf_history(client.session("chat"))(history)) == history
 
 
+def test_a_history_made_anew_is_logged_once_and_a_system_prompt_stays_current(client):
+    chat, said, seen = client.session("chat"), [], []
+
+    def respond(messages, _):
+        seen.append([part.content for message in messages for part in message.parts])
+        return ai.ModelResponse([ai.TextPart(f"Answer {len(seen)}.")])
+
+    agent = Agent(FunctionModel(respond), capabilities=[ProcessHistory(sheaf_history(chat))])
+    for day, question in enumerate(("Yes.", "Yes.", "No.")):
+        history = [ai.ModelRequest([ai.SystemPromptPart(f"Day {day}.")])]
+        for asked, answered in zip(said[::2], said[1::2], strict=True):
+            history += [
+                ai.ModelRequest([ai.UserPromptPart(asked)]),
+                ai.ModelResponse([ai.TextPart(answered)]),
+            ]
+        said += [question, asyncio.run(agent.run(question, message_history=history)).output]
+    assert seen[-1] == ["Day 2.", *said[:-1]]
+
+
 def test_its_own_test_model_calls_every_tool(client):
     chat = client.session("chat")
     agent = Agent(

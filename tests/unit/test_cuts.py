@@ -58,7 +58,7 @@ def test_a_traceback_keeps_its_head_and_its_end():
     assert kept.count("in descend") < 10
 
 
-@pytest.mark.parametrize("row", ["| {} | {} | {} |", "{},{},{}", "{}\t{}\t{}"])
+@pytest.mark.parametrize("row", ["| {} | {} | {} |", "{},{},{}", "{}\t{}\t{}", "{:10}  {:8}  {}"])
 def test_a_table_keeps_its_header_and_the_matching_rows(row):
     rows = [row.format(f"Town{n}", "Gunsan" if n in (211, 377) else "Seoul", n * 3) for n in range(500)]
     header = row.format("Town", "Office", "Staff")

@@ -46,13 +46,14 @@ def to_anthropic(messages: Sequence[v1.Event], *, stable: bool = False, cached: 
 def _turn(message: v1.Event, ids: parts.CallIds) -> Json:
     (turn,) = filled(message, FORMAT, text_part) or [plain(message)]
     content = [text_part(turn["content"])] if isinstance(turn["content"], str) else turn["content"] or []
-    listed = [block if isinstance(block, dict) else text_part(str(block)) for block in content]
-    listed = [block for block in listed if block.get("type") != "text" or block["text"].strip()]
+    # The space between two cited sentences is a block of its own.
+    has_words = any(block.get("type") == "text" and block["text"].strip() for block in content)
+    listed = [block for block in content if block.get("type") != "text" or (has_words and block["text"])]
     if first := next((block for block in listed if block.get("type") == "text"), None):
         first["text"] = parts.spoken(message, first["text"])
     for block in listed:
         if block.get("type") == "tool_use":
-            block["id"] = ids.of_call(block["id"])
+            block["id"], block["name"] = ids.of_call(block["id"]), parts.NOT_IN_AN_ID.sub("_", block["name"])
         elif block.get("type") == "tool_result":
             block["tool_use_id"] = ids.of_result(block["tool_use_id"])
     return turn | {"role": "assistant" if message.role == "assistant" else "user", "content": listed}
@@ -61,7 +62,7 @@ def _turn(message: v1.Event, ids: parts.CallIds) -> Json:
 def plain(message: v1.Event) -> Json:
     is_reply = message.role == "assistant"
     text, blocks = parts.text_and_parts(message, _thinking if is_reply else _media)
-    said = [text_part(text)] * bool(text)
+    said = parts.said(text, text_part)
     if message.role == "tool":
         result = {
             "type": "tool_result",
@@ -73,7 +74,12 @@ def plain(message: v1.Event) -> Json:
             "content": [result | ({"is_error": True} if parts.has_failed(message) else {})],
         }
     calls = [
-        {"type": "tool_use", "id": call.id, "name": parts.tool_name(call), "input": as_object(call.arguments)}
+        {
+            "type": "tool_use",
+            "id": call.id,
+            "name": parts.tool_name(call.name),
+            "input": as_object(call.arguments),
+        }
         for call in message.tool_calls
     ]
     return {"role": message.role, "content": blocks + said + calls if is_reply else said + blocks}
@@ -97,7 +103,11 @@ def _media(block: Json) -> Json | None:
 
 def _set_cache_mark(block: Json, everything: list[Json]) -> None:
     """The caller's own marks stay as far as the API allows, and the earliest first, since they change least."""
-    block["cache_control"] = block.get("cache_control") or {"type": "ephemeral"}
+    later = everything[next(n for n, other in enumerate(everything) if other is block) :]
+    # The API refuses a mark that lasts longer than one before it.
+    block["cache_control"] = next(
+        filter(None, (other.get("cache_control") for other in later)), {"type": "ephemeral"}
+    )
     others = [other for other in everything if other is not block and other.get("cache_control")]
     for other in others[_MOST_CACHE_MARKS - 1 :]:
         del other["cache_control"]

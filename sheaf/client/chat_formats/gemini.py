@@ -63,7 +63,7 @@ def to_gemini(messages: Iterable[v1.Event], *, stable: bool = False) -> Json:
     turns: list[Json] = []
     names: dict[str, str] = {}
     for message in parts.with_replies_whole(messages):
-        names |= {call.id: parts.tool_name(call) for call in message.tool_calls}
+        names |= {call.id: parts.tool_name(call.name) for call in message.tool_calls}
         (turn,) = filled(message, FORMAT, _text_part) or [_plain(message, names)]
         for part in turn["parts"]:
             if key := _key(part, _RESULT):
@@ -88,10 +88,10 @@ def _plain(message: v1.Event, names: dict[str, str]) -> Json:
         return {"role": "user", "parts": [{"function_response": {"name": name, "response": response}}]}
     text, media = parts.text_and_parts(message, _media_part)
     calls = [
-        {"function_call": {"name": parts.tool_name(call), "args": as_object(call.arguments)}}
+        {"function_call": {"name": parts.tool_name(call.name), "args": as_object(call.arguments)}}
         for call in message.tool_calls
     ]
-    said = [_text_part(parts.spoken(message, text))] * bool(text)
+    said = parts.said(parts.spoken(message, text), _text_part)
     return {"role": "model" if message.role == "assistant" else "user", "parts": said + media + calls}
 
 

@@ -17,11 +17,15 @@ def to_openai(messages: Iterable[v1.Event]) -> list[Json]:
         own = filled(message, FORMAT, text_part)
         for entry in _plain(message) if own is None else own:
             entry.setdefault("content", None)
+            for call in entry.get("tool_calls") or ():
+                if "function" in call:
+                    call["function"]["name"] = parts.tool_name(call["function"]["name"])
             if message.name and message.role != "tool":
                 _add_name(entry, message)
             if entry["role"] == "tool" and "tool_call_id" not in entry:
                 entry["tool_call_id"] = message.tool_call_id
-            written += [entry] * (entry["content"] != [] or bool(message.tool_calls))
+            if entry["content"] != [] or message.tool_calls:
+                written.append(entry | {"content": None} if entry["content"] == [] else entry)
     return written
 
 
@@ -31,14 +35,14 @@ def text_part(text: str) -> Json:
 
 def _plain(message: v1.Event) -> list[Json]:
     text, media = parts.text_and_parts(message, _media_part if message.role == "user" else lambda _: None)
-    content = [text_part(text)] * bool(text) + media if media else text or None
+    content = parts.said(text, text_part) + media if media else text or None
     entry: Json = {"role": message.role, "content": content}
     if message.tool_calls:
         entry["tool_calls"] = [
             {
                 "id": call.id,
                 "type": "function",
-                "function": {"name": parts.tool_name(call), "arguments": call.arguments or "{}"},
+                "function": {"name": call.name, "arguments": call.arguments or "{}"},
             }
             for call in message.tool_calls
         ]

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from sheaf import v1
 from sheaf.client.chat_formats import parts
-from sheaf.client.chat_formats.content import read_content
+from sheaf.client.chat_formats.content import as_apis_take_it, read_content
 from sheaf.client.chat_formats.skeleton import Draft, Json, filled
 from sheaf.contract.events import CHAT_ROLES
 
@@ -42,6 +42,8 @@ def read_item(item: Json) -> Draft:
         if kind == "computer_call_output":
             draft.block("output")
         elif key := next((key for key in ("output", "tools") if key in item), None):
+            if kind in ("function_call_output", "custom_tool_call_output"):
+                item[key] = as_apis_take_it(item[key], "tool", "input_text")
             read_content(draft, item[key], key)
         elif kind == "function_call_output":
             raise KeyError("output")
@@ -79,21 +81,23 @@ def to_responses(messages: Iterable[v1.Event]) -> list[Json]:
 def plain(message: v1.Event) -> list[Json]:
     takes_media = message.role in ("user", "tool")
     text, media = parts.text_and_parts(message, _media_part if takes_media else lambda _: None)
-    content = [text_part(text)] * bool(text) + media if media else text
+    content = parts.said(text, text_part) + media if media else text
     if message.role == "tool":
         return [{"type": "function_call_output", "call_id": message.tool_call_id, "output": content}]
-    calls = [
+    calls: list[Json] = [
         {
             "type": "function_call",
             "call_id": call.id,
-            "name": parts.tool_name(call),
+            "name": parts.tool_name(call.name),
             "arguments": call.arguments or "{}",
         }
         for call in message.tool_calls
     ]
-    return [{"role": CHAT_ROLES.get(message.role, message.role), "content": content}] * bool(content) + list[
-        Json
-    ](calls)
+    return (
+        [{"role": CHAT_ROLES.get(message.role, message.role), "content": content}, *calls]
+        if content
+        else calls
+    )
 
 
 def _is_followed(ordered: list[v1.Event], own: list[list[Json] | None], number: int) -> bool:

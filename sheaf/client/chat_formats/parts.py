@@ -18,8 +18,13 @@ _DATA_URL = re.compile(r"data:([^;,]+);base64,")
 _REASONING = re.compile(r"think|thought|reasoning")
 
 
-def tool_name(call: v1.ToolCall) -> str:
-    return NOT_IN_AN_ID.sub("_", call.name)[:64]
+def tool_name(name: str) -> str:
+    return NOT_IN_AN_ID.sub("_", name)[:64]
+
+
+def said(text: str, text_part: Callable[[str], Json]) -> list[Json]:
+    """No API takes an empty text."""
+    return [text_part(text)] if text else []
 
 
 def has_failed(result: v1.Event) -> bool:

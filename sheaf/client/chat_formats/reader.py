@@ -23,14 +23,19 @@ from sheaf.contract.events import CHAT_ROLES
 from sheaf.contract.lenient_json import utc_time
 from sheaf.errors import Reason, SheafError
 
-_ROLES = {"developer": "system", "function": "tool", "human": "user", "ai": "assistant", "model": "assistant"}
+ROLES = {
+    "chatbot": "assistant",
+    "developer": "system",
+    "function": "tool",
+    "human": "user",
+    "ai": "assistant",
+    "model": "assistant",
+}
 # These are for Sheaf, and no provider gets them back.
 _OWN_KEYS = ("event_id", "wake_id", "metadata", "create_time", "raw_json", "provider_json")
-# The blocks that may be given without a message around them, and whose they are.
-_BARE_BLOCKS = {
-    "assistant": ("text", "thinking", "redacted_thinking", "tool_use", "_tool_use", "_tool_result"),
-    "user": ("tool_result", "image", "document"),
-}
+# Those of Anthropic's blocks that may be given without a message around them.
+_REPLY_BLOCKS = ("text", "thinking", "redacted_thinking", "tool_use")
+_USER_BLOCKS = ("tool_result", "image", "document")
 
 
 def events_from(*given: Any) -> list[v1.Event]:
@@ -72,10 +77,13 @@ def _dumped(value: Any) -> Any:
 
 
 def _messages(given: tuple[Any, ...]) -> Iterator[v1.Event | Json]:
-    """Neighbouring blocks make one message."""
-    for speaker, group in groupby(_flattened(given), _speaker_of_block):
+    """Neighbouring blocks make one message, and so do the chunks of a reply that Gemini streamed."""
+    for speaker, group in groupby(_flattened(given), _speaker_of_piece):
         values = list(group)
-        yield from [{"role": speaker, "content": values}] if speaker else values
+        if speaker == "model":
+            yield {"role": speaker, "parts": [part for value in values for part in value["parts"]]}
+        else:
+            yield from [{"role": speaker, "content": values}] if speaker else values
 
 
 def _flattened(given: Any) -> Iterator[Any]:
@@ -109,18 +117,17 @@ def _in_response(value: Json) -> list[Json]:
     )
 
 
-def _speaker_of_block(value: v1.Event | Json) -> str:
-    if isinstance(value, v1.Event) or "role" in value:
+def _speaker_of_piece(value: v1.Event | Json) -> str:
+    """Empty for a whole message."""
+    if isinstance(value, v1.Event):
         return ""
+    if "role" in value:
+        is_chunk = value.keys() == {"role", "parts"} and isinstance(value["parts"], list)
+        return "model" if is_chunk and value["role"] == "model" else ""
     kind = str(value.get("type"))
-    return next(
-        (
-            speaker
-            for speaker, kinds in _BARE_BLOCKS.items()
-            if any(kind == known or (known[0] == "_" and kind.endswith(known)) for known in kinds)
-        ),
-        "",
-    )
+    if kind in _REPLY_BLOCKS or kind.endswith(("_tool_use", "_tool_result")):
+        return "assistant"
+    return "user" if kind in _USER_BLOCKS else ""
 
 
 def _events_of(message: v1.Event | Json) -> list[v1.Event]:
@@ -128,7 +135,7 @@ def _events_of(message: v1.Event | Json) -> list[v1.Event]:
         return [message]
     own = {key: message.pop(key, None) for key in _OWN_KEYS}
     if role := langchain.role_of(message):
-        events = [langchain.read_message(message, _ROLES.get(role, role)).finished()]
+        events = [langchain.read_message(message, ROLES.get(role, role)).finished()]
     elif openai_responses.is_item(message):
         events = [_finished(openai_responses.read_item(message))]
     else:
@@ -142,7 +149,7 @@ def _events_of(message: v1.Event | Json) -> list[v1.Event]:
 
 def _spoken(message: Json) -> list[v1.Event]:
     said = (message.get("role") or "user" if "parts" in message else message["role"]).lower()
-    role, name = _ROLES.get(said, said), str(message.get("name") or "")
+    role, name = ROLES.get(said, said), str(message.get("name") or "")
     if "parts" in message:
         drafts = gemini.read_contents(message, role)
     else:

@@ -6,7 +6,7 @@ from copy import deepcopy
 from typing import Any
 
 from sheaf.client.chat_formats import anthropic, openai_chat, openai_responses
-from sheaf.client.chat_formats.content import read_block, read_content
+from sheaf.client.chat_formats.content import as_apis_take_it, read_block, read_content
 from sheaf.client.chat_formats.skeleton import Draft, Json, as_text
 from sheaf.contract.events import IS_ERROR
 
@@ -18,7 +18,10 @@ _CHAT_KEYS = frozenset(
 _CHAT_BLOCKS = ("image_url", "input_audio", "file", "refusal")
 _RESPONSES_BLOCKS = ("input_text", "output_text", "input_image", "input_file")
 _ANTHROPIC_BLOCKS = ("thinking", "tool_use", "_result")
+# Programs and SDKs keep these beside a message, and the APIs refuse them.
+_NEVER_SENT = ("id", "timestamp", "created_at", "parsed")
 _ARGUMENTS = ("arguments", "args", "input", "parameters")
+_BESIDE_ARGUMENTS = ("name", "type", "index", "parsed_arguments")
 
 
 def read_message(message: Json, role: str) -> list[Draft]:
@@ -26,9 +29,13 @@ def read_message(message: Json, role: str) -> list[Draft]:
     if role == "tool" and (ids := message.pop("tool_call_ids", None)):
         # Each call needs a result.
         return [draft for id in ids for draft in read_message(deepcopy(message) | {"tool_call_id": id}, role)]
-    if isinstance(message.get("content"), dict) and role != "tool":
-        message["content"] = [message["content"]]
+    if "content" in message:
+        message["content"] = as_apis_take_it(message["content"], role)
     content, formats = message.get("content"), _formats(message, role)
+    for key in _NEVER_SENT if formats != (openai_responses.FORMAT,) else ():
+        message.pop(key, None)
+    if message.get("tool_calls") == []:
+        del message["tool_calls"]
     listed = content if isinstance(content, list) else []
     drafts = [_read_result(message, block) for block in listed if _type(block) == "tool_result"]
     if drafts:
@@ -41,7 +48,8 @@ def read_message(message: Json, role: str) -> list[Draft]:
         kind, key = ("custom", "input") if "custom" in call else ("function", "arguments")
         draft.call(call["id"], call[kind]["name"], "tool_calls", number, kind, key)
     if call := message.get("function_call"):
-        draft.call(f"{call['name']}_1", call["name"], *("function_call", "arguments") * ("arguments" in call))
+        call.setdefault("arguments", "{}")
+        draft.call(f"{call['name']}_1", call["name"], "function_call", "arguments")
     if role != "tool" and listed:
         for number, block in enumerate(listed):
             _read_block(draft, block, number)
@@ -73,6 +81,7 @@ def _read_result(message: Json, block: Json) -> Draft:
     if block.get(IS_ERROR):
         draft.event.metadata[IS_ERROR] = "true"
     if "content" in block:
+        block["content"] = as_apis_take_it(block["content"], "tool")
         read_content(draft, block["content"], "content", 0, "content")
     return draft
 
@@ -81,16 +90,12 @@ def _in_chat_form(call: Json) -> Json:
     """Other libraries put a call's name and arguments beside its id."""
     if "custom" in call:
         return call
-    inner = call.get("function") or {key: value for key, value in call.items() if key != "id"}
-    arguments = as_text(_arguments(inner, "name", "type", "index") or {})
-    function = (
-        {key: value for key, value in inner.items() if key not in _ARGUMENTS} if "function" in call else {}
-    )
-    around = call if "function" in call else {"id": call["id"]}
-    return around | {
-        "type": "function",
-        "function": function | {"name": inner["name"], "arguments": arguments},
-    }
+    if "function" not in call:
+        call = {"id": call["id"], "function": {key: value for key, value in call.items() if key != "id"}}
+    given = call["function"]
+    function = {key: value for key, value in given.items() if key not in (*_ARGUMENTS, *_BESIDE_ARGUMENTS)}
+    arguments = as_text(_arguments(given, *_BESIDE_ARGUMENTS) or {})
+    return call | {"type": "function", "function": {"name": given["name"], "arguments": arguments} | function}
 
 
 def _arguments(call: Json, *other_keys: str) -> Any:
@@ -120,7 +125,9 @@ def _formats(message: Json, role: str) -> tuple[str, ...]:
         return (anthropic.FORMAT,)
     if any(kind in _CHAT_BLOCKS for kind in kinds) or "content" not in message:
         return (openai_chat.FORMAT,)
-    return (openai_chat.FORMAT, anthropic.FORMAT, *[openai_responses.FORMAT] * isinstance(content, str))
+    if isinstance(content, str):
+        return (openai_chat.FORMAT, anthropic.FORMAT, openai_responses.FORMAT)
+    return (openai_chat.FORMAT, anthropic.FORMAT)
 
 
 def _type(block: Any) -> str:

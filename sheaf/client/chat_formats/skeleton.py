@@ -99,7 +99,7 @@ def filled(event: v1.Event, format: str, text_part: Callable[[str], Json]) -> li
     """
     if event.provider_json:
         # Another program may have written any JSON there.
-        with suppress(LookupError, TypeError, ValueError, AttributeError):
+        with suppress(LookupError, StopIteration, TypeError, ValueError, AttributeError):
             skeleton = json.loads(event.provider_json)
             return _filled(event, skeleton, text_part) if format in skeleton["formats"] else None
     return None
@@ -108,7 +108,8 @@ def filled(event: v1.Event, format: str, text_part: Callable[[str], Json]) -> li
 def _filled(event: v1.Event, skeleton: Json, text_part: Callable[[str], Json]) -> list[Json] | None:
     root: list[Json] = skeleton["message"]
     text, calls, holes = own_text(event), skeleton.get("calls", ()), skeleton.get("text", ())
-    has_other_parts = calls or event.raw_json
+    # The mark of a cut needs a hole. A reply does without it, rather than lose its signatures.
+    has_other_parts = calls or (event.raw_json and (event.role == "assistant" or not event.truncated))
     if len({number for _, number, _ in calls}) != len(event.tool_calls) or not (holes or has_other_parts):
         return None
     gone = _fill_text(root, text, holes, is_cut=event.truncated)
@@ -141,11 +142,17 @@ def _fill_text(root: list[Json], text: str, holes: list[Any], *, is_cut: bool) -
     if is_cut or len(text) != max(sum(length for _, length, _ in taken) - 1, 0):
         for path, _, is_json in (taken or holes)[:1]:
             _put(root, path, _as_value(text) if is_json else text)
-        return [path if isinstance(path[-1], int) else path[:-1] for path, _, _ in taken[1:]]
+        return list({_part_apart(path, taken[0][0]) for path, _, _ in taken[1:]})
     for path, length, is_json in taken:
         own, text = text[: length - 1], text[length:]
         _put(root, path, _as_value(own) if is_json else own)
     return []
+
+
+def _part_apart(path: Path, kept: Path) -> Path:
+    """The outermost member of a list that has this hole and not the kept one."""
+    ends = (n + 1 for n, key in enumerate(path) if isinstance(key, int) and path[: n + 1] != kept[: n + 1])
+    return tuple(path[: next(ends)])
 
 
 def _ends_on(event: v1.Event, line: str) -> bool:

@@ -31,7 +31,12 @@ class Result:
         scores = Scores(text, self._root, self._leaves, question)
         self._scores, self._is_log = scores.values, scores.is_log
         self._order = sorted(range(len(self._leaves)), key=lambda number: -scores.values[number])
-        self._templates = dict(zip(self._leaves, scores.templates, strict=True)) if scores.is_log else {}
+        # Only whole lines that say something are repeats, and not a compiler's carets.
+        self._templates = {
+            leaf: template
+            for leaf, template in (zip(self._leaves, scores.templates, strict=True) if scores.is_log else ())
+            if _is_line(text, leaf) and template.strip("0 |^~-=_.*")
+        }
         self._repeats = Counter(self._templates.values())
         self._has_pairs = char_count(text) > len(text)
 
@@ -118,6 +123,12 @@ class Result:
             Kind.ARRAY: f'{indent}"{mark}"',
             Kind.OBJECT: f'{indent}"{mark}":null',
         }[kind]
+
+
+def _is_line(text: str, leaf: Piece) -> bool:
+    return (not leaf.start or text[leaf.start - 1] in "\r\n") and (
+        leaf.end == len(text) or text[leaf.end - 1] in "\r\n"
+    )
 
 
 def _on_a_line(before: list[str], mark: str) -> str:

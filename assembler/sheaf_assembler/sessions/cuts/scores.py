@@ -29,7 +29,7 @@ _LIFTING, _MOST_LIFTING = 3.0, 40
 _MOST_TERMS, _MOST_COMPARED = 48, 500
 # An object with more is a map of like things, and so a list.
 _MOST_FIELDS = 30
-_SEPARATORS = "|\t,;"
+_SEPARATORS = ("|", "\t", ",", ";", "  ")
 
 
 class Scores:
@@ -98,7 +98,7 @@ class Scores:
         """For each row, the first of the unbroken run of lines that have its separator."""
         headers: dict[int, int] = {}
         lines = [
-            text
+            text.strip()
             if leaf.parent and leaf.parent.kind in (Kind.LINES, Kind.STRING) and text[:1] not in "{\t"
             else ""
             for leaf, text in zip(self._leaves, self._texts, strict=True)
@@ -107,7 +107,6 @@ class Scores:
             first = 0
             for number, line in enumerate([*lines, ""]):
                 if separator not in line and not (line and not line.strip("-+=: ") and number == first + 1):
-                    # A header names its columns, so it differs from the rows in having no numbers to speak of.
                     if number - first > ENOUGH_ALIKE and _is_header(lines[first], separator):
                         headers = dict.fromkeys(range(first + 1, number), first) | headers
                     first = number + 1
@@ -172,7 +171,10 @@ def _start_with_keys(leaf: Piece) -> int:
 
 
 def _is_header(line: str, separator: str) -> bool:
-    cells = [cell.strip() for cell in line.split(separator)]
+    """A header names its columns, and has no numbers to speak of. Spaces align much that is no table."""
+    cells = [cell.strip() for cell in line.split(separator) if cell] or [""]
+    if separator == "  " and (len(cells) < 3 or any(map(str.isdigit, line))):
+        return False
     return max(map(len, cells)) <= 40 and sum(cell[:1].isdigit() for cell in cells) < max(len(cells) / 2, 1)
 
 

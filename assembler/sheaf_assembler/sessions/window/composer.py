@@ -236,8 +236,8 @@ class _Composer:
         chosen = (exchanges[0] in self._last_turn and fitting(cuts(opens=True))) or fitting(cuts())
         if not chosen and may_cut:
             longest = max(exchange.longest for exchange in exchanges)
-            chars = longest_fitting(longest, lambda n: bool(fitting(cuts(n, Extras.SEALED))))
-            chosen = cuts(chars, Extras.SEALED) if chars else None
+            chars = longest_fitting(longest, lambda n: bool(fitting(cuts(n, Extras.OPAQUE))))
+            chosen = cuts(chars, Extras.OPAQUE) if chars else None
         if not chosen:
             return None
         for exchange, cut in chosen.items():

@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from sheaf import v1
+from sheaf.contract.blocks import blocks_of, is_media
 from sheaf.contract.events import LANES, SHORT_RESULT_CHARS, WINDOW_BYTES, Lane, clipped_chars
 from sheaf.internal.v1 import LoggedEvent
 from sheaf_assembler.sessions.render.chat_templates import safe_name
@@ -53,10 +54,14 @@ class Exchange:
     def has_long_result(self) -> bool:
         return any(e.event.role == "tool" and len(e.event.content) > SHORT_RESULT_CHARS for e in self.logged)
 
+    @cached_property
+    def has_media(self) -> bool:
+        return any(is_media(block) for logged in self.logged for block in blocks_of(logged.blocks_json))
+
     def messages(self, cut: Cut) -> list[v1.Event]:
         return self.paired([self.message(logged, cut) for logged in self.logged])
 
-    def message(self, logged: LoggedEvent, cut: Cut) -> v1.Event:
+    def message(self, logged: LoggedEvent, cut: Cut, question: str = "") -> v1.Event:
         if logged.event.role != "tool":
             return message_of(logged, cut)
         # Measuring a result that cannot fit whole would only waste time.
@@ -65,7 +70,7 @@ class Exchange:
             cut = cut._replace(result_chars=most if cut.result_chars is None else min(cut.result_chars, most))
         # The assistant often says what it is looking for.
         sought = self.logged[0].event.content[:_QUESTION_CHARS] if self.role == "assistant" else ""
-        return message_of(logged, cut, f"{self.question[:_QUESTION_CHARS]}\n{sought}".strip())
+        return message_of(logged, cut, f"{(question or self.question)[:_QUESTION_CHARS]}\n{sought}".strip())
 
     def paired(self, messages: list[v1.Event]) -> list[v1.Event]:
         """As the chat APIs accept them: each call has one result, right after it, and no text is empty."""

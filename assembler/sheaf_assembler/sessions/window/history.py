@@ -96,9 +96,7 @@ class History:
 
     def widened(self, step: Step, times: float) -> Part:
         """The last step may have more of its results than history will keep, and they are cut for the query."""
-        for exchange in step.exchanges:
-            exchange.question = self._material.asked
-        return self._part(step, times)
+        return self._part(step, times, self._material.asked)
 
     def _least_tokens(self, exchange: Exchange) -> float:
         """A bound that spares cutting the results of a session that is far too long."""
@@ -114,10 +112,12 @@ class History:
         shown = {e: e.messages(WHOLE if e in self._protected else Cut()) for e in step.exchanges}
         return Part(shown, sum(map(self._meter.messages, shown.values())))
 
-    def _part(self, step: Step, times: float = 1) -> Part:
+    def _part(self, step: Step, times: float = 1, question: str = "") -> Part:
         """`times` is how much of their cap its results have."""
         shown = {
-            e: e.paired([e.message(logged, self._cut(logged, e, step, times)) for logged in e.logged])
+            e: e.paired(
+                [e.message(logged, self._cut(logged, e, step, times), question) for logged in e.logged]
+            )
             for e in step.exchanges
         }
         return Part(shown, sum(map(self._meter.messages, shown.values())))
@@ -127,7 +127,7 @@ class History:
         extras = Extras.ALL if is_newest and times else Extras.TEXT
         cap = stable_cap(self._meter.max_tokens, is_result=event.role == "tool")
         if event.role == "tool" and not times:
-            return Cut(None, POINTER, Extras.SEALED)
+            return Cut(None, POINTER, Extras.OPAQUE)
         if event.role == "tool":
             cap = int(cap * times)
         elif is_newest and (event.role == "user" or step is self.steps[-1]):
@@ -140,7 +140,7 @@ class History:
         chars_a_token = 3 if event.truncated else (sum(map(len, texts)) + len(carried)) / logged.tokens
         chars = int((cap - _MARK_TOKENS) * chars_a_token)
         if len(carried) > chars / 2:
-            extras, carried = Extras.SEALED, ""
+            extras, carried = Extras.OPAQUE, ""
         chars = max(
             (chars - len(carried)) // max(sum(len(text) > chars / len(texts) for text in texts), 1), 24
         )

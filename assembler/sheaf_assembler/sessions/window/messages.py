@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from enum import IntEnum
+from enum import Flag
 from typing import NamedTuple
 
 from sheaf import v1
@@ -17,15 +17,15 @@ _MARK_CHARS = 30
 POINTER = 0
 
 
-class Extras(IntEnum):
+class Extras(Flag):
     """What a message keeps of its blocks and its provider's fields. None is ever cut, as it may be signed."""
 
     NONE = 0
     # Those with no text to read, such as signatures.
-    SEALED = 1
-    # All but pictures and other files.
-    TEXT = 2
-    ALL = 3
+    OPAQUE = 1
+    # Those, and the ones with text, or the pictures and other files.
+    TEXT, MEDIA = OPAQUE | 2, OPAQUE | 4
+    ALL = TEXT | MEDIA
 
 
 class Cut(NamedTuple):
@@ -113,14 +113,14 @@ def _add_extras(message: v1.Event, logged: LoggedEvent, extras: Extras) -> None:
         message.truncated = message.truncated or bool(has_text)
         return
     # Providers refuse a message that has only some of its thinking.
-    loses_text = extras is Extras.SEALED and any(map(blocks.block_text, given))
+    loses_text = Extras.TEXT not in extras and any(map(blocks.block_text, given))
     kept = [
         {"type": blocks.kind_of(block), blocks.OMITTED: True}
-        if (extras < Extras.ALL if blocks.is_media(block) else loses_text)
+        if (Extras.MEDIA not in extras if blocks.is_media(block) else loses_text)
         else block
         for block in given
     ]
     message.raw_json = to_json(kept) if kept else ""
-    loses_fields = extras is Extras.SEALED and bool(blocks.provider_text(logged.event.provider_json))
+    loses_fields = Extras.TEXT not in extras and bool(blocks.provider_text(logged.event.provider_json))
     message.provider_json = "" if loses_fields else logged.event.provider_json
     message.truncated = message.truncated or loses_text or loses_fields

@@ -47,7 +47,7 @@ def pin(
             return cut
         chars = cut.result_chars // (1 + age)
         has_pictures = chars >= max(SHORT_RESULT_CHARS, 4 * meter.picture_tokens)
-        extras = cut.extras if has_pictures else min(cut.extras, Extras.TEXT)
+        extras = cut.extras if has_pictures else cut.extras & Extras.TEXT
         return Cut(cut.chars, chars if chars >= SHORT_RESULT_CHARS else POINTER, extras)
 
     messages_of = cache(Exchange.messages)
@@ -72,38 +72,48 @@ def pin(
     # The oldest steps of a long turn may go. Its last step stays, or an agent would repeat it.
     earlier, all_but_one, short = work[: starts[-1] if starts else 0], work[:-1], SHORT_RESULT_CHARS
     share = 1 if is_alone else _SHARE_WHEN_CUT
-    shortened, sealed = Cut(short, ample, Extras.ALL), Cut(short, short, Extras.SEALED)
     # Cutting a result takes time, so the search rises from small sizes, at which most are pointers.
     uncut, ceiling = ample, min(longest * len(starts), clipped_chars(meter.max_tokens))
     while uncut < ceiling and attempt(Cut(None, uncut, Extras.ALL)).tokens <= cap:
         uncut *= 2
+
+    def intact(chars: int | None, result_chars: int) -> Cut:
+        """With its thinking and pictures."""
+        return Cut(chars, result_chars, Extras.ALL)
+
+    def opaque(chars: int) -> Cut:
+        return Cut(chars, chars, Extras.OPAQUE)
+
+    def bare(chars: int) -> Pinned:
+        of_work = Cut(min(chars, short), min(chars, short), Extras.NONE)
+        return attempt(of_work, all_but_one + spare_system, Cut(chars, chars, Extras.NONE))
+
     found = (
-        fitted(lambda n: attempt(Cut(None, n, Extras.ALL)), uncut, ample, share)
-        or fitted(lambda n: attempt(Cut(None, n, Extras.ALL)), uncut, ample)
-        or fitted(lambda n: attempt(Cut(n, ample, Extras.ALL)), longest, short, share)
-        or fitted(lambda n: attempt(Cut(n, ample, Extras.ALL)), longest, short)
-        or fitted(lambda n: attempt(shortened, work[: starts[-1 - n]] if n else earlier), len(starts) - 1, 0)
-        or fitted(lambda n: attempt(Cut(short, n, Extras.ALL), earlier), ample, short)
-        or fitted(lambda n: attempt(Cut(n, n, Extras.SEALED), earlier), longest, short)
+        # The results are cut.
+        fitted(lambda n: attempt(intact(None, n)), uncut, ample, share)
+        or fitted(lambda n: attempt(intact(None, n)), uncut, ample)
+        # So are the assistant's words and arguments.
+        or fitted(lambda n: attempt(intact(n, ample)), longest, short, share)
+        or fitted(lambda n: attempt(intact(n, ample)), longest, short)
+        # The oldest steps go.
         or fitted(
-            lambda n: attempt(Cut(short, short, Extras.ALL), earlier, Cut(n, n, Extras.ALL)), longest, short
+            lambda n: attempt(intact(short, ample), work[: starts[-1 - n]] if n else earlier),
+            len(starts) - 1,
+            0,
         )
-        or fitted(lambda n: attempt(sealed, all_but_one, Cut(n, n, Extras.ALL)), longest, short)
-        or fitted(lambda n: attempt(sealed, all_but_one, Cut(n, n, Extras.SEALED)), longest, short)
-        or fitted(
-            lambda n: attempt(
-                Cut(min(n, short), min(n, short), Extras.NONE),
-                all_but_one + spare_system,
-                Cut(n, n, Extras.NONE),
-            ),
-            longest,
-            LEAST_CHARS,
-        )
+        # The last step's results are cut further, and then its thinking goes, and then its pictures.
+        or fitted(lambda n: attempt(intact(short, n), earlier), ample, short)
+        or fitted(lambda n: attempt(Cut(n, n, Extras.MEDIA), earlier), longest, short)
+        or fitted(lambda n: attempt(opaque(n), earlier), longest, short)
+        # The system's and the user's messages are cut: beside that thinking, without it, and without their own blocks.
+        or fitted(lambda n: attempt(intact(short, short), earlier, intact(n, n)), longest, short)
+        or fitted(lambda n: attempt(opaque(short), all_but_one, intact(n, n)), longest, short)
+        or fitted(lambda n: attempt(opaque(short), all_but_one, Cut(n, n, Extras.MEDIA)), longest, short)
+        or fitted(lambda n: attempt(opaque(short), all_but_one, opaque(n)), longest, short)
+        or fitted(bare, longest, LEAST_CHARS)
     )
     if found:
         return found
     if reserved:
         return pin(exchanges, meter, is_alone=is_alone)
-    barest = Cut(LEAST_CHARS, LEAST_CHARS, Extras.NONE)
-    least = attempt(barest, all_but_one + spare_system, barest)
-    raise budget_too_small("max_tokens", meter.max_tokens, math.ceil(least.tokens))
+    raise budget_too_small("max_tokens", meter.max_tokens, math.ceil(bare(LEAST_CHARS).tokens))

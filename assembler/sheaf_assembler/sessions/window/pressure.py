@@ -52,10 +52,11 @@ def pressure_of(
     )
     for first, last in ranges[-_RANGES_LISTED:]:
         pressure.dropped_ranges.add(first_sequence=first, last_sequence=last)
-    with_calls = {logged.event.sequence for logged in gathered.events if logged.event.tool_calls}
+    events = (logged.event for logged in gathered.events)
+    with_more = {event.sequence for event in events if event.tool_calls or event.raw_json}
     for sequence in sorted(window.cut, reverse=True)[:_CALLS_OF_A_KIND]:
         read = v1.ReadEventRequest(
-            collection=collection, session_id=session_id, sequence=sequence, as_json=sequence in with_calls
+            collection=collection, session_id=session_id, sequence=sequence, as_json=sequence in with_more
         )
         pressure.recommended_calls.add(read_event=read)
     for first, last in sorted(ranges, key=lambda run: run[0] - run[1])[:_CALLS_OF_A_KIND]:

@@ -189,7 +189,7 @@ class _Ending:
 
 def _cut_to_fit(exchange: Exchange, meter: TokenMeter, allowed: float) -> list[v1.Event] | None:
     def cut(chars: int) -> list[v1.Event]:
-        return exchange.messages(Cut(chars, extras=Extras.SEALED))
+        return exchange.messages(Cut(chars, extras=Extras.OPAQUE))
 
     chars = longest_fitting(exchange.longest, lambda n: meter.messages(cut(n)) <= allowed)
     return cut(chars) if chars else None
