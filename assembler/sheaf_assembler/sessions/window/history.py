@@ -9,18 +9,21 @@ replica shows the same. The old part leaves room for a whole step. If that prove
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 from sheaf import v1
 from sheaf.contract.blocks import carried_text
 from sheaf.contract.events import WINDOW_TOKENS, Lane, stable_cap
-from sheaf.internal.v1 import LoggedEvent
+from sheaf.internal.v1 import LoggedEvent, Point
 from sheaf_assembler.sessions.render.chat_templates import PLAIN
 from sheaf_assembler.sessions.window.exchanges import Exchange, Shown, may_fit
 from sheaf_assembler.sessions.window.material import Material
 from sheaf_assembler.sessions.window.messages import POINTER, WHOLE, Cut, Extras
+
+# From the first event of a history, the points of the events before it.
+PointsBefore = Callable[[v1.Event], Sequence[Point]]
 
 # Of the history's room. A larger step compacts less often, and leaves more of the budget unused.
 _STEP_SHARE = 0.48
@@ -31,6 +34,8 @@ _RESULTS_SHARE = 0.35
 _SUMMARY_SHARE, _NOTES_SHARE = 0.14, 0.15
 # What the mark of a cut and a speaker add to a message.
 _MARK_TOKENS = 16
+# What its label and its dates add to a summary.
+_LABEL_TOKENS = 40
 
 
 @dataclass(eq=False)
@@ -51,8 +56,9 @@ class Part:
 @dataclass(frozen=True, slots=True)
 class Choice:
     parts: list[Part]
-    # The first event of the unbroken history, and the tokens kept for a summary, if events before it are left out.
-    start: v1.Event | None = None
+    # If events are left out: the sequence from which none is, and the points and the tokens for a summary.
+    start: int = 0
+    points: Sequence[Point] = ()
     summary_tokens: float = 0
 
     @property
@@ -61,9 +67,9 @@ class Choice:
 
 
 class History:
-    def __init__(self, material: Material, room: float) -> None:
+    def __init__(self, material: Material, room: float, points_before: PointsBefore) -> None:
         self._material, self._meter, self._room = material, material.meter, room
-        self._protected = set(material.protected)
+        self._protected, self._points_before = set(material.protected), points_before
         self.steps, self._first = _steps_of(material)
         # Offsets are measured in the plain template.
         empty = v1.Event(role="user")
@@ -100,13 +106,8 @@ class History:
 
     def _least_tokens(self, exchange: Exchange) -> float:
         """A bound that spares cutting the results of a session that is far too long."""
-        return (
-            sum(
-                min(logged.tokens, stable_cap(self._meter.max_tokens, is_result=True))
-                for logged in exchange.logged
-            )
-            / 2
-        )
+        cap = stable_cap(self._meter.max_tokens, is_result=True)
+        return sum(min(logged.tokens, cap) for logged in exchange.logged) / 2
 
     def _whole(self, step: Step) -> Part:
         shown = {e: e.messages(WHOLE if e in self._protected else Cut()) for e in step.exchanges}
@@ -167,10 +168,16 @@ class History:
             settings.max_summary_tokens, _SUMMARY_SHARE * self._room, max(allowed / 2, 0)
         )
         notes = self._notes_before(start, min(_NOTES_SHARE * self._room, allowed / 4))
-        start, old = self._old_part(new, allowed - summary - Choice(notes).tokens, _RESULTS_SHARE * allowed)
+        for_old = allowed - Choice(notes).tokens
+        start, old = self._old_part(new, for_old - summary, _RESULTS_SHARE * allowed)
+        points = self._points_before(self.steps[start].exchanges[0].logged[0].event) if summary else ()
+        # An agent's work leaves little to quote, and the history has what a summary cannot use.
+        if (needed := sum(point.tokens for point in points) + _LABEL_TOKENS) < summary:
+            summary = needed
+            start, old = self._old_part(new, for_old - summary, _RESULTS_SHARE * allowed)
         # The notes that the shorter part has lost are newer, and so come first.
         notes = self._notes_before(start, allowed - summary - Choice(old).tokens)
-        return Choice(notes + old + fresh, self.steps[start].exchanges[0].logged[0].event, summary)
+        return Choice(notes + old + fresh, self.steps[start].exchanges[0].place, points, summary)
 
     def _old_part(self, new: int, allowed: float, for_results: float) -> tuple[int, list[Part]]:
         """The number of its first step, and its parts. One that starts within a turn has that turn's opener too."""

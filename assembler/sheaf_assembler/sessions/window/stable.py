@@ -8,12 +8,10 @@ the state, matching facts, candidates and recall. Recall gets no more than leave
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
 
 from sheaf import v1
 from sheaf.contract.blocks import returned_media
 from sheaf.contract.events import Lane, stable_cap
-from sheaf.internal.v1 import Point
 from sheaf_assembler.sessions.render import quotes
 from sheaf_assembler.sessions.render.token_cost import TokenMeter, longest_fitting
 from sheaf_assembler.sessions.window.candidates import Candidates
@@ -25,13 +23,10 @@ from sheaf_assembler.sessions.window.context_window import (
     sequences_of,
 )
 from sheaf_assembler.sessions.window.exchanges import Exchange, Shown, flat
-from sheaf_assembler.sessions.window.history import Choice, History
+from sheaf_assembler.sessions.window.history import Choice, History, PointsBefore
 from sheaf_assembler.sessions.window.material import LEAST_USEFUL_TOKENS, Material
 from sheaf_assembler.sessions.window.messages import WHOLE, Cut, Extras
 from sheaf_assembler.sessions.window.summary_section import summary_of
-
-# From the first event of the history, the points of the events before it.
-PointsBefore = Callable[[v1.Event], Sequence[Point]]
 
 # Shares of the budget. The history leaves this much, and more if the session has state.
 _RESERVED, _RESERVED_FOR_STATE = 0.04, 0.1
@@ -50,7 +45,7 @@ def compose_stable(material: Material, points_before: PointsBefore) -> ContextWi
     reserved = (_RESERVED + _RESERVED_FOR_STATE * has_state) * meter.max_tokens
     frame = meter.count(meter.template.opening + meter.template.cue)
     free = meter.max_tokens - frame - meter.messages(flat(system)) - facts.cost(pinned)
-    history = History(material, free - reserved)
+    history = History(material, free - reserved, points_before)
     # The offsets are only nearly right, so the history may run a little over before it is compacted out of turn.
     if not (choice := next((c for c in history.choices() if c.tokens <= free - reserved / 2), None)):
         return None
@@ -59,10 +54,10 @@ def compose_stable(material: Material, points_before: PointsBefore) -> ContextWi
     }
     opening = [("facts", facts.text(pinned))]
     free -= choice.tokens - choice.summary_tokens
-    if choice.start and choice.summary_tokens:
-        seen = {sequence for sequence in sequences_of(shown) if sequence < choice.start.sequence}
-        points = [point for point in points_before(choice.start) if point.sequence not in seen]
-        summary, cost = summary_of(points, seen, choice.start.sequence - 1, meter, choice.summary_tokens)
+    if choice.points:
+        seen = {sequence for sequence in sequences_of(shown) if sequence < choice.start}
+        points = [p for p in choice.points if p.sequence < choice.start and p.sequence not in seen]
+        summary, cost = summary_of(points, seen, choice.start - 1, meter, choice.summary_tokens)
         opening, free = [*opening, ("summary", summary)], free - cost
     while True:
         window = _Ending(material, history, choice, shown, free).window(_own(opening), pinned)
@@ -172,7 +167,7 @@ class _Ending:
     def _arranged(self, opening: Sections) -> Sections:
         """System messages from before the history open the window. Later ones stand where they were said."""
         places = (exchange.place for exchange in self._shown if exchange.lane != Lane.SYSTEM)
-        start = self._choice.start.sequence if self._choice.start else min(places, default=math.inf)
+        start = self._choice.start or min(places, default=math.inf)
         first = {
             e: messages for e, messages in self._shown.items() if e.lane == Lane.SYSTEM and e.first < start
         }
