@@ -29,11 +29,13 @@ class Pinned:
 def pin(
     exchanges: list[Exchange], meter: TokenMeter, reserved: float = 0, *, is_alone: bool = False
 ) -> Pinned:
-    """`exchanges` are in order. The work is what the assistant and its tools did in the newest turn.
+    """`exchanges` are in order. The work is what the assistant and its tools did in the newest turn, and any
+    earlier message that is here for its picture.
 
     They leave the `reserved` tokens free if they can, and some for the other sections unless they are alone.
     """
-    work = [e for e in exchanges if e.lane == Lane.CONVERSATION and e.role != "user"]
+    question = next((e for e in reversed(exchanges) if e.role == "user"), None)
+    work = [e for e in exchanges if e.lane == Lane.CONVERSATION and e is not question]
     starts = [n for n, exchange in enumerate(work) if not (n and exchange.continues)]
     # How many steps ago each was. A step is one reply of the model, with the results of its calls.
     ages = {exchange: len(starts) - bisect(starts, n) for n, exchange in enumerate(work)}
@@ -70,7 +72,12 @@ def pin(
     if may_fit(exchanges, cap) and (whole := attempt(WHOLE)).tokens <= cap:
         return whole
     # The oldest steps of a long turn may go. Its last step stays, or an agent would repeat it.
-    earlier, all_but_one, short = work[: starts[-1] if starts else 0], work[:-1], SHORT_RESULT_CHARS
+    earlier, short = work[: starts[-1] if starts else 0], SHORT_RESULT_CHARS
+    # The one with the newest event is fetched at any budget, so the least budget that an error names holds.
+    newest = max(
+        (e for e in exchanges if e.lane == Lane.CONVERSATION), key=lambda e: e.sequences[-1], default=None
+    )
+    all_but_one = [exchange for exchange in work if exchange is not newest]
     share = 1 if is_alone else _SHARE_WHEN_CUT
     # Cutting a result takes time, so the search rises from small sizes, at which most are pointers.
     uncut, ceiling = ample, min(longest * len(starts), clipped_chars(meter.max_tokens))
