@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from sheaf import v1
 from sheaf.contract.arguments import MAX_OUTPUT_CHARS
-from sheaf.contract.blocks import OMITTED, REFERENCE, blocks_of
+from sheaf.contract.blocks import REFERENCE, blocks_of, omitted
 from sheaf.rpc.channel import Reply
 from sheaf.text.strings import to_json
 
@@ -38,9 +38,7 @@ def resolve_references(ask: Ask, session_id: str, message: v1.Event) -> None:
     event = whole_event(ask, session_id, message.sequence)
     stored = blocks_of(event.get("raw_json", ""))
     for number in referred:
-        shown[number] = (
-            stored[number] if number < len(stored) else {"type": shown[number]["type"], OMITTED: True}
-        )
+        shown[number] = stored[number] if number < len(stored) else omitted(shown[number])
     message.raw_json = to_json(shown) if shown else ""
     if lacks_fields:
         message.provider_json = event.get("provider_json", "")

@@ -76,6 +76,14 @@ def is_media(block: Any) -> bool:
     return not (block.get("text") or (isinstance(source, dict) and source.get("type") in ("text", "content")))
 
 
+def omitted(block: Any) -> dict[str, Any]:
+    return {"type": kind_of(block), OMITTED: True}
+
+
+def is_omitted(block: Any) -> bool:
+    return isinstance(block, dict) and block.keys() == {"type", OMITTED}
+
+
 def encoded_media_chars(blocks: list[Any]) -> int:
     """How much of the blocks is files in base64."""
     return sum(len(text) for _, text in _strings(list(filter(is_media, blocks))) if _BASE64.fullmatch(text))

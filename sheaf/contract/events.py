@@ -27,6 +27,7 @@ WINDOW_BYTES, WINDOW_TOKENS = MAX_REPLY_BYTES // 2, 20_000
 SHORT_RESULT_CHARS = 160
 # The key of `metadata` that says that a tool failed.
 IS_ERROR = "is_error"
+_POINTER_OPENING = "[cut: "
 
 
 class Lane(IntEnum):
@@ -113,6 +114,18 @@ def clip(event: v1.Event, chars: int) -> None:
             call.arguments
         ):
             call.arguments, event.truncated = short, True
+
+
+def pointer(sequence: int) -> str:
+    return f"{_POINTER_OPENING}ReadEvent {sequence}]"
+
+
+def cut_mark(sequence: int) -> str:
+    return f"… {pointer(sequence)}"
+
+
+def before_cut_mark(text: str) -> str:
+    return text.partition(f"… {_POINTER_OPENING}")[0]
 
 
 def cut_arguments(arguments: str, chars: int) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 from sheaf import v1
 from sheaf.client import chat_formats, options
 from sheaf.contract.arguments import MAX_QUERY_CHARS
+from sheaf.contract.events import before_cut_mark
 from sheaf.contract.limits import MAX_EVENT_BYTES
 from sheaf.errors import Reason, SheafError
 from sheaf.integrations._handles import AnySession, blocking_session
@@ -86,8 +87,9 @@ class Log:
 
 def is_same(given: v1.Event, logged: v1.Event) -> bool:
     """A view may have cut the text of a result or of a long message."""
-    kept, mark, _ = given.content.partition("… [cut: ")
-    has_text = given.role == "tool" or (logged.content.startswith(kept) if mark else logged.content == kept)
+    kept = before_cut_mark(given.content)
+    is_cut = kept != given.content
+    has_text = given.role == "tool" or (logged.content.startswith(kept) if is_cut else logged.content == kept)
     return has_text and (given.role, given.tool_call_id) == (logged.role, logged.tool_call_id)
 
 

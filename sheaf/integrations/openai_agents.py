@@ -54,9 +54,8 @@ class SheafSession:
         """As `RunConfig.call_model_input_filter`, it bounds every step. The SDK itself reads a history once a run."""
         given, newest = call.model_data.input, await off_the_loop(lambda: self._log.events(2))
         # The run of an agent that is a tool inherits the filter, and a streamed run may not have saved its input yet.
-        if not (given and newest and is_same(chat_formats.events_from(given[-1])[-1], newest[-1])) or len(
-            given
-        ) < len(newest):
+        is_saved = given and newest and is_same(chat_formats.events_from(given[-1])[-1], newest[-1])
+        if not is_saved or len(given) < len(newest):
             return call.model_data
         return ModelInputData(await self.get_items(), call.model_data.instructions)
 

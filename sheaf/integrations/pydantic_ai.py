@@ -14,7 +14,7 @@ from sheaf.client.asynchronous import off_the_loop
 from sheaf.client.chat_formats.parts import has_failed, spoken, text_and_parts
 from sheaf.client.chat_formats.skeleton import Draft, Json, filled
 from sheaf.contract.blocks import is_media
-from sheaf.contract.events import IS_ERROR
+from sheaf.contract.events import IS_ERROR, before_cut_mark
 from sheaf.integrations._handles import AnyClient, AnySession, needs_extra
 from sheaf.integrations._log import Log, event_id
 from sheaf.integrations._tools import functions
@@ -87,7 +87,7 @@ def _event_id(piece: ai.ModelMessage) -> str:
     listed = [
         inner for content in contents for inner in (content if isinstance(content, list) else [content])
     ]
-    text = next((inner for inner in listed if isinstance(inner, str)), "").partition("… [cut: ")[0]
+    text = before_cut_mark(next((inner for inner in listed if isinstance(inner, str)), ""))
     time = _time(piece) or piece.timestamp
     return event_id((piece.kind, calls or text[:_IDENTIFYING_CHARS]), time and time.timestamp())
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from sheaf import v1
-from sheaf.contract.events import Lane, no_event
+from sheaf.contract.events import no_event
 from sheaf_indexer.store import (
     change_log,
     erasures,
@@ -60,8 +60,8 @@ def forget_events(
             state.tokens[tokenizer] -= row.tokens
     state.forgotten += len(rows)
     if state.newest_turn in chosen:
-        said = sessions.newest_first(transaction, session, Lane.CONVERSATION)
-        state.newest_turn = next((row.sequence for row in said if row.role == "user"), 0)
+        openers = sessions.turn_opener(transaction, session, state.last_sequence)
+        state.newest_turn = openers[0].sequence if openers else 0
     summary_trees.forget(transaction, session, chosen)
     sessions.save(transaction, session)
     return v1.ForgetEventsResponse(forgotten_events=len(rows), deleted_facts=len(citing))

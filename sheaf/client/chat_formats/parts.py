@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from sheaf import v1
-from sheaf.client.chat_formats.skeleton import Json, is_omitted, own_text
+from sheaf.client.chat_formats.skeleton import Json, own_text
 from sheaf.contract import blocks
 from sheaf.contract.events import CHAT_ROLES, IS_ERROR
 
@@ -49,7 +49,7 @@ def text_and_parts(
     """Its text, and those of its blocks for which `part_of` has a form. The text names the others."""
     parts, named = [], []
     for block in blocks.blocks_of(message.raw_json):
-        if isinstance(block, dict) and not is_omitted(block) and (part := part_of(block)):
+        if isinstance(block, dict) and not blocks.is_omitted(block) and (part := part_of(block)):
             parts.append(part)
         elif not _REASONING.search(kind := blocks.kind_of(block)):
             named.append(f"[{kind}]")

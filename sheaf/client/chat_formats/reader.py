@@ -21,6 +21,7 @@ from sheaf.client.chat_formats import (
 from sheaf.client.chat_formats.skeleton import Draft, Json, as_text, filled
 from sheaf.contract.events import CHAT_ROLES
 from sheaf.contract.lenient_json import utc_time
+from sheaf.contract.messages import without
 from sheaf.errors import Reason, SheafError
 
 ROLES = {
@@ -164,16 +165,17 @@ def _spoken(message: Json) -> list[v1.Event]:
 
 
 def _finished(draft: Draft) -> v1.Event:
-    """Most messages are just what a writer would make of their event, and need no skeleton."""
     event = draft.finished()
-    given = filled(event, draft.formats[0], openai_chat.text_part)
-    plain = v1.Event(role=event.role, content=event.content, tool_calls=event.tool_calls)
-    plain.tool_call_id = event.tool_call_id
-    plain.metadata.update(event.metadata)
-    forms = (openai_chat.to_openai([plain]), [anthropic.plain(plain)], openai_responses.plain(plain))
-    if event.role in CHAT_ROLES or (not event.raw_json and given in forms):
+    if event.role in CHAT_ROLES or (not event.raw_json and _is_plain(event, draft.formats[0])):
         event.provider_json = ""
     return event
+
+
+def _is_plain(event: v1.Event, format: str) -> bool:
+    """Most messages are just what a writer would make of their event, and need no skeleton."""
+    plain = without(event, "name", "provider_json")
+    forms = (openai_chat.to_openai([plain]), [anthropic.plain(plain)], openai_responses.plain(plain))
+    return filled(event, format, openai_chat.text_part) in forms
 
 
 def _add_own_fields(event: v1.Event, own: Json, number: int | None) -> None:

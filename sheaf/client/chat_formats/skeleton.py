@@ -118,7 +118,7 @@ def _filled(event: v1.Event, skeleton: Json, text_part: Callable[[str], Json]) -
             arguments = event.tool_calls[number].arguments
             _put(root, path, _as_value(arguments) if is_json else arguments)
     for path, block in zip(skeleton.get("blocks", ()), blocks.blocks_of(event.raw_json), strict=True):
-        if not is_omitted(block):
+        if not blocks.is_omitted(block):
             _put(root, path, block)
         elif not blocks.is_media(block):
             gone.append(path)
@@ -130,10 +130,6 @@ def _filled(event: v1.Event, skeleton: Json, text_part: Callable[[str], Json]) -
         _put(root, path, value)
     _remove(root, gone)
     return root
-
-
-def is_omitted(block: Any) -> bool:
-    return isinstance(block, dict) and block.keys() == {"type", blocks.OMITTED}
 
 
 def _fill_text(root: list[Json], text: str, holes: list[Any], *, is_cut: bool) -> list[Path]:

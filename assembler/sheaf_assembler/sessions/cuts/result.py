@@ -8,6 +8,7 @@ from itertools import groupby
 
 from cachetools import LRUCache, cached
 
+from sheaf.contract.events import cut_mark, pointer
 from sheaf.text.strings import char_count, counted, line_ends
 from sheaf_assembler.sessions.cuts.pieces import Kind, Piece, split
 from sheaf_assembler.sessions.cuts.scores import FILLER, Scores
@@ -18,10 +19,6 @@ _MISSES_BEFORE_FULL = 200
 # A log's repeats are only counted, unless this much of it can stay anyway.
 _SHARE_WITH_REPEATS = 0.25
 _LEAST_REPEATS, _SHORT_LINE_CHARS = 3, 8
-
-
-def pointer(sequence: int) -> str:
-    return f"[cut: ReadEvent {sequence}]"
 
 
 class Result:
@@ -43,7 +40,7 @@ class Result:
     def cut(self, chars: int, sequence: int) -> str:
         """To about `chars`, with the marks."""
         if not (kept := self._kept(chars)):
-            return f"{self.text[:chars]}… {pointer(sequence)}"
+            return self.text[:chars] + cut_mark(sequence)
         return self._written(self._root, kept, pointer(sequence)).rstrip("\n")
 
     def _kept(self, chars: int) -> set[Piece]:

@@ -18,7 +18,6 @@ from functools import cache
 from itertools import starmap, takewhile
 
 from sheaf.contract.events import Lane, effective_settings
-from sheaf_assembler.sessions.render import quotes
 from sheaf_assembler.sessions.render.token_cost import longest_fitting
 from sheaf_assembler.sessions.window.candidates import Candidates
 from sheaf_assembler.sessions.window.context_window import (
@@ -26,6 +25,7 @@ from sheaf_assembler.sessions.window.context_window import (
     ContextWindow,
     in_sections,
     included_and_cut,
+    own_sections,
     sequences_of,
 )
 from sheaf_assembler.sessions.window.exchanges import Exchange, Shown, flat, may_fit
@@ -117,13 +117,12 @@ class _Composer:
 
     def window(self, *, whole: bool) -> ContextWindow:
         summary = self._fill(whole) if self.remaining > 0 else ""
-        written = {
-            "facts": self._facts.text(self._shown_facts),
-            "summary": summary,
-            "candidates": self._candidates.text(),
-            "recalled": self._recall.text(),
-        }
-        own = [(name, quotes.own_message(name, text)) for name, text in written.items() if text]
+        own = own_sections(
+            facts=self._facts.text(self._shown_facts),
+            summary=summary,
+            candidates=self._candidates.text(),
+            recalled=self._recall.text(),
+        )
         messages = in_sections(self._shown, self._material.protected)
         if whole or self._free <= 0:
             at = next((n for n, (section, _) in enumerate(messages) if section != "system"), len(messages))
@@ -226,9 +225,11 @@ class _Composer:
             opened = min(self._result_chars, chars or self._result_chars)
             return {e: Cut(chars, opened if opens or e in picked else POINTER, extras) for e in exchanges}
 
+        messages_of = cache(Exchange.messages)
+
         @cache
         def cost_of(exchange: Exchange, cut: Cut) -> float:
-            return self._meter.messages(exchange.messages(cut))
+            return self._meter.messages(messages_of(exchange, cut))
 
         def fitting(chosen: dict[Exchange, Cut]) -> dict[Exchange, Cut] | None:
             return chosen if sum(starmap(cost_of, chosen.items())) <= remaining else None
@@ -242,7 +243,7 @@ class _Composer:
             return None
         for exchange, cut in chosen.items():
             picked.pop(exchange, None)
-            self._shown[exchange] = exchange.messages(cut)
+            self._shown[exchange] = messages_of(exchange, cut)
             if cut.result_chars == POINTER and exchange.has_long_result:
                 self._closed[exchange] = cut
         self.remaining -= (cost := sum(starmap(cost_of, chosen.items())) - refund)

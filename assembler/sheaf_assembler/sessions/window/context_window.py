@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from sheaf import v1
 from sheaf.contract.events import Lane
+from sheaf_assembler.sessions.render import quotes
 from sheaf_assembler.sessions.window.exchanges import Exchange, Shown, flat
 from sheaf_assembler.sessions.window.recall import Recall
 
@@ -41,6 +42,11 @@ def in_sections(shown: Shown, protected: Iterable[Exchange]) -> Sections:
         for exchange in sorted(shown, key=lambda exchange: exchange.place)
         for message in shown[exchange]
     ]
+
+
+def own_sections(**texts: str) -> Sections:
+    """Sheaf's own messages, by the names of their sections. An empty one is left out."""
+    return [(name, quotes.own_message(name, text)) for name, text in texts.items() if text]
 
 
 def sequences_of(exchanges: Iterable[Exchange]) -> set[int]:

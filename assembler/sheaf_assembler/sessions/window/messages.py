@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from sheaf import v1
 from sheaf.contract import blocks
-from sheaf.contract.events import CHAT_ROLES, SHORT_RESULT_CHARS, clip
+from sheaf.contract.events import CHAT_ROLES, SHORT_RESULT_CHARS, clip, cut_mark, pointer
 from sheaf.internal.v1 import LoggedEvent
 from sheaf.text.strings import to_json
-from sheaf_assembler.sessions.cuts.result import pointer, result_of
+from sheaf_assembler.sessions.cuts.result import result_of
 
 _MARK_CHARS = 30
 # As a result's length: nothing is left of it but the call that reopens it.
@@ -37,10 +37,6 @@ class Cut(NamedTuple):
 
 
 WHOLE = Cut(extras=Extras.ALL)
-
-
-def cut_mark(sequence: int) -> str:
-    return f"… {pointer(sequence)}"
 
 
 def message_of(logged: LoggedEvent, cut: Cut, question: str = "") -> v1.Event:
@@ -108,19 +104,16 @@ def _shorter_result(event: v1.Event, chars: int | None, question: str) -> str:
 
 def _add_extras(message: v1.Event, logged: LoggedEvent, extras: Extras) -> None:
     given = blocks.blocks_of(logged.blocks_json)
-    if extras is Extras.NONE:
-        has_text = any(map(blocks.block_text, given)) or blocks.provider_text(logged.event.provider_json)
-        message.truncated = message.truncated or bool(has_text)
-        return
     # Providers refuse a message that has only some of its thinking.
     loses_text = Extras.TEXT not in extras and any(map(blocks.block_text, given))
+    loses_fields = Extras.TEXT not in extras and bool(blocks.provider_text(logged.event.provider_json))
+    message.truncated = message.truncated or loses_text or loses_fields
+    if extras is Extras.NONE:
+        return
+    loses_media = Extras.MEDIA not in extras
     kept = [
-        {"type": blocks.kind_of(block), blocks.OMITTED: True}
-        if (Extras.MEDIA not in extras if blocks.is_media(block) else loses_text)
-        else block
+        blocks.omitted(block) if (loses_media if blocks.is_media(block) else loses_text) else block
         for block in given
     ]
     message.raw_json = to_json(kept) if kept else ""
-    loses_fields = Extras.TEXT not in extras and bool(blocks.provider_text(logged.event.provider_json))
     message.provider_json = "" if loses_fields else logged.event.provider_json
-    message.truncated = message.truncated or loses_text or loses_fields

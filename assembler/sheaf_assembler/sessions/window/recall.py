@@ -16,6 +16,7 @@ from itertools import count, groupby
 
 import numpy as np
 
+from sheaf.contract.events import cut_mark
 from sheaf.internal.v1 import LoggedEvent
 from sheaf.ranking.model import MODEL, Features
 from sheaf.text import analyzer
@@ -24,7 +25,7 @@ from sheaf_assembler.sessions.render import quotes
 from sheaf_assembler.sessions.render.chat_templates import text_of
 from sheaf_assembler.sessions.render.token_cost import TokenMeter
 from sheaf_assembler.sessions.window.exchanges import Exchange
-from sheaf_assembler.sessions.window.messages import cut_mark, quoted_message
+from sheaf_assembler.sessions.window.messages import quoted_message
 
 _LONGEST_SHARE = 0.35
 _RESULT_SHARE = 0.1

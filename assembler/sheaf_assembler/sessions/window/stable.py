@@ -12,7 +12,6 @@ import math
 from sheaf import v1
 from sheaf.contract.blocks import returned_media
 from sheaf.contract.events import Lane, stable_cap
-from sheaf_assembler.sessions.render import quotes
 from sheaf_assembler.sessions.render.token_cost import TokenMeter, longest_fitting
 from sheaf_assembler.sessions.window.candidates import Candidates
 from sheaf_assembler.sessions.window.context_window import (
@@ -20,6 +19,7 @@ from sheaf_assembler.sessions.window.context_window import (
     Sections,
     in_sections,
     included_and_cut,
+    own_sections,
     sequences_of,
 )
 from sheaf_assembler.sessions.window.exchanges import Exchange, Shown, flat
@@ -52,24 +52,20 @@ def compose_stable(material: Material, points_before: PointsBefore) -> ContextWi
     shown = system | {
         exchange: messages for part in choice.parts for exchange, messages in part.shown.items()
     }
-    opening = [("facts", facts.text(pinned))]
+    opening = own_sections(facts=facts.text(pinned))
     free -= choice.tokens - choice.summary_tokens
     if choice.points:
         seen = {sequence for sequence in sequences_of(shown) if sequence < choice.start}
         points = [p for p in choice.points if p.sequence < choice.start and p.sequence not in seen]
         summary, cost = summary_of(points, seen, choice.start - 1, meter, choice.summary_tokens)
-        opening, free = [*opening, ("summary", summary)], free - cost
+        opening, free = opening + own_sections(summary=summary), free - cost
     while True:
-        window = _Ending(material, history, choice, shown, free).window(_own(opening), pinned)
+        window = _Ending(material, history, choice, shown, free).window(opening, pinned)
         if (excess := meter.prompt([message for _, message in window.messages]) - meter.max_tokens) <= 0:
             return window
         if free <= 0:
             return None
         free -= max(excess, reserved / 4, 1)
-
-
-def _own(texts: list[tuple[str, str]]) -> Sections:
-    return [(name, quotes.own_message(name, text)) for name, text in texts if text]
 
 
 class _Ending:
@@ -97,12 +93,8 @@ class _Ending:
         recall = material.recall(material.of_lanes(Lane.CONVERSATION, Lane.NOTES), min(2.5 * allowed, budget))
         least_logit = -math.inf if material.query else material.least_implicit_logit
         recall.fill(allowed, lambda e: self._shows(e) or candidates.hold(e), least_logit)
-        ending = in_sections(state, ()) + _own(
-            [
-                ("facts", facts.text(more_facts)),
-                ("candidates", candidates.text()),
-                ("recalled", recall.text()),
-            ]
+        ending = in_sections(state, ()) + own_sections(
+            facts=facts.text(more_facts), candidates=candidates.text(), recalled=recall.text()
         )
         messages = self._arranged(opening)
         last = self._last_step_at(messages)
@@ -131,10 +123,8 @@ class _Ending:
         state: Shown = {}
         exchanges = self._material.of_lanes(Lane.OUTCOME, Lane.ENVIRONMENT)
         allowed = self._share(_STATE)
-        for left, exchange in zip(
-            (len(exchanges), 1), sorted(exchanges, key=lambda e: e.longest), strict=False
-        ):
-            if messages := _cut_to_fit(exchange, self._meter, allowed / left):
+        for done, exchange in enumerate(sorted(exchanges, key=lambda e: e.longest)):
+            if messages := _cut_to_fit(exchange, self._meter, allowed / (len(exchanges) - done)):
                 state[exchange], cost = messages, self._meter.messages(messages)
                 allowed, self._free = allowed - cost, self._free - cost
         return state
