@@ -1,16 +1,17 @@
 """Serves the same handlers as a gRPC server does, to channels in this process and with no socket.
 
 gRPC's own threads can crash a forked child, even one that never makes a call. So a program that embeds Sheaf
-does not start them.
+does not start them. An assembler also reaches an indexer in its own process this way, which saves a hop.
 """
 
 from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -19,9 +20,8 @@ import grpc
 from sheaf import fork_guard
 from sheaf.errors import Reason, SheafError
 from sheaf.rpc import method_policy
-from sheaf.rpc.admission import AdmissionControl
-from sheaf.rpc.auth import Keys
-from sheaf.rpc.handlers import Handler, handlers_of
+from sheaf.rpc.call_context import current_call
+from sheaf.rpc.handlers import Handler
 
 _SPARE_THREADS = 8
 
@@ -29,10 +29,7 @@ _SPARE_THREADS = 8
 class InProcessServer:
     """Also stands in for the `grpc.Channel`. Streams have no flow control, so ask for one batch at a time."""
 
-    def __init__(
-        self, role: str, servicers: Mapping[str, object], max_calls: int, *, cpu_bound: bool
-    ) -> None:
-        handlers = handlers_of(servicers, Keys(), AdmissionControl(role, max_calls, cpu_bound=cpu_bound))
+    def __init__(self, role: str, handlers: Iterable[Handler], max_calls: int) -> None:
         self._handlers = {path: handler for handler in handlers for path in handler.paths}
         # Handlers run in a pool because, on the caller's thread, Ctrl-C could interrupt a write anywhere.
         self._threads = ThreadPoolExecutor(max_calls + _SPARE_THREADS, thread_name_prefix=role)
@@ -44,8 +41,13 @@ class InProcessServer:
 
         def start(request: Any, *, timeout: float | None, metadata: list[tuple[str, str]]) -> _Call:
             call = _Call(parse, timeout, metadata)
+            serve = partial(call.serve, handler, serialize(request))
+            work = partial(fork_guard.onward_context().run, serve)
+            if _is_part_of_a_served_call(timeout):
+                call.deferred = work
+                return call
             try:
-                self._threads.submit(fork_guard.onward_context().run, call.serve, handler, serialize(request))
+                self._threads.submit(work)
             except RuntimeError:
                 raise SheafError(Reason.UNAVAILABLE, "this client is closed; open another") from None
             return call
@@ -66,6 +68,13 @@ class InProcessServer:
 
     def stop(self) -> None:
         self._threads.shutdown()
+
+
+def _is_part_of_a_served_call(timeout: float | None) -> bool:
+    """Such a call needs no thread of its own, unless it has to be given up before the served one."""
+    if not (served := current_call.get()):
+        return False
+    return timeout is None or ((left := served.seconds_left) is not None and left <= timeout)
 
 
 class _StatusError(grpc.RpcError):
@@ -94,9 +103,14 @@ class _Call:
         self._on_cancel: list[Callable[[], None]] = []
         self._cancelled = False
         self._code, self._details, self._trailers = grpc.StatusCode.OK, "", ()
+        # Serves the call on its reader's thread, once that has had the chance to arrange for its cancellation.
+        self.deferred: Callable[[], None] | None = None
 
     def __iter__(self) -> Iterator[Any]:
         try:
+            work, self.deferred = self.deferred, None
+            if work:
+                work()
             while (reply := self._replies.get(timeout=self.time_remaining())) is not None:
                 if isinstance(reply, Exception):
                     raise reply

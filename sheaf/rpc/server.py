@@ -36,6 +36,8 @@ class Listener:
     max_connection_seconds: int = 0
     # SO_REUSEPORT, for worker processes. If it were always on, a second server would silently take half of the calls.
     shares_port: bool = False
+    # Only worker processes listen there, and this server keeps to its private socket.
+    is_for_workers: bool = False
 
 
 class Server:
@@ -59,13 +61,16 @@ class Server:
         threads = max_calls + admission.max_unread + _SPARE_THREADS
         self._threads = ThreadPoolExecutor(threads, thread_name_prefix=role)
         self._server = grpc.server(self._threads, options=_options(listener), maximum_concurrent_rpcs=threads)
-        self._server.add_generic_rpc_handlers([Routes(handlers_of(servicers, self.keys, admission))])
+        self.handlers = list(handlers_of(servicers, self.keys, admission))
+        self._server.add_generic_rpc_handlers([Routes(self.handlers)])
         if socket:
             self._listen(socket, None)
         if listener:
-            self.address = (
-                f"{listener.address.rpartition(':')[0]}:{self._listen(listener.address, listener.tls)}"
-            )
+            self.address = listener.address
+            if not listener.is_for_workers:
+                self.address = (
+                    f"{listener.address.rpartition(':')[0]}:{self._listen(listener.address, listener.tls)}"
+                )
             self._add_discovery(admission, [name for name in servicers if ".internal." not in name], check)
         self._server.start()
 

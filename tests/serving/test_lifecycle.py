@@ -55,9 +55,9 @@ def test_a_pair_is_not_ready_until_its_index_is_open(stage):
 
 def test_every_worker_turns_not_ready_for_the_drain_delay(stage):
     service = stage.serve("", "--workers", 2, "--drain-delay", 600)
-    (worker,) = workers_of(service)
     stage.callback(service.kill)
-    stage.callback(os.kill, worker, signal.SIGKILL)
+    for worker in workers_of(service):
+        stage.callback(os.kill, worker, signal.SIGKILL)
     service.process.terminate()
     eventually(lambda: not any(is_serving(service.addresses["assembler"]) for _ in range(30)))
 
@@ -119,7 +119,7 @@ def test_workers_share_a_port_are_replaced_and_end_with_their_parent(stage):
         with suppress(SheafError):
             return not stage.client(service).batch(topic="otter").cache.hit
 
-    (worker,) = workers_of(service)
+    worker, _ = workers_of(service)
     os.kill(worker, signal.SIGKILL)
     eventually(reaches_a_new_process)
     service.kill()

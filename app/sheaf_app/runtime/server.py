@@ -56,8 +56,10 @@ def served(
                 address_of(settings.host, port), shared=count > 1 or is_worker
             )
             if count > 1:
+                # The indexer does half of a batch's work, so its process is full without any packing.
                 workers = Workers(
-                    count - 1, replace(services.settings_for_workers(), assembler_port=port, workers=1)
+                    count - ("indexer" not in roles),
+                    replace(services.settings_for_workers(), assembler_port=port, workers=1),
                 )
                 services.callback(workers.close)
         if not is_worker:

@@ -17,8 +17,10 @@ from sheaf.cache.factory import open_cache
 from sheaf.cache.protocol import Cache
 from sheaf.errors import Reason, SheafError
 from sheaf.internal.v1 import PingRequest, PingResponse
+from sheaf.rpc.admission import AdmissionControl
 from sheaf.rpc.auth import Keys
 from sheaf.rpc.channel import Channel
+from sheaf.rpc.handlers import handlers_of
 from sheaf.rpc.in_process import InProcessServer
 from sheaf.rpc.server import Listener, Server
 from sheaf_app.runtime.cpu_count import usable_cores
@@ -164,11 +166,12 @@ class Services(ExitStack):
         return self._serve("indexer", servicers, address, self._service_keys, check)
 
     def start_assembler(self, address: str = "", *, shared: bool = False) -> str:
+        """Beside an indexer, it leaves a `shared` address to the workers."""
         from sheaf_assembler.bootstrap import assembler_servicers
 
         if not self._addresses["indexer"]:
             self.start_indexer()
-        indexer = self.channel("indexer", next(iter(self._service_keys), self.settings.api_key))
+        indexer = self._onward_channel(next(iter(self._service_keys), self.settings.api_key))
         servicers = self.enter_context(
             assembler_servicers(indexer, self._cache, listed(self.settings.signing_keys))
         )
@@ -217,6 +220,14 @@ class Services(ExitStack):
         self.callback(cache.close)
         return cache
 
+    def _onward_channel(self, api_key: str) -> Channel:
+        """The assembler's. If this process serves the indexer too, it leads straight to that server's handlers."""
+        if not (self._serving and (server := self.servers.get("indexer"))):
+            return self.channel("indexer", api_key)
+        direct = InProcessServer("indexer", server.handlers, self.settings.max_calls)
+        self.callback(direct.stop)
+        return Channel(direct, "indexer", api_key=api_key)
+
     def _serve(
         self,
         role: str,
@@ -230,7 +241,9 @@ class Services(ExitStack):
     ) -> str:
         settings, listener = self.settings, None
         if self._embedded:
-            self._in_process[role] = InProcessServer(role, servicers, settings.max_calls, cpu_bound=cpu_bound)
+            admission = AdmissionControl(role, settings.max_calls, cpu_bound=cpu_bound)
+            handlers = handlers_of(servicers, Keys(), admission)
+            self._in_process[role] = InProcessServer(role, handlers, settings.max_calls)
             self.callback(self._in_process[role].stop)
             self._addresses[role] = _IN_PROCESS
             return _IN_PROCESS
@@ -243,7 +256,9 @@ class Services(ExitStack):
                 if settings.tls_cert or settings.tls_key or settings.tls_client_ca
                 else None
             )
-            listener = Listener(address, keys, tls, settings.max_connection_age, shared)
+            listener = Listener(
+                address, keys, tls, settings.max_connection_age, shared, shared and "indexer" in self.servers
+            )
         socket = f"unix:{self.private_folder}/{role}"
         server = Server(
             role,
