@@ -39,6 +39,9 @@ class Script(IntEnum):
     SYMBOL = auto()
 
 
+# Looking up a member of an enum takes longer than most of a word's analysis.
+_SPACED = Script.SPACED
+_ALL_SPACED = repeat(_SPACED)
 _HANGUL = r"\p{Hangul}"
 _HAN_KANA = r"\p{Han}\p{Hiragana}\p{Katakana}ー"
 _THAI = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -55,13 +58,18 @@ _VOCABULARY_WORD = regex.compile(rf"(?<!{_LETTER}|\d){_LETTER}{{3,40}}+(?!{_LETT
 _ASCII_WORDS = bytes(ord(chr(b).lower()) if chr(b).isalnum() and b < 128 else ord(" ") for b in range(256))
 _SCRIPT_OF_GROUP = dict(enumerate(Script, 1))
 _JOINERS = re.compile(r"[-_.+#]+")
+_PART = re.compile(r"[^-_.+#]+")
 _NUMBER_CHARACTERS = "0123456789-_."
 _CAMEL_PART = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+|\p{N}+")
+_SYLLABLES = re.compile("[가-힣]+")
 _VERSION = re.compile(r"[vV](\d+(?:\.\d+)+)")
 # In threes, or as in India. A longer run of digits and commas is a row of a table.
 _GROUPED_NUMBER = re.compile(
     r"(?<![\d.])(?<!\d,)(\d{1,3}(?:(?:,\d\d)*(?:,\d{3})+|(?:\.\d{3})+|(?:['’]\d{3})+))(?:[.,](\d\d?))?(?![.,]?\d)"
 )
+_DIGIT_GROUP = re.compile(r"[,.'’]\d\d")
+# None of these can be the first or the last character of a token.
+_AROUND_A_WORD = ".,:;()*`\"'[]{}<>!?|=/&-_~@$%"
 _JSON_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\[nrt])+")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _UNACCENTED = str.maketrans("łøđ", "lod")
@@ -100,13 +108,13 @@ _stemmers = _Stemmers()
 def tokens(text: str) -> Iterator[tuple[Script, str]]:
     """Words and identifiers, and runs of the scripts that are written without spaces."""
     if text.isascii():
-        return zip(repeat(Script.SPACED), _ASCII_TOKEN.findall(text))
+        return zip(_ALL_SPACED, _ASCII_TOKEN.findall(text), strict=False)
     return ((_SCRIPT_OF_GROUP[match.lastindex or 1], match[0]) for match in _TOKEN.finditer(normalised(text)))
 
 
 def parts(token: str) -> list[str]:
     """The plain words of an identifier such as `load_user_prefs`, `OPS-731` or `C++`."""
-    return [token] if token.isalnum() else [part for part in _JOINERS.split(token) if part]
+    return [token] if token.isalnum() else _PART.findall(token)
 
 
 def stem(word: str) -> str:
@@ -144,7 +152,7 @@ def _word_terms(word: str) -> tuple[str, ...]:
 
 
 def token_terms(script: Script, token: str) -> Sequence[str]:
-    if script is Script.SPACED:
+    if script is _SPACED:
         # Numbers seldom repeat, so they pass the cache by. They have no stems.
         if token[0] <= "9" and len(token) <= MAX_WORD and not token.strip(_NUMBER_CHARACTERS):
             return (token,) if token.isdigit() else (token, *_JOINERS.split(token))
@@ -154,7 +162,7 @@ def token_terms(script: Script, token: str) -> Sequence[str]:
         terms = [] if words == [token] or len(token) > MAX_WORD else [caseless(token)]
         for word in words:
             terms += _word_terms(word[: MAX_WORD + 1])
-        if version := _VERSION.fullmatch(token):
+        if token[0] in "vV" and (version := _VERSION.fullmatch(token)):
             terms.append(version[1])
         elif (
             len(words) == 2 and token.replace("-", "", 1).isalpha() and min(map(len, words)) <= _AFFIX_LENGTH
@@ -171,14 +179,19 @@ def token_terms(script: Script, token: str) -> Sequence[str]:
 
 def chunk_terms(chunk: str) -> Sequence[str]:
     """The terms of a run of text without white space."""
-    word = chunk.strip(".,:;()*`\"'")
+    word = chunk.strip(_AROUND_A_WORD)
     if word.isascii() and word.isalnum() and len(word) <= MAX_WORD:
         return _word_terms(word)
+    if word.isalpha() and _SYLLABLES.fullmatch(word):
+        return token_terms(Script.HANGUL, word)
     return _short_chunk_terms(chunk) if len(chunk) <= 32 else _any_chunk_terms(chunk)
 
 
 def _any_chunk_terms(chunk: str) -> tuple[str, ...]:
-    found = [*chain.from_iterable(starmap(token_terms, tokens(chunk))), *plain_numbers(chunk)]
+    found: list[str] = []
+    for script, token in tokens(chunk):
+        found += token_terms(script, token)
+    found += plain_numbers(chunk)
     if "\\" in chunk and (read := unescaped(chunk)) != chunk:
         # Both readings are kept, since `C:\new` only looks like an escape.
         written = set(found)
@@ -188,7 +201,7 @@ def _any_chunk_terms(chunk: str) -> tuple[str, ...]:
 
 def plain_numbers(text: str) -> list[str]:
     """The numbers that are written in groups, such as 12,500, without their separators."""
-    if "," not in text and "." not in text and "'" not in text and "’" not in text:
+    if not _DIGIT_GROUP.search(text):
         return []
     found = []
     for grouped, fraction in _GROUPED_NUMBER.findall(text):

@@ -34,6 +34,7 @@ _NAME_BEFORE = re.compile(
     rf"\s(?:fo |ed )?,?(?:{_DAY}\s)?\.?([^\W\d_]{{3,10}})(?![^\W_])(?:\s(?:fo |ed )?{_DAY})?"
 )
 _REACH = 32
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 TERM = re.compile(r"[12]\d{3}-\d\d(?:-\d\d)?")
 
 
@@ -58,6 +59,9 @@ def dates_in(text: str) -> Iterator[Date]:
 
 
 def date_terms(text: str) -> list[str]:
+    # Most texts have no year, and this says so five times faster than the pattern does.
+    if text.isascii() and b"0000" not in text.encode().translate(_ZEROS):
+        return []
     return [term for date in dates_in(text) for term in date.terms]
 
 

@@ -6,10 +6,11 @@ its lead-in, a table, or a definition. A long one spans passages, which find eac
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sheaf.text import sentences
 from sheaf.text.sentences import Kind
@@ -21,6 +22,9 @@ from sheaf_indexer.model.passage_table import HIDDEN, PassageTable, block_code
 _TARGET_CHARS = 700
 _MIN_CHARS = 200
 _MAX_CHARS = 1000
+# Named once, since looking up a member of an enum costs more than the rest of a block's turn in a loop.
+_PROSE, _HEADING = Kind.PROSE, Kind.HEADING
+_BETWEEN, _NO_TEXT = (Kind.NOISE, Kind.PAGE), (Kind.HEADING, Kind.FIELD)
 _OPENING = (Kind.TABLE_HEADER, Kind.FENCE, Kind.SIGNATURE)
 _CLOSING = (Kind.FENCE, Kind.CODE)
 _ONE_STRUCTURE = (*sentences.LIST_KINDS, Kind.TABLE_HEADER, Kind.ROWS, Kind.CODE, *sentences.DEFINITION_KINDS)
@@ -32,7 +36,7 @@ def chunk(header: str, blocks: list[Block]) -> PassageTable:
     if any(entry.kind == Kind.FIELD for entry in entries):
         header, blocks = "", entries + blocks
     byte, offset, line = len(header.encode()), char_count(header), line_ends(header) + 1
-    blocks = [piece for block in blocks for piece in _pieces(block)]
+    blocks = [piece for b in blocks for piece in (_pieces(b) if len(b.text) > _MAX_CHARS else (b,))]
     structures = _structures(blocks)
     rows: list[tuple[int, int, int, int, int]] = []
     headings = [("", 0)]
@@ -50,20 +54,23 @@ def chunk(header: str, blocks: list[Block]) -> PassageTable:
         offset += char_count(text)
         line += line_ends(text)
     rows.append((byte, offset, line, len(blocks), 0))
-    block_rows = [
-        (len(b.text), block_code(b.kind, number)) for b, number in zip(blocks, structures, strict=True)
-    ]
-    return PassageTable(np.array(rows, "<i4"), np.array(block_rows, "<i4").reshape(-1, 2), headings)
+    lengths = [len(block.text) for block in blocks]
+    codes = map(block_code, [block.kind for block in blocks], structures)
+    return PassageTable(_array(rows, 5), _array(zip(lengths, codes, strict=True), 2), headings)
+
+
+def _array(rows: Iterable[tuple[int, ...]], width: int) -> NDArray[np.int32]:
+    return np.fromiter(chain.from_iterable(rows), "<i4").reshape(-1, width)
 
 
 def _structures(blocks: list[Block]) -> list[int]:
     """For each block, the number of its structure's first block plus one, or 0 if it is in none."""
     numbers = [0] * len(blocks)
-    shown = (number for number, block in enumerate(blocks) if block.kind not in (Kind.NOISE, Kind.PAGE))
+    shown = (number for number, block in enumerate(blocks) if block.kind not in _BETWEEN)
     for last, number in pairwise(shown):
         before, block = blocks[last], blocks[number]
-        announced = before.kind == Kind.PROSE and sentences.announces(before.text)
-        if (block.attached or announced) and block.kind != Kind.HEADING:
+        announced = before.kind == _PROSE and sentences.announces(before.text)
+        if (block.attached or announced) and block.kind != _HEADING:
             numbers[last : number + 1] = [numbers[last] or last + 1] * (number + 1 - last)
     return numbers
 
@@ -89,12 +96,12 @@ def _passage_starts(blocks: list[Block], structures: list[int]) -> Iterator[int]
             yield number
             size, has_text = 0, False
         size, previous = size + len(block.text), block.kind
-        has_text |= block.kind not in (Kind.HEADING, Kind.FIELD)
+        has_text |= block.kind not in _NO_TEXT
 
 
 def _pieces(block: Block) -> Iterator[Block]:
     length = len(block.text)
-    if length <= _MAX_CHARS or block.kind in HIDDEN:
+    if block.kind in HIDDEN:
         yield block
         return
     target = length / round(length / _TARGET_CHARS + 0.3)

@@ -85,7 +85,8 @@ class _MarkdownReader:
         self._source = body.encode()
         self._data = without_lone_cr(self._source if masked is body else masked.encode())
         self._found = Structure([])
-        self._cuts: list[tuple[int, Block]] = []
+        # Where each block starts, and its other fields.
+        self._cuts: list[tuple[int, Kind, int, str, bool]] = []
         self._lists: list[Kind] = []
         self._attaches = False
         # The kind of the last block that a reader sees.
@@ -163,11 +164,11 @@ class _MarkdownReader:
                     heading.append(value)
             elif name == "InlineHtml":
                 targets.read_html(value)
-        cuts = self._cuts or [(0, Block("", Kind.PROSE))]
-        ends = [*(start for start, _ in cuts[1:]), len(self._source)]
+        cuts = self._cuts or [(0, Kind.PROSE, 0, "", False)]
+        ends = [*(cut[0] for cut in cuts[1:]), len(self._source)]
         found.blocks = [
-            Block(self._source[start:end].decode(), *block[1:])
-            for (start, block), end in zip(cuts, ends, strict=True)
+            Block(self._source[start:end].decode(), kind, level, name, attached)
+            for (start, kind, level, name, attached), end in zip(cuts, ends, strict=True)
         ]
         return found
 
@@ -176,8 +177,7 @@ class _MarkdownReader:
         line_end = self._data.rfind(b"\n", self._last_start, start)
         self._last_start = start
         if is_new := line_end >= 0 or not self._cuts:
-            block = Block("", kind, level, heading, self._attaches)
-            self._cuts.append((line_end + 1 if self._cuts else 0, block))
+            self._cuts.append((line_end + 1 if self._cuts else 0, kind, level, heading, self._attaches))
             self._shown = kind
         self._attaches = bool(self._lists)
         return is_new
@@ -211,7 +211,7 @@ class _MarkdownReader:
         )
         self._attaches |= self._follows(Kind.PROSE, *LIST_KINDS)
         if not self._cut(start, Kind.FENCE if closed else Kind.LINES) and closed:
-            self._cuts[-1] = (self._cuts[-1][0], self._cuts[-1][1]._replace(kind=Kind.FENCE))
+            self._cuts[-1] = (self._cuts[-1][0], Kind.FENCE, *self._cuts[-1][2:])
         if closed:
             for line, kind in ((code, Kind.CODE), (last_line, Kind.FENCE)):
                 self._attaches = True

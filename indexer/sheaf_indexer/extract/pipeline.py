@@ -33,6 +33,7 @@ _SUMMARY_CHARS = 200
 _MAX_NAMES = 200
 # In a converted file, a later first-level heading is a chapter's.
 _OPENING_BLOCKS = 8
+_NOISE = Kind.NOISE
 
 
 def is_memory_note(content: bytes) -> bool:
@@ -76,7 +77,7 @@ def parse(
         chars=char_count(text),
         words=sum(len(block.text.split()) for block in structure.blocks),
         encoding=decoded.encoding,
-        noise_chars=sum(len(block.text) for block in structure.blocks if block.kind == Kind.NOISE),
+        noise_chars=sum([len(block.text) for block in structure.blocks if block.kind == _NOISE]),
         original_encoding=converted.original_encoding if converted else None,
     )
     warnings = [("ENCODING", decoded.warning), ("FRONT_MATTER", front.warning), ("MARKUP", structure.warning)]

@@ -19,5 +19,5 @@ _MULTIPLIERS = np.frombuffer(hashlib.shake_128(b"").digest(4 * SIGNATURE_BYTES),
 def signature(text: str) -> bytes:
     words = set(text[:_READ_CHARS].encode().lower().translate(None, _IGNORED).split()) or {b""}
     hashes = np.fromiter(map(zlib.crc32, words), np.uint32, len(words))
-    least = hashes[(hashes[:, None] * _MULTIPLIERS).argmin(axis=0)]
+    least = hashes[(_MULTIPLIERS[:, None] * hashes).argmin(axis=1)]
     return bytes((least >> 8).astype(np.uint8))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import pickle
 import signal
@@ -98,6 +99,8 @@ def _end(worker: subprocess.Popen[bytes]) -> None:
 def serve(function: Callable[..., object]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(10)  # reads come first
+    # A batch makes millions of objects that die with it, and by default they would be scanned every 700.
+    gc.set_threshold(200_000)
     # What a library prints must not end up among the results.
     results = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from array import array
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,11 +34,12 @@ class Inverted:
 def invert(entries: Sequence[Entry]) -> tuple[Inverted, list[str]]:
     """Analyses each distinct chunk of text once, and expands chunks to terms as arrays. Also gives the chunks."""
     chunk_numbers: dict[str, int] = defaultdict(count().__next__)
-    occurrences, chunk_counts = array("i"), []
+    occurrences: list[int] = []
+    chunk_counts = []
     for entry in entries:
         for passage in entry.passages:
             chunks = passage.split()
-            occurrences.extend(map(chunk_numbers.__getitem__, chunks))
+            occurrences += map(chunk_numbers.__getitem__, chunks)
             chunk_counts.append(len(chunks))
     term_numbers: dict[str, int] = defaultdict(count().__next__)
     distinct = list(chunk_numbers)
@@ -48,7 +48,8 @@ def invert(entries: Sequence[Entry]) -> tuple[Inverted, list[str]]:
     expansions = np.fromiter(map(term_numbers.__getitem__, chain.from_iterable(analysed)), np.int32)
     del analysed, chunk_numbers
 
-    occurring = np.frombuffer(occurrences, np.int32)
+    occurring = np.fromiter(occurrences, np.int32, len(occurrences))
+    del occurrences
     repeats = widths[occurring]
     firsts = (np.cumsum(widths, dtype=np.int32) - widths)[occurring]
     indices = np.repeat(firsts - (np.cumsum(repeats, dtype=np.int32) - repeats), repeats)
