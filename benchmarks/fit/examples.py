@@ -32,6 +32,7 @@ from sheaf_assembler.sessions.window.recall import recall_features
 from sheaf_indexer.bootstrap import open_engine
 from sheaf_indexer.embedding.models import Models, ModelSettings
 from sheaf_indexer.engine import Engine, Snapshot
+from sheaf_indexer.search.events.matches import EventMatches
 from sheaf_indexer.search.events.ranker import EventFeatures
 from sheaf_indexer.search.events.recall import EventRecall
 from sheaf_indexer.search.retriever import Retriever
@@ -127,8 +128,9 @@ def labelled_conversation(
     def read(snapshot: Snapshot) -> list[EventFeatures | None]:
         session, retriever = sessions.get(*snapshot.scope, SESSION_ID), Retriever(snapshot, models, mode)
         end = session.state.last_sequence + 1
+        history = engine.histories.of_session(snapshot.transaction, snapshot.collection, session)
         return [
-            EventRecall(snapshot, retriever, session, q.text, before=end).features()
+            EventRecall(EventMatches(snapshot, session, history, q.text, before=end), retriever).features()
             for q in conversation.questions
         ]
 

@@ -15,15 +15,10 @@ def segment_of(passages):
 
 def test_postings_join_across_segments_whose_ids_differ_in_width():
     segments = [["wren wren", "lark"], ["lark"], ["lark"] * 70_000 + ["wren"], ["lark", "wren wren wren"]]
-    blocks = list(zip([0, 2, 3, 70_004], map(segment_of, segments), strict=True))
-
-    def postings(term):
-        key = term_dictionary.key_of(term)
-        ids, frequencies = whoosh_codec.joined_postings((base, s.postings(key)) for base, s in blocks)
-        return dict(zip(ids.tolist(), frequencies.tolist(), strict=True))
-
-    assert postings("wren") == {0: 2, 70_003: 1, 70_005: 3}
-    assert postings("heron") == {}
+    keys = list(map(term_dictionary.key_of, ["wren", "heron", "wren"]))
+    by_term = zip(*(segment_of(passages).postings(keys) for passages in segments), strict=True)
+    ids, frequencies, ends = whoosh_codec.joined_postings([0, 2, 3, 70_004], by_term)
+    assert (ids.tolist(), frequencies.tolist(), ends) == ([0, 70_003, 70_005] * 2, [2, 1, 3] * 2, [3, 3, 6])
 
 
 def test_the_oldest_terms_go_first_whichever_searcher_holds_them():

@@ -14,17 +14,18 @@ from sheaf.text.term_matcher import TermMatcher
 WORDS = (
     "try tries dying skies lying probability probable feasibly happily generously hoping hopping agreed is as "
     "PodDisruption load_user_prefs C++ C# OPS-731 etc/app.ini café CAFE İstanbul книгами 동기화를 책 재고관리 図書館で "
-    "猫 の ภาษาไทย น้ำ 🧭 ™ ｆｕｌｌ “quoted” a—b v1.2"
+    "猫 の ภาษาไทย น้ำ 🧭 ™ ｆｕｌｌ “quoted” a—b v1.2 "
+    r"using possibility skiing 공책 e-mail email a\nb 12,500"
 )
 texts = st.lists(st.sampled_from([*WORDS.split(), " ", " ", "\n", ", ", "-", "。"]), max_size=12).map("".join)
 
 
 @settings(max_examples=600)
-@given(texts, texts)
-def test_a_matcher_sees_the_terms_that_the_analyzer_sees(query, text):
-    terms = list(dict.fromkeys(analyzer.terms(query) + analyzer.terms(text)[::2]))
-    found = TermMatcher(terms).find(text)
-    assert {term for n, term in enumerate(terms) if found >> n & 1} == set(terms) & set(analyzer.terms(text))
+@given(texts, st.lists(texts, max_size=3))
+def test_a_matcher_sees_the_terms_that_the_analyzer_sees(query, searched):
+    terms = list(dict.fromkeys(analyzer.terms(query) + analyzer.terms(" ".join(searched))[::2]))
+    for text, found in zip(searched, TermMatcher(terms).find_in_each(searched), strict=True):
+        assert {t for n, t in enumerate(terms) if found >> n & 1} == set(terms) & set(analyzer.terms(text))
 
 
 def test_the_json_form_is_protobufs():

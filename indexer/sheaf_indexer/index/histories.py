@@ -2,6 +2,9 @@
 
 A history is loaded from the store when it is first needed, and then only extended. Any deletion among a collection's
 events ends all of its histories, so none outlives the text that it was made from.
+
+A session without an owner is in the collection's shared index, which has to be written and read anew after every turn.
+So its history gets an index of its own too, with the same scores. That of a long one is built over several views.
 """
 
 from __future__ import annotations
@@ -24,6 +27,8 @@ from sheaf_indexer.store.sql.protocol import Transaction
 _HELD_BYTES = 192 << 20
 # For its objects, and for each event of a user's the arrays of a search and a vector.
 _BYTES_EACH, _BYTES_AN_EVENT = 8 << 10, 1 << 10
+# What one view may analyse, which takes about as long as two views.
+_TOKENS_A_STEP = 16_000
 
 
 class UserIndexes(NamedTuple):
@@ -35,6 +40,15 @@ class History(NamedTuple):
     timeline: Timeline
     # None for a session without an owner, which is in the collection's shared indexes.
     own: UserIndexes | None = None
+    # For such a session, an index of its first events, or of all.
+    leading: UserIndex | None = None
+
+    @property
+    def words(self) -> UserIndex | None:
+        """None if only the shared index has all of the events."""
+        if self.own:
+            return self.own.words
+        return self.leading if self.leading and len(self.leading.live) == len(self.timeline) else None
 
 
 class _Held(NamedTuple):
@@ -49,20 +63,29 @@ class Histories:
         self._lock = threading.Lock()
         self._held: LRUCache[tuple[int, bytes | int], _Held] = LRUCache(_HELD_BYTES, _size)
 
-    def of_session(self, transaction: Transaction, collection: Collection, session: Session) -> History:
-        """All that the session may recall from."""
+    def of_session(
+        self, transaction: Transaction, collection: Collection, session: Session, *, builds: bool = False
+    ) -> History:
+        """All that the session may recall from. With `builds`, an index that is far behind gains a step."""
         if session.owner:
             return self.of_user(transaction, collection, session.owner)
 
-        def extended(old: History | None, _: int) -> History:
-            timeline = old.timeline if old else Timeline()
+        def extended(old: History | None, revision: int) -> History:
+            timeline, _, words = old or History(Timeline())
             last = int(timeline.sequences[-1]) if len(timeline) else 0
             rows = (
                 sessions.timeline_of_session(transaction, session, last)
                 if last < session.state.last_sequence
                 else []
             )
-            return History(timeline.extended(rows))
+            timeline, words = timeline.extended(rows), words or UserIndex()
+            ids, tokens = timeline.ids[len(words.live) :], timeline.tokens[len(words.live) :]
+            step = int(tokens.cumsum().searchsorted(_TOKENS_A_STEP, "right"))
+            # A session that is viewed only once, as by a command, pays for no index that it would not use.
+            if step == len(ids) or (builds and old):
+                events = sessions.events(transaction, collection.id, ids[: step or 1].tolist())
+                words = words.extended([terms_of(id, events[id]) for id in sorted(events)])
+            return History(timeline, None, words)
 
         return self._current(transaction, collection, session.id, extended)
 
@@ -70,7 +93,7 @@ class Histories:
         scope = (transaction, collection.id)
 
         def extended(old: History | None, revision: int) -> History:
-            timeline, own = old or (Timeline(), None)
+            timeline, own, _ = old or History(Timeline())
             words, vectors = own or (UserIndex(), UserVectors(owner))
             # An entry's id is a revision, so the newer entries are those with a higher id.
             if rows := user_terms.after(*scope, owner, revision):
@@ -98,7 +121,7 @@ class Histories:
         key, revision = (collection.id, whose), collection.revisions[EntryKind.EVENTS]
         with self._lock:
             held = self._held.get(key)
-        if held and held.revision == revision:
+        if held and held.revision == revision and held.history.words:
             return held.history
         erased = erasures.last_time(transaction, collection.id, EntryKind.EVENTS)
         if (
@@ -118,6 +141,7 @@ class Histories:
 
 
 def _size(held: _Held) -> int:
-    timeline, own = held.history
-    indexes = own.words.size + _BYTES_AN_EVENT * len(timeline) if own else 0
+    timeline, own, leading = held.history
+    words = own.words if own else leading
+    indexes = words.size + _BYTES_AN_EVENT * len(words.live) if words else 0
     return min(_BYTES_EACH + 2 * timeline.size + indexes, _HELD_BYTES)

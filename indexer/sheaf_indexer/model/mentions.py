@@ -13,7 +13,7 @@ _WORD = re.compile(r"[^\W_]+")
 _QUALIFIER = re.compile(r"\s*\([^()]*\)$")
 # Capitalised words, with up to two short ones between them, as in "Bank of the West".
 _PROPER = re.compile(
-    r"\b[A-ZÀ-ÞĀ-ſΑ-ΩА-Я][^\W_]*+(?:[ .,:'’&!-]{1,3}(?:[a-z]{1,4}[ -]){0,2}[A-ZÀ-ÞĀ-ſΑ-ΩА-Я\d][^\W_]*+)*+"
+    r"[A-ZÀ-ÞĀ-ſΑ-ΩА-Я](?<!\w.)[^\W_]*+(?:[ .,:'’&!-]{1,3}(?:[a-z]{1,4}[ -]){0,2}[A-ZÀ-ÞĀ-ſΑ-ΩА-Я\d][^\W_]*+)*+"
 )
 _KOREAN = re.compile(r"[가-힣]{2,}(?: [가-힣]+)*+")
 _MOST_WORDS = 7
@@ -48,7 +48,7 @@ def possible_titles(text: str) -> list[list[str]]:
             found.append([fold(run)])
             continue
         written = _WORD.findall(run)
-        words = [fold(word) for word in written]
+        words = list(map(fold, written))
         ends = [number + 1 for number, word in enumerate(written) if not word[0].islower()]
         for first in (end - 1 for end in ends):
             found.append(

@@ -35,8 +35,10 @@ class Timeline:
         """`rows` have its columns, and each session's follow those that it has."""
         if not rows:
             return self
-        columns = np.concatenate([self._columns, np.array(rows, np.int64).T], axis=1)
-        return Timeline(columns.take(np.argsort(columns[1], kind="stable"), axis=1))
+        columns = np.ascontiguousarray(np.concatenate([self._columns, np.array(rows, np.int64).T], axis=1))
+        if (columns[1, 1:] < columns[1, :-1]).any():
+            columns = columns.take(np.argsort(columns[1], kind="stable"), axis=1)
+        return Timeline(columns)
 
     def has(self, cue: Cue, rows: Rows | slice = _ALL) -> Mask:
         found: Mask = (self._cues[rows] & int(cue)) > 0
@@ -45,12 +47,13 @@ class Timeline:
     def of_session(self, session: int) -> slice:
         return slice(*self.sessions.searchsorted([session, session + 1]).tolist())
 
-    def rows_of(self, ids: Sequence[int]) -> Rows:
+    def rows_of(self, ids: Sequence[int] | NDArray[np.int64]) -> Rows:
         """-1 for an id that it lacks."""
         if not len(self):
             return np.full(len(ids), -1, np.intp)
-        rows = self._by_id[np.minimum(self.ids.searchsorted(ids, sorter=self._by_id), len(self) - 1)]
-        return np.where(self.ids[rows] == ids, rows, -1)
+        (ordered, rows), wanted = self._by_id, np.array(ids, np.int64)
+        places = np.minimum(ordered.searchsorted(wanted), len(self) - 1)
+        return np.where(ordered[places] == wanted, rows[places], -1)
 
     def by_row(self, by_id: Mapping[int, float]) -> dict[int, float]:
         """Without the ids that it lacks."""
@@ -82,5 +85,6 @@ class Timeline:
         return float(self.tokens.mean()) if len(self) else 0.0
 
     @cached_property
-    def _by_id(self) -> Rows:
-        return np.argsort(self.ids, kind="stable")
+    def _by_id(self) -> tuple[NDArray[np.int64], Rows]:
+        rows = np.argsort(self.ids, kind="stable")
+        return self.ids[rows], rows

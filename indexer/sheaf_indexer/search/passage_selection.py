@@ -64,7 +64,7 @@ def choose_by_score(
     order = scored[np.argsort(-joined[scored], kind="stable")]
     chosen: list[list[int]] = [[] for _ in scores]
     remaining, reach = max(_OVERFETCH * chars, _LEAST_FETCHED), 1
-    for index, owner in zip(order.tolist(), owners[order].tolist(), strict=True):
+    for index, owner in zip(order.data, owners[order].data, strict=True):
         typical = length_of(owner) / sizes[owner]
         if len(chosen[owner]) * typical < _OVERFETCH * chars_per_doc + 700:
             chosen[owner].append(index - firsts[owner])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Container, Iterator
-from itertools import islice, product
+from itertools import islice, product, tee
 
 import numpy as np
 
@@ -29,6 +29,7 @@ from sheaf.contract.events import (
 from sheaf.internal.v1 import FederatedSearchRequest, GatherSessionRequest, GatherSessionResponse, LoggedEvent
 from sheaf_indexer.embedding.models import Models
 from sheaf_indexer.engine import Engine, Snapshot
+from sheaf_indexer.index.histories import History
 from sheaf_indexer.model.timeline import Timeline
 from sheaf_indexer.search.events.facts import matching_facts
 from sheaf_indexer.search.events.matches import EventMatches
@@ -59,22 +60,32 @@ _FORGOTTEN_LISTED = 10_000
 def gather_session(engine: Engine, models: Models, request: GatherSessionRequest) -> GatherSessionResponse:
     def gather(snapshot: Snapshot) -> GatherSessionResponse | None:
         session = sessions.get(*snapshot.scope, request.session_id)
-        # It may have been deleted meanwhile, and made anew without an owner.
-        if not (session.owner or EntryKind.EVENTS in snapshot.searchers):
+        history = engine.histories.of_session(snapshot.transaction, snapshot.collection, session)
+        # Meanwhile it may have grown by much, or have been deleted and made anew without an owner.
+        if not _indexes_for(request, session, history) <= snapshot.searchers.keys():
             return None
-        return _gather(snapshot, Retriever(snapshot, models, request.retrieval), session, request)
+        return _gather(snapshot, Retriever(snapshot, models, request.retrieval), session, history, request)
 
     while True:
         with engine.database.read() as transaction:
             collection = sessions.collection_of(transaction, request.collection, request.session_id)
-            user_id = sessions.get(transaction, collection.id, request.session_id).state.user_id
-        kinds = shared_indexes([v1.SOURCE_SESSIONS, *request.sources], user_id)
-        if reply := engine.read(request.collection, sorted(kinds), gather):
+            session = sessions.get(transaction, collection.id, request.session_id)
+            history = engine.histories.of_session(transaction, collection, session, builds=True)
+        if reply := engine.read(request.collection, sorted(_indexes_for(request, session, history)), gather):
             return reply
 
 
+def _indexes_for(request: GatherSessionRequest, session: Session, history: History) -> set[EntryKind]:
+    own = [] if history.words else [v1.SOURCE_SESSIONS]
+    return shared_indexes([*own, *request.sources], session.state.user_id)
+
+
 def _gather(
-    snapshot: Snapshot, retriever: Retriever, session: Session, request: GatherSessionRequest
+    snapshot: Snapshot,
+    retriever: Retriever,
+    session: Session,
+    history: History,
+    request: GatherSessionRequest,
 ) -> GatherSessionResponse:
     transaction, state = snapshot.transaction, session.state
     settings = effective_settings(state.settings, request.overrides)
@@ -90,8 +101,9 @@ def _gather(
     query = request.query or "".join(event.content[:MAX_QUERY_CHARS] for event in newest.values())
     wanted += sessions.oldest(transaction, session, Lane.SYSTEM)
     is_stable = settings.layout == v1.LAYOUT_STABLE
-    for lane in Lane:
-        found = sessions.newest_first(transaction, session, lane)
+    lanes = {lane: sessions.newest_first(transaction, session, lane) for lane in Lane}
+    lanes[Lane.CONVERSATION], conversation = tee(lanes[Lane.CONVERSATION])
+    for lane, found in lanes.items():
         taken = list(islice(found, 1) if lane >= Lane.OUTCOME else _within(found, budget, is_stable))
         wanted += taken
         if is_stable and lane == Lane.CONVERSATION and taken:
@@ -101,10 +113,10 @@ def _gather(
 
     # With no query, the newest turn is the query. It matches itself best, and is shown anyway.
     before = state.last_sequence + 1 if request.query else state.newest_turn
-    recall = EventRecall(snapshot, retriever, session, query, before=before)
+    recall = EventRecall(EventMatches(snapshot, session, history, query, before=before), retriever)
     logits = recall.likeliest(budget)
     by_id = _with_exchanges(snapshot, [*wanted, *logits])
-    reply.tail_start = _tail_start(sessions.newest_first(transaction, session, Lane.CONVERSATION), by_id)
+    reply.tail_start = _tail_start(conversation, by_id)
     events = sessions.events(*snapshot.scope, by_id)
     names = sessions.names(*snapshot.scope, {row.session for row in logits} - {session.id})
     offsets = _offsets(recall.matches.timeline, session, budget, list(by_id)) if is_stable else {}
@@ -131,11 +143,11 @@ def _gather(
             for e in reply.events
             if e.event.sequence < before and e.event.role in ("user", "assistant")
         ]
-        history = newest_history(
+        earlier = newest_history(
             [e.content for e in said if e.sequence >= reply.tail_start and e.content != query]
         )
         ask = FederatedSearchRequest(
-            query=query, history=history, sources=sources, limit=_CANDIDATES, user_id=state.user_id
+            query=query, history=earlier, sources=sources, limit=_CANDIDATES, user_id=state.user_id
         )
         reply.candidates.extend(
             federated_search(snapshot, retriever, ask, recall.matches.question, session.id)
@@ -152,8 +164,9 @@ def _lighten(logged: LoggedEvent) -> None:
     elif event.raw_json or event.provider_json:
         logged.blocks_json, event.provider_json = with_references(event)
     event.raw_json = types_alone(logged.blocks_json)
-    for key in [key for key in event.metadata if (key, event.metadata[key]) != (IS_ERROR, "true")]:
-        del event.metadata[key]
+    if metadata := event.metadata:
+        for key in [key for key in metadata if (key, metadata[key]) != (IS_ERROR, "true")]:
+            del metadata[key]
 
 
 def _offsets(timeline: Timeline, session: Session, budget: int, ids: list[int]) -> dict[int, int]:

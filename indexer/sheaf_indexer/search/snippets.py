@@ -24,7 +24,7 @@ def best_snippet(text: str, weights: Mapping[str, float], chars: int) -> tuple[i
     """The start and end of the best sentence, with as many neighbours as `chars` allows."""
     cuts = [0, *sentences.split(text)]
     finder, ordered = TermMatcher(list(weights)), list(weights.values())
-    found = (finder.find(text[start:end]) for start, end in pairwise(cuts))
+    found = finder.find_in_each([text[start:end] for start, end in pairwise(cuts)])
     scores = [sum(weight for number, weight in enumerate(ordered) if bits >> number & 1) for bits in found]
     first = last = scores.index(max(scores))
     while last + 1 < len(scores) and cuts[last + 2] - cuts[first] <= chars:

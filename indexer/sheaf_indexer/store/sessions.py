@@ -18,7 +18,7 @@ from sheaf_indexer.store.sql.protocol import Row, Transaction, run_in
 
 OF_SESSION = "collection = ? AND session = ?"
 _END = 2**62
-_ROWS_AT_ONCE = 128
+_FIRST_PAGE, _LARGEST_PAGE = 64, 512
 # The lane of a forgotten event, which only a scan returns.
 FORGOTTEN = -1
 
@@ -194,15 +194,13 @@ def scan(transaction: Transaction, session: Session, request: ScanLogRequest) ->
 
 def newest_first(transaction: Transaction, session: Session, lane: Lane) -> Iterator[EventRow]:
     sql = f"{_SELECT_ROWS} WHERE {OF_SESSION} AND lane = ? AND sequence < ? ORDER BY sequence DESC LIMIT ?"
-    before = _END
+    before, size = _END, _FIRST_PAGE
     while True:
-        rows = [
-            EventRow(*row) for row in transaction.run(sql, *session.key, int(lane), before, _ROWS_AT_ONCE)
-        ]
+        rows = list(map(EventRow._make, transaction.run(sql, *session.key, int(lane), before, size)))
         yield from rows
-        if len(rows) < _ROWS_AT_ONCE:
+        if len(rows) < size:
             return
-        before = rows[-1].sequence
+        before, size = rows[-1].sequence, min(2 * size, _LARGEST_PAGE)
 
 
 def turn_opener(transaction: Transaction, session: Session, sequence: int) -> list[EventRow]:

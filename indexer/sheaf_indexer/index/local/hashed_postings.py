@@ -8,6 +8,7 @@ like any others.
 from __future__ import annotations
 
 import io
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from itertools import chain
 
@@ -29,6 +30,7 @@ _PASSAGES_AT_ONCE = 200
 _RANGES = 32
 
 Postings = NDArray[np.void]
+_NONE: Postings = np.empty(0, _POSTING)
 
 
 def numeric(passages: Sequence[str]) -> list[int]:
@@ -100,12 +102,15 @@ def _header_bytes(data: bytes) -> int:
 class Reader:
     def __init__(self, read: Callable[[int, int], bytes]) -> None:
         self._read, self._start = read, _header_bytes(read(0, 8))
-        self._firsts = np.frombuffer(read(8, self._start - 8), "<u8")
+        self._firsts = np.frombuffer(read(8, self._start - 8), "<u8").astype(np.uint64).data
 
     def postings(self, key: int) -> Postings:
-        wanted, size = np.uint64(key), _BLOCK * _POSTING.itemsize
-        first = max(int(self._firsts.searchsorted(wanted)) - 1, 0)
-        end = int(self._firsts.searchsorted(wanted, "right"))
-        near = np.frombuffer(self._read(self._start + first * size, (end - first) * size), _POSTING)
-        found: Postings = near[near["key"] == wanted]
+        first, end = max(bisect_left(self._firsts, key) - 1, 0), bisect_right(self._firsts, key)
+        size = _BLOCK * _POSTING.itemsize
+        data = self._read(self._start + first * size, (end - first) * size)
+        # Most terms are words, and not here.
+        if key.to_bytes(8, "little") not in data:
+            return _NONE
+        near = np.frombuffer(data, _POSTING)
+        found: Postings = near[near["key"] == np.uint64(key)]
         return found

@@ -6,11 +6,10 @@ Statistics count live entries only, so a ranking does not depend on how the segm
 from __future__ import annotations
 
 import bisect
-import struct
 import weakref
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -147,12 +146,12 @@ class LocalSearcher:
         return [(found.idf, len(found.indices) > 0) for found in self._weighted(list(map(_cache_key, terms)))]
 
     def rows_of(self, ids: Sequence[int]) -> dict[int, int]:
-        known, rows = self._by_id
-        if not len(known):
-            return {}
-        indices = np.minimum(np.searchsorted(known, ids), len(known) - 1)
-        found = zip(ids, known[indices].tolist(), rows[indices].tolist(), strict=True)
-        return {id: row for id, nearest, row in found if id == nearest}
+        known, rows = (column.data for column in self._by_id)
+        found = {}
+        for id in ids:
+            if (at := bisect.bisect_left(known, id)) < len(known) and known[at] == id:
+                found[id] = rows[at]
+        return found
 
     def search(
         self,
@@ -228,53 +227,66 @@ class LocalSearcher:
 
     def _weighted(self, terms: list[tuple[str, float]]) -> list[_Weighted]:
         known = [self._terms.get(term) if self._terms else None for term in terms]
-        if not all(known):
-            self._check()
-        return [found or self._loaded(*term) for found, term in zip(known, terms, strict=True)]
+        missing = list({term: None for term, found in zip(terms, known, strict=True) if not found})
+        loaded = dict(zip(missing, self._loaded(missing), strict=True)) if missing else {}
+        if self._terms is not None:
+            for term, found in loaded.items():
+                self._terms.keep(term, found, 12 * len(found.indices))
+        return [found or loaded[term] for found, term in zip(known, terms, strict=True)]
 
-    def _check(self) -> None:
+    def _loaded(self, terms: list[tuple[str, float]]) -> list[_Weighted]:
         try:
-            for part in self.parts:
-                part.segment.check()
+            try:
+                postings = self._postings([term_dictionary.key_of(text) for text, _ in terms])
+            except (ValueError, OSError):
+                for part in self.parts:
+                    part.segment.check()
+                raise
         except IndexDamagedError:
             self._whole.damaged = True
             raise
+        return self._weigh(*postings, [weight for _, weight in terms])
 
-    def _loaded(self, term: str, weight: float) -> _Weighted:
-        try:
-            found = self._weigh(*self._postings(term_dictionary.key_of(term)), weight)
-        except (struct.error, ValueError, IndexError, OSError):
-            self._check()  # a file may have been damaged while it was read
-            raise
-        if self._terms is not None:
-            self._terms.keep((term, weight), found, 12 * len(found.indices))
-        return found
+    def _postings(self, keys: list[int]) -> tuple[Rows, Scores, list[int]]:
+        """Term after term: the passages that have it, in order, and how often. Also where each term's end."""
+        by_segment = [part.segment.postings(keys) for part in self.parts]
+        by_term = zip(*by_segment, strict=True) if by_segment else [()] * len(keys)
+        return whoosh_codec.joined_postings(self.table.bases, by_term)
 
-    def _postings(self, key: int) -> tuple[Rows, Scores]:
-        """The passages that have the term, in order, and how often."""
-        bases = zip(self.table.bases, self.parts, strict=True)
-        return whoosh_codec.joined_postings([(base, part.segment.postings(key)) for base, part in bases])
-
-    def _weigh(self, passages: Rows, frequencies: Scores, weight: float) -> _Weighted:
+    def _weigh(
+        self, passages: Rows, frequencies: Scores, ends: list[int], weights: list[float]
+    ) -> list[_Weighted]:
         table = self.table
         entry_count, passage_count, _ = self._totals
-        rows = table.row_of_passage.take(passages)
+        rows, bounds = table.row_of_passage.take(passages), np.array([0, *ends])
         if entry_count < len(table.ids):
-            alive = self.live[rows]
-            passages, frequencies, rows = passages[alive], frequencies[alive], rows[alive]
-        idf = bm25.idf(len(passages), passage_count)
+            alive = self.live.take(rows).nonzero()[0]
+            passages, frequencies, rows = passages.take(alive), frequencies.take(alive), rows.take(alive)
+            bounds = alive.searchsorted(bounds)
         if not len(passages):
-            return _Weighted(passages, frequencies, idf)
+            return [_Weighted(passages, frequencies, bm25.idf(0, passage_count))] * len(weights)
         passage_norms, entry_norms = self._norms
         own = bm25.saturated(frequencies, passage_norms.take(passages))
-        opens = np.ones(len(rows), np.bool_)
-        np.not_equal(rows[1:], rows[:-1], out=opens[1:])
-        firsts = opens.nonzero()[0]
-        entries = rows[firsts].astype(np.intp)
+        opens = np.empty(len(rows) + 1, np.bool_)
+        np.not_equal(rows[1:], rows[:-1], out=opens[1:-1])
+        opens[bounds] = True
+        firsts = opens[:-1].nonzero()[0]
+        entries = rows.take(firsts).astype(np.intp)
         totals = np.add.reduceat(frequencies, firsts)
         wholes = bm25.saturated(totals, entry_norms.take(entries), bm25.WHOLE_K1) * bm25.WHOLE_SHARE
-        indices = np.concatenate([passages, entries + len(table.lengths)])
-        return _Weighted(indices, np.concatenate([own, wholes]) * (idf * weight), idf)
+        entries += len(table.lengths)
+        weighted = []
+        spans = zip(
+            weights, pairwise(bounds.tolist()), pairwise(firsts.searchsorted(bounds).tolist()), strict=True
+        )
+        for weight, (start, end), (first, last) in spans:
+            idf = bm25.idf(end - start, passage_count)
+            impacts = np.concatenate((own[start:end], wholes[first:last]))
+            impacts *= idf * weight
+            weighted.append(
+                _Weighted(np.concatenate((passages[start:end], entries[first:last])), impacts, idf)
+            )
+        return weighted
 
 
 class LocalMatches:
@@ -289,6 +301,7 @@ class LocalMatches:
         self._searcher, self._table = searcher, searcher.table
         self._passages, self._wholes, self._matching = passages, wholes, matching
         self.idfs = idfs
+        self._ranked: tuple[Scores, Ids] | None = None
 
     @property
     def total(self) -> int:
@@ -296,10 +309,13 @@ class LocalMatches:
 
     def best(self, limit: int) -> tuple[Ids, Scores]:
         table = self._table
-        # Floats that are not negative order as their bits do, and integers reduce several times faster.
-        scores = np.maximum.reduceat(self._passages.view(np.int32), table.starts).view(np.float32)
-        scores += self._wholes
-        ranks = ((scores.view(np.int32).astype(np.int64) << 32) | table.precedence)[self._matching]
+        if self._ranked is None:
+            # Floats that are not negative order as their bits do, and integers reduce several times faster.
+            scores = np.maximum.reduceat(self._passages.view(np.int32), table.starts).view(np.float32)
+            scores += self._wholes
+            bits = scores.view(np.int32).astype(np.int64)
+            self._ranked = scores, ((bits << 32) | table.precedence)[self._matching]
+        scores, ranks = self._ranked
         if len(ranks) > limit:
             ranks.partition(-limit)
             ranks = ranks[-limit:]
@@ -317,8 +333,8 @@ class LocalMatches:
         return {id for id, row in self._searcher.rows_of(ids).items() if self._matching[row]}
 
     def passage_scores(self, ids: Sequence[int]) -> dict[int, tuple[Scores, float]]:
-        starts, sizes = self._table.starts, self._table.sizes
+        starts, sizes = self._table.starts.data, self._table.sizes.data
         return {
-            id: (self._passages[starts[row] : starts[row] + sizes[row]], float(self._wholes[row]))
+            id: (self._passages[starts[row] : starts[row] + sizes[row]], self._wholes.item(row))
             for id, row in self._searcher.rows_of(ids).items()
         }

@@ -97,6 +97,15 @@ def _encoded(inverted: postings.Inverted, hashed: bytes, words: Iterable[str]) -
     return PendingSegment(files, inverted.lengths, inverted.sizes)
 
 
+def _with_hashed(
+    found: whoosh_codec.Postings | None, hashed: hashed_postings.Postings
+) -> whoosh_codec.Postings:
+    ids, frequencies, _ = whoosh_codec.joined_postings([0], [[found]])
+    ids, frequencies = np.append(ids, hashed["passage"]), np.append(frequencies, hashed["frequency"])
+    order = np.argsort(ids)
+    return whoosh_codec.stored_postings(ids[order], frequencies[order])
+
+
 class _InMemory:
     def __init__(self, data: bytes) -> None:
         self._data, self.size = data, len(data)
@@ -145,7 +154,6 @@ class Segment:
         self.saved = False
         self._files = files
         self._read_entries(files[_ENTRIES])
-        self._id_type = whoosh_codec.id_type_for(len(self.lengths))
         self._directory = TermDictionary(files[DIRECTORY].read(0, files[DIRECTORY].size))
         self.size = sum(file.size for file in files.values())
         self._open_hashed()
@@ -184,16 +192,19 @@ class Segment:
         self._open_hashed()
         self.saved = True
 
-    def postings(self, key: int) -> whoosh_codec.Postings | None:
-        extent = self._directory.extent(key)
-        found = extent and whoosh_codec.postings_in(self._files[POSTINGS].read(*extent), self._id_type)
-        if self._hashed is None or not len(hashed := self._hashed.postings(key)):
-            return found
-        ids, frequencies = whoosh_codec.joined_postings([(0, found)])
-        ids, frequencies = np.append(ids, hashed["passage"]), np.append(frequencies, hashed["frequency"])
-        order = np.argsort(ids)
-        gaps = np.diff(ids[order], prepend=0).astype(np.uint32)
-        return gaps, int(ids[order[-1]]), frequencies[order].astype(np.uint8).tobytes()
+    def postings(self, keys: Sequence[int]) -> list[whoosh_codec.Postings | None]:
+        file = self._files[POSTINGS]
+        blocks = [extent and file.read(*extent) for extent in self._directory.extents(keys)]
+        # Afterwards, since a file may be damaged while it is read.
+        if blocks.count(None) < len(blocks):
+            file.check()
+        found = [whoosh_codec.postings_in(block) if block else None for block in blocks]
+        if self._hashed:
+            self._files[_HASHED].check()
+            for number, key in enumerate(keys):
+                if len(hashed := self._hashed.postings(key)):
+                    found[number] = _with_hashed(found[number], hashed)
+        return found
 
     @cached_property
     def words(self) -> word_list.WordList | None:

@@ -45,11 +45,13 @@ class TermDictionary:
         lowest = np.arange(1 << bits, dtype=np.uint64) << np.uint64(self._shift)
         self._buckets = np.append(keys.searchsorted(lowest), len(keys)).astype(np.uint32).data
 
-    def extent(self, key: int) -> tuple[int, int] | None:
-        """The offset and the size of a term's block."""
-        bucket = key >> self._shift
-        end = self._buckets[bucket + 1]
-        index = bisect_left(self._keys, key, self._buckets[bucket], end)
-        if index == end or self._keys[index] != key:
-            return None
-        return self._extents[2 * index], self._extents[2 * index + 1]
+    def extents(self, wanted: Sequence[int]) -> list[tuple[int, int] | None]:
+        """For each key, the offset and the size of its term's block."""
+        keys, extents, buckets, shift = self._keys, self._extents, self._buckets, self._shift
+        found: list[tuple[int, int] | None] = []
+        for key in wanted:
+            bucket = key >> shift
+            end = buckets[bucket + 1]
+            at = bisect_left(keys, key, buckets[bucket], end)
+            found.append((extents[2 * at], extents[2 * at + 1]) if at < end and keys[at] == key else None)
+        return found

@@ -1,4 +1,4 @@
-"""One user's full-text index, in memory. Neither its scores nor its speed depend on anyone else's.
+"""The full-text index of one user or one session, in memory. Neither its scores nor its speed depend on anyone else's.
 
 A posting is one number: the hash of its term, then its passage, then its frequency. The store has each entry's, so
 loading an index is one sort, and a term's postings are one run of the result.
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from sheaf_indexer.store.user_terms import Terms
 
 _TERM, _PASSAGE, _FREQUENCY = 0xFFFF_FFFF_0000_0000, 0xFFFF_FF00, 0xFF
 _PASSAGE_SHIFT = 8
+_RECENT_SHARE = 1 / 32
 
 
 def terms_of(id: int, event: v1.Event) -> Terms:
@@ -46,6 +48,8 @@ class _Entries(NamedTuple):
     sizes: NDArray[np.int32] = np.empty(0, np.int32)
     lengths: NDArray[np.int32] = np.empty(0, np.int32)
     postings: NDArray[np.uint64] = np.empty(0, np.uint64)
+    # The newest postings, kept apart so that a turn does not copy all the others.
+    recent: NDArray[np.uint64] = np.empty(0, np.uint64)
     keys: Sequence[bytes] = ()
 
 
@@ -58,7 +62,7 @@ class UserIndex(LocalSearcher):
         self.table, self.live = Table([entries]), np.ones(len(entries.ids), np.bool_)
         # Ties go to the newest.
         self.table.by_key = np.arange(len(entries.ids))[::-1]
-        self.size = entries.postings.nbytes
+        self.size = entries.postings.nbytes + entries.recent.nbytes
 
     def extended(self, rows: Sequence[Terms]) -> UserIndex:
         """`rows` are in order of id, and newer than all that it has."""
@@ -72,22 +76,31 @@ class UserIndex(LocalSearcher):
         lengths = np.bincount(*_unpacked(added), minlength=int(sizes.sum())).astype(np.int32)
         added += np.uint64(len(old.lengths) << _PASSAGE_SHIFT)
         added.sort()
+        postings, recent = old.postings, _merged(old.recent, added)
+        if len(recent) > _RECENT_SHARE * len(postings):
+            postings, recent = _merged(postings, recent), recent[:0].copy()
         return UserIndex(
             _Entries(
                 np.append(old.ids, ids),
                 np.append(old.times, times),
                 np.append(old.sizes, sizes),
                 np.append(old.lengths, lengths),
-                np.insert(old.postings, old.postings.searchsorted(added), added)
-                if len(old.postings)
-                else added,
+                postings,
+                recent,
             )
         )
 
-    def _postings(self, key: int) -> tuple[Rows, Scores]:
-        postings, first = self._entries.postings, key & _TERM
-        start, end = postings.searchsorted(np.array([first, first | _PASSAGE | _FREQUENCY], np.uint64))
-        return _unpacked(postings[start:end])
+    def _postings(self, keys: list[int]) -> tuple[Rows, Scores, list[int]]:
+        firsts = np.array(keys, np.uint64) & np.uint64(_TERM)
+        bounds = np.stack([firsts, firsts | np.uint64(_PASSAGE | _FREQUENCY)], axis=1)
+        runs = (self._entries.postings, self._entries.recent)
+        pieces = [[run[start:end] for start, end in run.searchsorted(bounds).tolist()] for run in runs]
+        by_term = list(chain.from_iterable(zip(*pieces, strict=True)))
+        return *_unpacked(np.concatenate(by_term)), list(accumulate(map(len, by_term)))[1::2]
+
+
+def _merged(old: NDArray[np.uint64], new: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    return np.insert(old, old.searchsorted(new), new) if len(old) else new
 
 
 def _unpacked(postings: NDArray[np.uint64]) -> tuple[Rows, Scores]:

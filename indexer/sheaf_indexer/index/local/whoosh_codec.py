@@ -12,7 +12,7 @@ import pickle
 import struct
 import warnings
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -35,7 +35,7 @@ DIRECTORY = ".dir"
 _LENGTHS, _STORED = f"._{FIELD}_len.col", "._stored.col"
 
 # A posting list as it is stored: the gaps between its ids, the last id, and its frequencies.
-Postings = tuple[NDArray[np.unsignedinteger], int, bytes]
+Postings = tuple[bytes, int, bytes]
 
 _FIELD_NUMBER = b"\0\0"
 _HASH_HEADER = b"HSH3\x01" + bytes(8)  # hash function 1 is CRC-32
@@ -192,29 +192,44 @@ def _hash_tables(
     return slots, slot_counts
 
 
-def postings_in(block: bytes, id_type: np.dtype[Any]) -> Postings:
+def postings_in(block: bytes) -> Postings:
     count, last = _COUNT_AND_LAST.unpack_from(block)
-    return np.frombuffer(block, id_type, count, _HEAD_BYTES), last, block[-count - _TAIL_BYTES : -_TAIL_BYTES]
+    frequencies = -count - _TAIL_BYTES
+    return block[_HEAD_BYTES : frequencies - _MIDDLE_BYTES], last, block[frequencies:-_TAIL_BYTES]
+
+
+def stored_postings(ids: NDArray[np.integer], frequencies: NDArray[Any]) -> Postings:
+    """`ids` rise."""
+    gaps = np.diff(ids, prepend=0).astype(_WIDE_IDS)
+    return gaps.tobytes(), int(ids[-1]), frequencies.astype(np.uint8).tobytes()
 
 
 def joined_postings(
-    blocks: Iterable[tuple[int, Postings | None]],
-) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
-    """One list of ids and frequencies, from each segment's first id and its postings."""
-    gaps, frequencies, starts, jumps = [], [], [], []
+    bases: Sequence[int], terms: Iterable[Sequence[Postings | None]]
+) -> tuple[NDArray[np.intp], NDArray[np.float32], list[int]]:
+    """From each segment's first id and each term's postings in it: the ids and frequencies, and each term's end.
+
+    All terms are decoded at once, since a call to NumPy costs as much as a thousand postings do.
+    """
+    gaps, frequencies, starts, jumps, ends = [], [], [], [], []
     start = reached = 0
-    for base, postings in blocks:
-        if postings:
-            gaps.append(postings[0])
-            frequencies.append(postings[2])
-            starts.append(start)
-            jumps.append(base - reached)
-            start, reached = start + len(postings[2]), base + postings[1]
-    if not gaps:
-        return np.empty(0, np.intp), np.empty(0, np.float32)
-    ids = np.concatenate(gaps, dtype=np.intp)
-    ids[starts] += jumps
-    return ids.cumsum(out=ids), np.frombuffer(b"".join(frequencies), np.uint8).astype(np.float32)
+    for by_segment in terms:
+        for base, postings in zip(bases, by_segment, strict=True):
+            if postings:
+                gaps.append(postings[0])
+                frequencies.append(postings[2])
+                starts.append(start)
+                jumps.append(base - reached)
+                start, reached = start + len(postings[2]), base + postings[1]
+        ends.append(start)
+    if len(joined := b"".join(gaps)) == start * _NARROW_IDS.itemsize:
+        ids = np.frombuffer(joined, _NARROW_IDS).astype(np.intp)
+    else:
+        widths = (len(some) // len(each) for some, each in zip(gaps, frequencies, strict=True))
+        ids = np.concatenate(list(map(np.frombuffer, gaps, map("u{}".format, widths))), dtype=np.intp)
+    if start:
+        ids[np.array(starts)] += jumps
+    return ids.cumsum(out=ids), np.frombuffer(b"".join(frequencies), np.uint8).astype(np.float32), ends
 
 
 def decode_segment(

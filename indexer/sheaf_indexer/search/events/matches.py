@@ -13,6 +13,7 @@ from sheaf.text.query import QueryTerm
 from sheaf.text.statements import Cue
 from sheaf_indexer.engine import Snapshot
 from sheaf_indexer.index.entries import session_facet
+from sheaf_indexer.index.histories import History
 from sheaf_indexer.index.protocol import Matches
 from sheaf_indexer.model.filter import FacetFilter
 from sheaf_indexer.model.timeline import Mask, Rows
@@ -25,11 +26,13 @@ MOST_MATCHES = 300
 
 
 class EventMatches:
-    def __init__(self, snapshot: Snapshot, session: Session, query: str, *, before: int) -> None:
+    def __init__(
+        self, snapshot: Snapshot, session: Session, history: History, query: str, *, before: int
+    ) -> None:
         """Of the session's own events, only those before that sequence can match."""
         self.snapshot, self.session = snapshot, session
-        history = snapshot.engine.histories.of_session(snapshot.transaction, snapshot.collection, session)
-        self.timeline, self.owners_indexes = timeline, _ = history
+        timeline = history.timeline
+        self.timeline, self.owners_indexes, self._index = timeline, history.own, history.words
         rows = timeline.of_session(session.id)
         sequences = timeline.sequences[rows]
         # A question that has just been asked would be its own best match.
@@ -45,8 +48,8 @@ class EventMatches:
     def search(self, terms: Sequence[QueryTerm], only: Rows | None = None) -> Matches:
         """All of `only` count as matches, whatever they score."""
         ids = None if only is None else self.timeline.ids[only]
-        if self.owners_indexes:
-            return self.owners_indexes.words.search(terms, FacetFilter(), ids)
+        if self._index:
+            return self._index.search(terms, FacetFilter(), ids)
         of_session = FacetFilter((session_facet(self.session.id),))
         return self.snapshot.searchers[EntryKind.EVENTS].search(terms, of_session, ids, alone=True)
 
@@ -54,9 +57,11 @@ class EventMatches:
         """By row."""
         # A user's index holds their facts too.
         facts = len(self.owners_indexes.words.live) - len(self.timeline) if self.owners_indexes else 0
-        ids, scores = (column.tolist() for column in matches.best(MOST_MATCHES + facts))
-        by_row = self.timeline.by_row(dict(zip(ids, scores, strict=True)))
-        return {row: score for row, score in by_row.items() if score and self.can_match[row]}
+        ids, scores = matches.best(MOST_MATCHES + facts)
+        rows = self.timeline.rows_of(ids)
+        kept = (rows >= 0) & (scores > 0)
+        kept[kept] = self.can_match[rows[kept]]
+        return dict(zip(rows[kept].tolist(), scores[kept].tolist(), strict=True))
 
     def newest(self, chosen: Mask, limit: int) -> list[int]:
         return self.timeline.newest(np.flatnonzero(chosen & self.can_match), limit)

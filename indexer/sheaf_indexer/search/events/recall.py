@@ -7,14 +7,13 @@ import numpy as np
 from sheaf import v1
 from sheaf.contract.events import Lane
 from sheaf.ranking.model import MODEL, Floats
-from sheaf_indexer.engine import Snapshot
 from sheaf_indexer.model.timeline import Mask, Rows
 from sheaf_indexer.search.events.matches import EventMatches
 from sheaf_indexer.search.events.ranker import EventFeatures, event_features
 from sheaf_indexer.search.events.signals import signals_of
 from sheaf_indexer.search.retriever import Retriever
 from sheaf_indexer.store import sessions
-from sheaf_indexer.store.sessions import EventRow, Session
+from sheaf_indexer.store.sessions import EventRow
 
 # The assembler chooses by cost too, so it gets this many times what its budget holds.
 _OVERFETCH = 2.5
@@ -23,11 +22,12 @@ _LEAST = MODEL["least_logit"]
 
 
 class EventRecall:
-    def __init__(
-        self, snapshot: Snapshot, retriever: Retriever, session: Session, query: str, *, before: int
-    ) -> None:
-        self.matches = EventMatches(snapshot, session, query, before=before)
-        self._timeline, self._signals = self.matches.timeline, signals_of(self.matches, retriever)
+    def __init__(self, matches: EventMatches, retriever: Retriever) -> None:
+        self.matches, self._timeline, self._signals = (
+            matches,
+            matches.timeline,
+            signals_of(matches, retriever),
+        )
 
     def features(self) -> EventFeatures | None:
         return event_features(self._timeline, self.matches.question, self._signals)
@@ -40,11 +40,13 @@ class EventRecall:
         logits = MODEL.summed_logits(stages)
         self._lift_statements(rows, logits)
         wanted = self._wanted(rows, logits)
+        most = int(_OVERFETCH * max_tokens / min(timeline.average_tokens, 30)) + 8
+        if np.count_nonzero(wanted) > most:
+            wanted &= logits >= np.partition(logits[wanted], -most)[-most]
         rows, logits = rows[wanted], logits[wanted]
         order = np.lexsort((-timeline.ids[rows], -logits))
         costs = np.minimum(timeline.tokens[rows[order]], max(max_tokens / 8, 50))
-        order = order[np.cumsum(costs) - costs < _OVERFETCH * max_tokens + 200]
-        order = order[: int(_OVERFETCH * max_tokens / min(timeline.average_tokens, 30)) + 8]
+        order = order[np.cumsum(costs) - costs < _OVERFETCH * max_tokens + 200][:most]
         ranked = dict(zip(timeline.ids[rows[order]].tolist(), logits[order].tolist(), strict=True))
         stored = sessions.rows_by_ids(*self.matches.snapshot.scope, ranked)
         return {stored[id]: logit for id, logit in ranked.items() if id in stored}

@@ -66,10 +66,9 @@ def _steer_to_the_period(matches: EventMatches, signals: Signals) -> None:
 def _find_newest_words(matches: EventMatches, signals: Signals) -> None:
     timeline, question, scores = matches.timeline, matches.question, signals.scores
     best = max(scores.values(), default=1.0)
-    strengths = {
-        row: max(scores.get(row, 0.0) / best, signals.trust * signals.nearness.get(row, 0.0))
-        for row in scores | signals.nearness
-    }
+    strengths = {row: score / best for row, score in scores.items()}
+    for row, nearness in signals.nearness.items():
+        strengths[row] = max(strengths.get(row, 0.0), signals.trust * nearness)
     stated = statements.on_the_subject(timeline, question, strengths)
     if stated and not (question.period or timeline.is_of_a_group):
         changes = matches.newest(timeline.has(Cue.CHANGES) & timeline.is_after(stated[0]), _UNMATCHED)

@@ -34,13 +34,17 @@ def rewritten(searcher: Searcher, text: str, history: Sequence[str], facet_filte
 
 
 def _in_the_collections_words(searcher: Searcher, query: Query, facet_filter: FacetFilter) -> Query:
-    selecting = [term for term in query.terms if term.selects]
+    pairs = _joinable(query)
+    joined = [_stem_term("".join(pair), _WEIGHTS["correction"], pair[1], Origin.VARIANT) for pair in pairs]
+    # The search needs the terms that do not select too, and reading all at once is quicker.
+    idfs = searcher.idfs([*query.terms, *joined])
     # Of each typed word, the IDF of its commonest term.
     typed: dict[str, float] = {}
     held = set()
-    for term, (idf, found) in zip(selecting, searcher.idfs(selecting), strict=True):
-        typed[term.word] = min(idf, typed.get(term.word, idf))
-        held |= {term.word} if found else set()
+    for term, (idf, found) in zip(query.terms, idfs, strict=False):
+        if term.selects:
+            typed[term.word] = min(idf, typed.get(term.word, idf))
+            held |= {term.word} if found else set()
     quoted = {token for phrase in query.phrases for _, token in analyzer.tokens(phrase)}
     words = [word for word in typed if analyzer.is_word(word) and word not in quoted][:_MOST_WORDS]
     if not words:
@@ -55,7 +59,10 @@ def _in_the_collections_words(searcher: Searcher, query: Query, facet_filter: Fa
         terms, meant = _read_absent(searcher, word, facet_filter, any_language=not query.language)
         added += terms
         corrections += [(word, meant)] * bool(meant)
-    added += _joined(searcher, typed)
+    # Two typed words that the collection more often writes as one, as "web site" for "website".
+    for term, pair, (idf, found) in zip(joined, pairs, idfs[len(query.terms) :], strict=True):
+        if found and idf <= max(typed[word] for word in pair):
+            added.append(term)
     return query._replace(terms=distinct([*query.terms, *added]), corrections=tuple(corrections))
 
 
@@ -91,13 +98,9 @@ def _forms(searcher: Searcher, words: list[str], languages: list[str], held: set
         )
 
 
-def _joined(searcher: Searcher, idfs: dict[str, float]) -> Iterator[QueryTerm]:
-    """Two typed words that the collection more often writes as one, as "web site" for "website"."""
-    pairs = [pair for pair in pairwise(islice(idfs, _MOST_WORDS)) if analyzer.is_word("".join(pair))]
-    terms = [_stem_term("".join(pair), _WEIGHTS["correction"], pair[1], Origin.VARIANT) for pair in pairs]
-    for term, pair, (idf, found) in zip(terms, pairs, searcher.idfs(terms), strict=True):
-        if found and idf <= max(idfs[word] for word in pair):
-            yield term
+def _joinable(query: Query) -> list[tuple[str, str]]:
+    words = dict.fromkeys(term.word for term in query.terms if term.selects)
+    return [pair for pair in pairwise(islice(words, _MOST_WORDS)) if analyzer.is_word("".join(pair))]
 
 
 def _stem_term(form: str, weight: float, word: str, origin: Origin) -> QueryTerm:

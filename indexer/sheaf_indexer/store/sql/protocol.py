@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 Row = tuple[Any, ...]
-_VALUES_PER_STATEMENT = 500
+_VALUES_PER_STATEMENT = 512
 
 
 class Transaction(Protocol):
@@ -49,4 +49,6 @@ def run_in(transaction: Transaction, sql: str, *values: object, among: Iterable[
     members = list(among)
     for start in range(0, len(members), _VALUES_PER_STATEMENT):
         some = members[start : start + _VALUES_PER_STATEMENT]
+        # A statement is prepared once for each length of list, so a repeated value pads it to one of a few.
+        some += some[-1:] * (-len(some) % (1 << max(len(some).bit_length() - 2, 0)))
         yield from transaction.run(sql.replace("(...)", f"({','.join('?' * len(some))})"), *values, *some)

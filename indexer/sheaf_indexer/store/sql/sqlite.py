@@ -22,6 +22,7 @@ _GLANCE_SECONDS = 0.2
 # For `RETURNING`.
 _LEAST_VERSION = (3, 35)
 _LONGEST_CHECKPOINT_SECONDS = 5.0
+_STATEMENTS_KEPT = 256
 
 
 class _Connection(sqlite3.Connection):
@@ -139,7 +140,12 @@ class SqliteDatabase:
 
     def _connect(self) -> _Connection:
         connection = sqlite3.connect(
-            self._path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False, factory=_Connection
+            self._path,
+            _BUSY_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+            factory=_Connection,
+            cached_statements=_STATEMENTS_KEPT,
         )
         connection.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;")
         return connection
