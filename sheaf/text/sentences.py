@@ -43,12 +43,14 @@ _LONGEST_LINE = 1000
 _LINE_GROUP = 160
 
 _CLOSERS = "[\"'”’»)\\]*_`]*"
+# It opens with one set of characters, which the engine finds several times faster than any of four branches.
 _CANDIDATE = re.compile(
-    rf"[.!?…؟।۔։።]{_CLOSERS}(?:\[\d{{1,3}}\])*\s+"
-    r"|[。！？][」』”’）)]*\s*"
-    r"|[다요음함됨임죠까][ \t]*[\r\n]\s*"
-    r"|[\r\n](?<!\r)[ \t>]*[\r\n]\s*"
-    r"|다\.(?=[가-힣])"
+    r"[.!?…؟।۔։።。！？다요음함됨임죠까\n](?:"
+    rf"(?<=[.!?…؟।۔։።]){_CLOSERS}(?:\[\d{{1,3}}\])*\s+"
+    r"|(?<=[。！？])[」』”’）)]*\s*"
+    r"|(?<=[다요음함됨임죠까])[ \t]*[\r\n]\s*"
+    r"|(?<=\n)[ \t>]*[\r\n]\s*"
+    r"|(?<=다)\.(?=[가-힣]))"
 )
 _ABBREVIATIONS = frozenset(
     """al approx bzw ca cf co corp dr e.g eg fig figs gen ggf i.e ie inc jr ltd mr mrs ms mt no nr prof
@@ -67,10 +69,11 @@ _ITEM_LINE_END = re.compile(rf"[.!?。:]{_CLOSERS}\s*$")
 def split(text: str, kind: int = Kind.PROSE) -> list[int]:
     """The end of each sentence or group of lines in a block. They keep their trailing white space, so they rejoin."""
     if kind == Kind.PROSE:
-        return _bounded(text, _sentence_ends(text), _LONGEST_SENTENCE)
+        ends = _sentence_ends(text)
+        return _bounded(text, ends, _LONGEST_SENTENCE) if len(text) > _LONGEST_SENTENCE else ends
     if len(text) <= _LINE_GROUP and kind != Kind.ROWS:
         return [len(text)]
-    ends: list[int] = []
+    ends = []
     for start, end in pairwise([0, *(row_ends(text) if kind == Kind.ROWS else _line_group_ends(text, kind))]):
         if end - start > _LONGEST_LINE:
             ends += [start + inner for inner in split(text[start:end])]

@@ -9,6 +9,7 @@ from tests.unit.evidence import sentences_of
 class Characters:
     """Costs in characters, as shares of a budget of `chars`."""
 
+    spans_sections = True
     label_chars, overhead_share, least_text = 10, 1.0, 0.0
 
     def __init__(self, sentences, chars):
@@ -22,9 +23,6 @@ class Characters:
 
     def text(self, row):
         return len(self._sentences.text[row]) / self._chars
-
-    def joins(self, row):
-        return True
 
 
 def selector_of(documents, scores, chars, chars_per_doc=1000):

@@ -29,6 +29,7 @@ def _unseen_trail(span: Span, first_kind: int) -> str:
 
 class PromptFormat:
     overhead_share, least_text = 0.21, 0.5
+    spans_sections = True
 
     def __init__(self, context: Context, budget: Budget) -> None:
         self._context, self._sentences, self._budget = context, context.sentences, budget
@@ -49,14 +50,11 @@ class PromptFormat:
         text = self._sentences.text[row]
         return self._budget.share(text.rstrip(" ") if self._budget.tokens else text)
 
-    def joins(self, row: int) -> bool:
-        return True
-
     def render(self, picks: Sequence[list[int]], *, headings: bool) -> str:
         parts = []
         for document, rows in zip(self._documents, picks, strict=False):
             before, marks = "", self._context.left_out(rows)
-            for span in self._sentences.spans(rows, across_sections=True):
+            for span in self._sentences.spans(rows, across_sections=self.spans_sections):
                 place = _trail(span.section, span.heading)
                 shown = (
                     _unseen_trail(span, self._sentences.kind[span.rows[0]])
@@ -77,6 +75,7 @@ class PromptFormat:
 class StructuredFormat:
     label_chars = 110
     overhead_share, least_text = 0.38, 0.35
+    spans_sections = False
 
     def __init__(self, context: Context, budget: Budget) -> None:
         self._context, self._sentences, self._budget = context, context.sentences, budget
@@ -102,9 +101,6 @@ class StructuredFormat:
     def text(self, row: int) -> float:
         return self._budget.share(to_json(self._sentences.text[row])[1:-1])
 
-    def joins(self, row: int) -> bool:
-        return not self._sentences.opens_section(row)
-
     def render(self, given: EvidenceDocument, rows: list[int], *, headings: bool) -> v1.Document:
         """Without `headings`, the title and the tags are left out too."""
         document = v1.Document(
@@ -114,7 +110,7 @@ class StructuredFormat:
             document.title = given.title
             document.tags.extend(given.tags[:_TAGS_SHOWN])
         marks = self._context.left_out(rows)
-        for span in self._sentences.spans(rows, across_sections=False):
+        for span in self._sentences.spans(rows, across_sections=self.spans_sections):
             document.passages.add(
                 text=span.text,
                 start_line=span.start_line,

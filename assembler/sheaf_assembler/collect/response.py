@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sheaf import v1
@@ -203,22 +202,16 @@ class ResponseBuilder:
         """The packet, then stats, summaries and backlinks, for as long as each fits."""
         plan, response = self._plan, packed.response
 
-        def added(change: Callable[[Response], None]) -> bool:
-            nonlocal size
-            change(trial := without(response))
-            if trial != response:
-                if (larger := measure(plan, trial)).share > 1:
-                    return False
-                response.CopyFrom(trial)
-                size = larger
-            return True
-
         if plan.shows_packet:
             entries = packet.batch_entries(plan.topic, packed.findings, response.batch)
             share = min(1 - size.share, _PACKET_SHARE)
             for allowed in (share, share / 2):
                 fitted = packet.fitted(entries, packed.findings.confidence, plan.budget, allowed)
-                if added(partial(_set_packet, fitted)):
+                # No string can hold the field's name, since JSON escapes its quotation marks.
+                text = size.text.replace(_packet_field(response.memory_packet), _packet_field(fitted))
+                if (larger := Size(text, size.reserved, plan.budget.share(text, size.reserved))).share <= 1:
+                    response.memory_packet.CopyFrom(fitted)
+                    size = larger
                     break
         # A budget that turned documents away has nothing to spare.
         spare_chars = (1 - size.share) * plan.budget.likely_chars
@@ -226,8 +219,12 @@ class ResponseBuilder:
             self._documents
         ):
             for change in (self._add_stats, self._add_summaries, self._add_backlinks):
-                if not added(change):
-                    break
+                change(trial := without(response))
+                if trial != response:
+                    if (larger := measure(plan, trial)).share > 1:
+                        break
+                    response.CopyFrom(trial)
+                    size = larger
         return size
 
     def _add_stats(self, response: Response) -> None:
@@ -257,5 +254,5 @@ class ResponseBuilder:
         return round((len(size.text.encode()) + size.reserved) / _BYTES_A_TOKEN)
 
 
-def _set_packet(memory_packet: v1.MemoryPacket, response: Response) -> None:
-    response.memory_packet.CopyFrom(memory_packet)
+def _packet_field(memory_packet: v1.MemoryPacket) -> str:
+    return f'"memory_packet":{json_form(memory_packet)}'

@@ -17,7 +17,7 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from functools import cache
 from itertools import count
 from typing import Protocol
@@ -48,15 +48,14 @@ class Costs(Protocol):
     overhead_share: float
     # What they must leave to text, while there is text that needs none.
     least_text: float
+    # Whether a passage may run on into the next section.
+    spans_sections: bool
 
     def document(self, number: int) -> float: ...
 
     def label(self, row: int) -> float: ...
 
     def text(self, row: int) -> float: ...
-
-    def joins(self, row: int) -> bool:
-        """Whether the sentence can continue a passage that ends just before it."""
 
 
 class Selector:
@@ -79,7 +78,14 @@ class Selector:
         self._document_cost, self._text_cost = cache(costs.document), cache(costs.text)
         # By the identity of an excerpt, since a message has no hash.
         self._label_costs: dict[int, float] = {}
-        self._shown = ShownText(context.sentences)
+        self._shown = ShownText(sentences := context.sentences)
+        # Each row's neighbour, if the two would be one passage. A fragment has none.
+        self._joined_before = {
+            row: before
+            for row, before in enumerate(sentences.previous)
+            if before != NONE and (costs.spans_sections or sentences.continues[row])
+        }
+        self._joined_after = {before: row for row, before in self._joined_before.items()}
 
     def picks(self) -> list[list[int]]:
         """The rows of each document of the leading run, in the order of picking."""
@@ -171,10 +177,10 @@ class Selector:
             best = max(new, key=self._scores.__getitem__, default=best)
             limit = limit if new else min(limit, DUPLICATE_CHARS)
         bundles = self._context.bundles(best)
-        if self._chars(bundles[0]) <= limit:
+        if self._fit_in(bundles[0], limit):
             return best, bundles
         alone = bundles[0][0]
-        if self._chars([alone]) > limit:
+        if not self._fit_in([alone], limit):
             alone = self._sentences.add_fragment(alone, limit)
         return best, [[alone] if alone != NONE else []]
 
@@ -196,11 +202,15 @@ class Selector:
         sentences, picked, order = self._sentences, self._picked, count()
         queue = [(-self._score_per_cost(row), next(order), row) for row in rows]
         heapq.heapify(queue)
-        offered, postponed, demoted = set(rows), set[int](), set[int]()
+        offered = set(rows)
+        postponed: set[int] = set()
+        demoted: set[int] = set()
         misses, opened, queued_after = 0, self._opened, len(self._steps)
         while queue and misses < _MISSES_BEFORE_FULL:
             priority, _, row = heapq.heappop(queue)
-            overhead = -math.inf if row in picked else self._overhead + self._overhead_of(row, opened)
+            if row in picked:
+                continue
+            overhead = self._overhead + self._overhead_of(row, opened)
             if overhead > hard_limit:
                 continue
             if overhead > soft_limit and row not in demoted:
@@ -220,6 +230,8 @@ class Selector:
                 heapq.heappush(queue, (0.0, next(order), row))
             else:
                 misses += not self._add(row)
+            if queued_after == len(self._steps):
+                continue
             for _, taken, _ in self._steps[queued_after:]:
                 for neighbour in {
                     near[each] for each in taken for near in (sentences.next, sentences.previous)
@@ -233,7 +245,8 @@ class Selector:
         """False if it is the budget that turns the sentence away."""
         if not self._within_share([row]):
             return True
-        if self._text_cost(row) - self._label_cost(row) > self._remaining:
+        text = self._text_cost(row)
+        if text > self._remaining and text - self._label_cost(row) > self._remaining:
             return False
         needed, *fuller = self._context.bundles(row)
         if len(needed := self._new(needed)) > 1 and not self._within_share(needed):
@@ -267,16 +280,19 @@ class Selector:
         """A score is per character, so it is discounted by the part of the cost that is not text."""
         length = len(self._sentences.text[row])
         cost = length + self._labels_added(row) * self._costs.label_chars
-        return self._scores[row] * length / max(cost, length / 4)
+        return self._scores[row] * length / (cost if 4 * cost > length else length / 4)
 
     def _cost(self, rows: list[int]) -> float:
         return sum(map(self._text_cost, rows)) + self._labels_cost(rows)
 
     def _labels_cost(self, rows: list[int]) -> float:
         """Of the labels that new rows add, less those that they save by joining passages."""
-        cost, earlier = 0.0, set[int]()
+        cost, picked = 0.0, self._picked
+        before, after = self._joined_before.get, self._joined_after.get
+        earlier: set[int] = set()
         for row in rows:
-            if labels := self._labels_added(row, earlier):
+            first, second = before(row), after(row)
+            if labels := 1 - (first in picked or first in earlier) - (second in picked or second in earlier):
                 cost += labels * self._label_cost(row)
             earlier.add(row)
         return cost
@@ -285,8 +301,9 @@ class Selector:
         """The labels and headers that the sentence would add. One that only lengthens a passage is exempt."""
         if self._labels_added(row) <= 0:
             return -math.inf
-        if not (unopened := range(opened, self._sentences.document[row] + 1)):
+        if (document := self._sentences.document[row]) < opened:
             return self._label_cost(row)
+        unopened = range(opened, document + 1)
         return sum(map(self._document_cost, unopened)) + len(unopened) * self._label_cost(row)
 
     def _label_cost(self, row: int) -> float:
@@ -294,21 +311,26 @@ class Selector:
             self._label_costs[key] = self._costs.label(row)
         return self._label_costs[key]
 
-    def _labels_added(self, row: int, also_picked: Container[int] = ()) -> int:
+    def _labels_added(self, row: int) -> int:
         """1 if the sentence starts a passage, 0 if it lengthens one, -1 if it joins two."""
-        joins, before, after = self._costs.joins, self._sentences.previous[row], self._sentences.next[row]
-        continues = (before in self._picked or before in also_picked) and joins(row)
-        return 1 - continues - ((after in self._picked or after in also_picked) and joins(after))
+        picked = self._picked
+        return 1 - (self._joined_before.get(row) in picked) - (self._joined_after.get(row) in picked)
 
     def _within_share(self, rows: list[int]) -> bool:
         left = self._chars_left[self._sentences.document[rows[0]]]
-        return self._cut.isdisjoint(rows) and self._chars(rows) <= left
+        return self._cut.isdisjoint(rows) and self._fit_in(rows, left)
 
-    def _chars(self, rows: list[int]) -> int:
+    def _fit_in(self, rows: list[int], chars: int) -> bool:
         """White space at the end of a passage is not shown."""
-        texts, following = self._sentences.text, self._sentences.next[last := max(rows)]
+        texts = self._sentences.text
+        # Most are far from the limit, and a character has two code units at most.
+        if len(rows) == 1 and 2 * len(texts[rows[0]]) <= chars:
+            return True
+        following = self._sentences.next[last := max(rows)]
         shown = "".join([texts[row] for row in rows if row != last]) if len(rows) > 1 else ""
-        return char_count(shown + (texts[last] if following in self._picked else texts[last].rstrip()))
+        return (
+            char_count(shown + (texts[last] if following in self._picked else texts[last].rstrip())) <= chars
+        )
 
     def _take(self, document: int, rows: list[int], cost: float) -> None:
         checkpoint()

@@ -22,7 +22,7 @@ from sheaf_assembler.memory.note_client import remember
 from sheaf_assembler.paging.signer import Signer, resumed
 
 # Raise the number when the same request and weights pack differently.
-_KEY_PREFIX = f"batch6:{MODEL.version}:"
+_KEY_PREFIX = f"batch7:{MODEL.version}:"
 _BATCH_SECONDS = 600
 
 

@@ -18,8 +18,8 @@ from sheaf.text.leaning import leans
 from sheaf.text.sentences import DEFINITION_KINDS, LIST_KINDS, Kind, announces
 from sheaf_assembler.evidence.sentences import NONE, Sentences
 
-_TEXT_KINDS = (Kind.PROSE, *LIST_KINDS)
-_ONLY_IN_BUNDLES = (Kind.TABLE_HEADER, Kind.FENCE)
+_TEXT_KINDS = frozenset((Kind.PROSE, *LIST_KINDS))
+_ONLY_IN_BUNDLES = frozenset((Kind.TABLE_HEADER, Kind.FENCE))
 # How far back "It… It… It…" is followed.
 _LEANING_STEPS = 2
 # Of a longer table, only the rows that match are offered.
@@ -41,7 +41,8 @@ class Context:
         """The document's rows that may be picked for their own sake."""
         rows, kinds = self.sentences.rows[document], self.sentences.kind
         offered = [row for row in rows if kinds[row] not in _ONLY_IN_BUNDLES]
-        for table in {self._group(row) for row in offered if kinds[row] == Kind.ROWS}:
+        has_tables = Kind.ROWS in kinds[rows.start : rows.stop]
+        for table in {self._group(row) for row in offered if has_tables and kinds[row] == Kind.ROWS}:
             if len(table) > _SHORT_TABLE or self._is_cut(table):
                 weights = {row: self.sentences.query.weight(self.sentences.terms[row]) for row in table}
                 least = max(weights[row] for row in table if kinds[row] == Kind.ROWS) / 2
@@ -113,7 +114,8 @@ class Context:
         return row
 
     def _leant_on(self, row: int) -> list[int]:
-        sentences, found = self.sentences, list[int]()
+        sentences = self.sentences
+        found: list[int] = []
         while (
             len(found) < _LEANING_STEPS and sentences.kind[row] in _TEXT_KINDS and leans(sentences.text[row])
         ):
@@ -125,7 +127,8 @@ class Context:
 
     def _announced(self, row: int) -> list[int]:
         """The first of what a colon announces, and of what that announces in turn, the last first."""
-        sentences, found = self.sentences, list[int]()
+        sentences = self.sentences
+        found: list[int] = []
         while (
             len(found) < _LEANING_STEPS
             and sentences.kind[row] in _TEXT_KINDS

@@ -30,9 +30,11 @@ class QueryTerms:
         self.asks_for_code = bool(_ASKS_FOR_CODE.search(topic))
         self._terms = terms
         self._weights = [term.weight for term in terms]
-        self.find = TermMatcher([term.text for term in terms]).find
+        matcher = TermMatcher([term.text for term in terms])
+        self.find, self.find_in_each = matcher.find, matcher.find_in_each
         self.phrases = list(phrases)
         self._sums: dict[int, float] = {0: 0.0}
+        self._coverages: dict[int, float] = {}
         # The terms of the question itself, as against those of the messages before it.
         self.asked = sum(1 << number for number, term in enumerate(terms) if term.origin != Origin.HISTORY)
         self.heaviest = max(self._weights, default=1.0)
@@ -69,7 +71,10 @@ class QueryTerms:
 
     def coverage(self, terms: int) -> float:
         """Their share of the query's weight, from 0 to 1. Words that the collection lacks count against it."""
-        return float(min(self.weight(terms & self.asked) / (self._total or 1), 1.0) ** self._exponent)
+        if (share := self._coverages.get(terms)) is None:
+            share = min(self.weight(terms & self.asked) / (self._total or 1), 1.0) ** self._exponent
+            self._coverages[terms] = share
+        return share
 
     def words_outside(self, terms: int) -> int:
         """How many of the question's words have none of these terms."""

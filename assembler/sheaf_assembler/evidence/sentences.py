@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import cache
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from sheaf.cancellation import with_checkpoints
@@ -18,6 +17,8 @@ from sheaf_assembler.evidence.query_terms import QueryTerms
 NONE = -1
 # A sentence takes in the blank blocks after it until it is this long.
 _PADDED_CHARS = 2000
+# Plain numbers compare several times faster than members of an enum.
+_HEADING, _FIELD, _DEFINITION = int(Kind.HEADING), int(Kind.FIELD), frozenset(map(int, DEFINITION_KINDS))
 
 
 class Span(NamedTuple):
@@ -59,21 +60,18 @@ class Sentences:
         self.kind: list[int] = []
         # The number of its list, table or code in its document, or 0.
         self.structure: list[int] = []
-        # The query terms in its document's names and in the headings over it.
-        self.above: list[int] = []
-        self._find_in_name = cache(query.find) if query else lambda _: 0
         # The rows that touch it in the document.
         self.previous: list[int] = []
         # Each document's rows.
         self.rows = [self._split(number, d) for number, d in enumerate(with_checkpoints(documents))]
         self.next = [NONE if before == NONE else row for row, before in enumerate(self.previous)][1:]
         self.next += [NONE] * bool(self.text)
-        # The query terms that it holds.
-        self.terms: list[int] = []
-        for rows in with_checkpoints(self.rows):
-            self.terms += map(query.find, self.text[rows.start : rows.stop]) if query else [0] * len(rows)
+        # The query terms that it holds, and those in its document's names and in the headings over it.
+        self.terms, self.above = self._terms() if query else ([0] * len(self.text), [0] * len(self.text))
         # For a fragment, the sentence that it was cut from. Otherwise the row itself.
         self.origin = list(range(len(self.text)))
+        # Whether it goes on with the section of the row before it, which it touches.
+        self.continues = list(map(self._continues, self.origin))
 
     def add_fragment(self, row: int, chars: int) -> int:
         """Adds the best part of a sentence within `chars`. Returns its row, or `NONE` if nothing fits."""
@@ -91,28 +89,17 @@ class Sentences:
         self.text.append(text)
         self.previous.append(NONE)
         self.next.append(NONE)
+        self.continues.append(False)
         return len(self.text) - 1
 
     def is_fragment(self, row: int) -> bool:
         return self.origin[row] != row
 
-    def opens_section(self, row: int) -> bool:
-        previous = self.previous[row]
-        if previous != NONE and (
-            self.kind[row] in DEFINITION_KINDS or self.kind[previous] in DEFINITION_KINDS
-        ):
-            return self.excerpt[row].section != self.excerpt[previous].section
-        return self.kind[row] == Kind.HEADING and (previous == NONE or self.kind[previous] != Kind.HEADING)
-
     def spans(self, rows: Iterable[int], *, across_sections: bool) -> list[Span]:
         """Joins those of one document's `rows` that touch."""
         runs: list[list[int]] = []
         for row in sorted(rows, key=self.origin.__getitem__):
-            if (
-                runs
-                and runs[-1][-1] == self.previous[row]
-                and (across_sections or not self.opens_section(row))
-            ):
+            if runs and runs[-1][-1] == self.previous[row] and (across_sections or self.continues[row]):
                 runs[-1].append(row)
             else:
                 runs.append([row])
@@ -131,13 +118,30 @@ class Sentences:
             text, line, line + line_ends(text), offset, excerpt.heading, excerpt.section, excerpt.page, run
         )
 
+    def _continues(self, row: int) -> bool:
+        if (previous := self.previous[row]) == NONE:
+            return False
+        kind, before = self.kind[row], self.kind[previous]
+        if kind in _DEFINITION or before in _DEFINITION:
+            return self.excerpt[row].section == self.excerpt[previous].section
+        return kind != _HEADING or before == _HEADING
+
+    def _terms(self) -> tuple[list[int], list[int]]:
+        names = [
+            " ".join([document.title, document.path.replace("/", " "), *document.aliases, *document.tags])
+            for document in self.documents
+        ]
+        places = [(names[d], e.heading, e.section) for d, e in zip(self.document, self.excerpt, strict=True)]
+        distinct = list(set(chain.from_iterable(places)))
+        found = self.query.find_in_each([*distinct, *self.text])
+        of = dict(zip(distinct, found, strict=False))
+        return found[len(distinct) :], [
+            of[name] | of[heading] | of[section] for name, heading, section in places
+        ]
+
     def _split(self, number: int, document: EvidenceDocument) -> range:
         texts = self.text
         first, previous, expected = len(texts), NONE, 0
-        find = self._find_in_name
-        named = find(
-            " ".join([document.title, document.path.replace("/", " "), *document.aliases, *document.tags])
-        )
         for excerpt in document.excerpts:
             if excerpt.ordinal != expected:
                 previous = NONE
@@ -155,7 +159,7 @@ class Sentences:
                             texts[previous] += piece
                         else:
                             previous = NONE
-                    elif kind == Kind.FIELD and not self.query.find(piece):
+                    elif kind == _FIELD and not self.query.find(piece):
                         previous = NONE
                     else:
                         self.previous.append(previous)
@@ -165,8 +169,6 @@ class Sentences:
                         self.kind.append(kind)
                         self.structure.append(structure)
                     start = block_start + end
-            added = len(texts) - len(self.excerpt)
-            self.excerpt += [excerpt] * added
-            self.above += [named | find(excerpt.heading) | find(excerpt.section)] * added
+            self.excerpt += [excerpt] * (len(texts) - len(self.excerpt))
         self.document += [number] * (len(texts) - first)
         return range(first, len(texts))

@@ -63,7 +63,7 @@ class _Inputs:
         ]
         parts = [
             *stored.parts,
-            *(tree.node_of(event, self.settings) for event in fresh[-_MESSAGES_FOR_TOPICS:]),
+            *(tree.node_of(event, self.settings.summary_method) for event in fresh[-_MESSAGES_FOR_TOPICS:]),
         ]
         return v1.SessionStats(
             total_turns=state.turns,

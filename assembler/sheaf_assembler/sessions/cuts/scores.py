@@ -56,7 +56,7 @@ class Scores:
     def _matches(self, question: str) -> list[float]:
         terms = [term.text for term in parse_query(question).terms if term.selects][:_MOST_TERMS]
         matcher, count = TermMatcher(terms), len(self._texts)
-        found = [matcher.find(text) for text in with_checkpoints(self._texts)] if terms else [0] * count
+        found = matcher.find_in_each(self._texts) if terms else [0] * count
         sets = Counter(found)
         doc_freqs = [sum(n for bits, n in sets.items() if bits >> term & 1) for term in range(len(terms))]
         idfs = [max(math.log(count / (2 * doc_freq)), 0) if doc_freq else 0 for doc_freq in doc_freqs]

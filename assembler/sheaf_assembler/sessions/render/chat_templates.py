@@ -11,7 +11,7 @@ import regex
 from sheaf import v1
 from sheaf.contract.blocks import carried_text
 from sheaf.contract.events import LANES
-from sheaf_assembler.evidence.citations import LINE_START, UNSEEN
+from sheaf_assembler.evidence.citations import UNSEEN, with_backslashes
 
 _UNSAFE_IN_A_NAME = re.compile(r"[^\w .'@-]")
 # Every `<|…|>` is a control token to some model. Plain text has none, so there only those that switch roles count.
@@ -22,16 +22,18 @@ _ROLE_CONTROL_TOKEN = re.compile(
 _KOREAN_ROLES = {"system": "명령어", "user": "질문", "assistant": "답변", "tool": "도구"}
 _ROLE_WORDS = "|".join([*LANES, "human", "developer", "function", "ai"])
 _PLAIN_HEADER = regex.compile(
-    rf"{LINE_START}(?={UNSEEN}(?i:{_ROLE_WORDS}){UNSEEN}(?:\([^\n\r]{{0,200}}?\){UNSEEN})?[:：])", regex.V1
+    rf"{UNSEEN}(?i:{_ROLE_WORDS}){UNSEEN}(?:\([^\n\r]{{0,200}}?\){UNSEEN})?[:：]", regex.V1
 )
-_POLYGLOT_HEADER = regex.compile(rf"{LINE_START}(?={UNSEEN}###[^\n\r:：]{{0,100}}+[:：])", regex.V1)
+_POLYGLOT_HEADER = regex.compile(rf"{UNSEEN}###[^\n\r:：]{{0,100}}+[:：]", regex.V1)
 
 
 def safe_name(name: str) -> str:
-    return _UNSAFE_IN_A_NAME.sub("_", name[:64]).strip()
+    return name and _UNSAFE_IN_A_NAME.sub("_", name[:64]).strip()
 
 
 def text_of(message: v1.Event) -> str:
+    if not (message.tool_calls or message.raw_json or message.provider_json):
+        return message.content
     calls = [
         f"[call {safe_name(call.id)}] {safe_name(call.name)}({call.arguments})" for call in message.tool_calls
     ]
@@ -50,7 +52,9 @@ class Template:
 
     def escaped(self, text: str) -> str:
         text = self._control_token.sub(r"<\\", text) if "<" in text else text
-        return self._header.sub(r"\\", text) if self._header and (":" in text or "：" in text) else text
+        if self._header and (":" in text or "：" in text):
+            return with_backslashes(text, self._header.match)
+        return text
 
     def block(self, message: v1.Event) -> str:
         name = safe_name(message.tool_call_id if message.role == "tool" else message.name)

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from datetime import date, timedelta
+from datetime import date
 
 import regex
 
 from sheaf import v1
 from sheaf.contract.events import LANES
 from sheaf.text.strings import escape_controls
-from sheaf_assembler.evidence.citations import LINE_START, UNSEEN
+from sheaf_assembler.evidence.citations import UNSEEN, with_backslashes
 from sheaf_assembler.sessions.render.chat_templates import safe_name
 
 FACTS_LABEL = "[Facts about the user]\n"
-_EPOCH = date(1970, 1, 1)
+_EPOCH = date(1970, 1, 1).toordinal()
 _LABEL = r"[\[［](?:\d+-\d+-\d+ #|#\d+\]|Summary of|Facts about|Read[A-Z]|LoadMemory)"
 _FACT = r"- \(\d+-\d+-\d+\)"
 _SPEAKER = r"(?<name>[\w .'@-]{1,70}+)[:：]"
-_LABEL_OR_SPEAKER = regex.compile(rf"{LINE_START}(?={UNSEEN}(?:{_LABEL}|{_FACT}|{_SPEAKER}))", regex.V1)
+_LABEL_OR_SPEAKER = regex.compile(rf"{UNSEEN}(?:{_LABEL}|{_FACT}|{_SPEAKER})", regex.V1)
 
 
 def speaker(event: v1.Event) -> str:
@@ -28,12 +28,12 @@ def speaker(event: v1.Event) -> str:
 
 
 def day_of(event: v1.Event | v1.Fact) -> date:
-    return _EPOCH + timedelta(days=event.create_time.seconds // 86_400)
+    return date.fromordinal(_EPOCH + event.create_time.seconds // 86_400)
 
 
 def run_label(event: v1.Event, session_id: str = "") -> str:
     """`session_id` is given for an event of another session."""
-    where = f" in {escape_controls(session_id).replace(']', ')')}" * bool(session_id)
+    where = session_id and f" in {escape_controls(session_id).replace(']', ')')}"
     return f"[{day_of(event)} #{event.sequence}{where}]\n"
 
 
@@ -74,12 +74,14 @@ class Quoter:
         self._speakers = {name.casefold() for name in speakers}
 
     def escaped(self, text: str) -> str:
-        return _LABEL_OR_SPEAKER.sub(self._escape, text)
+        return with_backslashes(text, self._could_pass)
 
     def line(self, who: str, text: str) -> str:
         # Its first line follows the speaker, so it starts no line.
         return f"{who}: {text if text.isprintable() else self.escaped('>' + text)[1:]}\n"
 
-    def _escape(self, match: regex.Match[str]) -> str:
+    def _could_pass(self, text: str, start: int) -> bool:
+        if not (match := _LABEL_OR_SPEAKER.match(text, start)):
+            return False
         name = (match["name"] or "").strip().casefold()
-        return "\\" if not name or name in self._speakers or name.removesuffix(" said") in LANES else ""
+        return not name or name in self._speakers or name.removesuffix(" said") in LANES

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 
 from sheaf import v1
 from sheaf.cancellation import checkpoint
@@ -16,15 +17,26 @@ from sheaf_assembler.sessions.render.chat_templates import Template
 _VIEW_BYTES = MAX_REPLY_BYTES - (40 << 10)
 _MESSAGE_BYTES = 90
 LEAST_CHARS = 24
+_SHORT_CHARS = 1000
 
 
 class TokenMeter:
     """Text is charged more than its tokens where the reply's ceiling in bytes would be reached first."""
 
     def __init__(self, template: Template, count: Counter, max_tokens: int, picture_tokens: int = 0) -> None:
-        self.template, self.count, self.max_tokens = template, count, max_tokens
+        self.template, self.max_tokens = template, max_tokens
+        self._count = count
+        # The whole prompt is counted again for the reply.
+        self._last_long = ("", 0)
         self.picture_tokens = picture_tokens
         self._per_byte = max_tokens / _VIEW_BYTES
+
+    def count(self, text: str) -> int:
+        if len(text) <= _SHORT_CHARS:
+            return _short_count(self._count, text)
+        if text != self._last_long[0]:
+            self._last_long = text, self._count(text)
+        return self._last_long[1]
 
     def text(self, text: str, overhead_bytes: int = 0) -> float:
         """Twice the bytes, since a reply holds both the prompt and the messages."""
@@ -45,9 +57,16 @@ class TokenMeter:
         return self.picture_tokens and self.picture_tokens * returned_media(message)
 
 
+@lru_cache(maxsize=4096)
+def _short_count(count: Counter, text: str) -> int:
+    """Most of a view's messages, labels and points were in the view before it."""
+    return count(text)
+
+
 def _overhead(message: v1.Event) -> int:
-    names = [message.name, message.tool_call_id, *(call.id + call.name for call in message.tool_calls)]
-    overhead = _MESSAGE_BYTES * (1 + len(message.tool_calls)) + 2 * len("".join(names).encode())
+    overhead = _MESSAGE_BYTES + 2 * len((message.name + message.tool_call_id).encode())
+    if calls := message.tool_calls:
+        overhead += sum(_MESSAGE_BYTES + 2 * len((call.id + call.name).encode()) for call in calls)
     if extras := message.raw_json + message.provider_json:
         overhead += len(to_json(extras).encode())
     return overhead + _MESSAGE_BYTES * bool(extras or message.metadata)

@@ -15,7 +15,7 @@ from sheaf import v1
 from sheaf.cancellation import with_checkpoints
 from sheaf.internal import v1 as internal
 from sheaf.rpc.channel import Channel
-from sheaf_assembler.sessions.summary.extractive import summarise
+from sheaf_assembler.sessions.summary.tree import node_of
 
 _OPENING_EVENTS, _LATEST_EVENTS, _USERS_MESSAGES = 8, 160, 120
 _HELD_POINTS = 100_000
@@ -47,7 +47,7 @@ class PointsBefore:
             events = [
                 event for event in self._sample(ask, first.sequence) if event.content and event.role != "tool"
             ]
-            points = [point for event in with_checkpoints(events) for point in summarise(event, method)[0]]
+            points = [point for event in with_checkpoints(events) for point in node_of(event, method).points]
             with self._lock:
                 self._held[key] = points
         return points

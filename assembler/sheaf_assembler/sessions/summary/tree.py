@@ -11,12 +11,16 @@ rereads an earlier one, and the result does not depend on how the events were ba
 
 from __future__ import annotations
 
-from collections import Counter
+import threading
 from collections.abc import Callable, Sequence
+from hashlib import blake2b
 from itertools import groupby
+
+from cachetools import LRUCache
 
 from sheaf import v1
 from sheaf.internal.v1 import Point, SummaryNode, SummaryTree
+from sheaf_assembler.sessions.render.quotes import day_of
 from sheaf_assembler.sessions.summary.extractive import summarise
 
 TURN_EVENTS = 24
@@ -27,6 +31,11 @@ _TOPICS_KEPT, _TOPICS_SHOWN = 40, 8
 # Among equally frequent words, one of this length is likeliest a plain noun, in English or in Korean.
 _TYPICAL_TOPIC_BYTES = 7
 _REPEAT_SHARE = 0.8
+# Each view summarises its newest events, and a stable view's summary most of those of the one before.
+_HELD_NODES = 4096
+
+_lock = threading.Lock()
+_nodes: LRUCache[bytes, SummaryNode] = LRUCache(_HELD_NODES)
 
 
 def extended(
@@ -47,7 +56,11 @@ def extended(
         turns[-1].append(event)
     for turn in turns if closing else turns[:-1]:
         between_turns()
-        nodes.append(_merged(v1.SUMMARY_LEVEL_TURN, [node_of(event, settings) for event in turn], settings))
+        nodes.append(
+            _merged(
+                v1.SUMMARY_LEVEL_TURN, [node_of(event, settings.summary_method) for event in turn], settings
+            )
+        )
         if sum(node.level == v1.SUMMARY_LEVEL_TURN for node in nodes) > _GROUP_TURNS:
             nodes[-_GROUP_TURNS - 1 : -1] = [
                 _merged(v1.SUMMARY_LEVEL_GROUP, nodes[-_GROUP_TURNS - 1 : -1], settings)
@@ -59,13 +72,29 @@ def extended(
     return SummaryTree(parts=nodes)
 
 
-def node_of(event: v1.Event, settings: v1.SessionSettings) -> SummaryNode:
-    points, topics = summarise(event, settings.summary_method)
-    # Counting a word once a message keeps one long log from naming the topics.
-    once = dict.fromkeys((word for word, _ in topics.most_common(_TOPICS_KEPT)), 1)
-    return SummaryNode(
-        first_sequence=event.sequence, last_sequence=event.sequence, points=points, topics=once
+def node_of(event: v1.Event, method: int) -> SummaryNode:
+    """The node is shared, so it must not be changed."""
+    parts = (
+        event.sequence,
+        event.role,
+        event.name,
+        day_of(event),
+        method,
+        [c.name for c in event.tool_calls],
     )
+    key = blake2b(f"{parts}{event.content}".encode(), digest_size=16).digest()
+    with _lock:
+        node = _nodes.get(key)
+    if node is None:
+        points, topics = summarise(event, method)
+        # Counting a word once a message keeps one long log from naming the topics.
+        once = dict.fromkeys((word for word, _ in topics.most_common(_TOPICS_KEPT)), 1)
+        node = SummaryNode(
+            first_sequence=event.sequence, last_sequence=event.sequence, points=points, topics=once
+        )
+        with _lock:
+            _nodes[key] = node
+    return node
 
 
 def _merged(
@@ -129,10 +158,12 @@ def summaries(summary_tree: SummaryTree) -> list[v1.Summary]:
 
 
 def _commonest(nodes: Sequence[SummaryNode], limit: int) -> list[tuple[str, int]]:
-    counts: Counter[str] = Counter()
+    counts: dict[str, int] = {}
     for node in nodes:
-        counts.update(dict(node.topics))
-    return sorted(
-        counts.items(),
-        key=lambda item: (-item[1], abs(len(item[0].encode()) - _TYPICAL_TOPIC_BYTES), item[0]),
-    )[:limit]
+        topics = node.topics
+        for word in topics:
+            counts[word] = counts.get(word, 0) + topics[word]
+    ranked = sorted(
+        [(-n, abs(len(word.encode()) - _TYPICAL_TOPIC_BYTES), word) for word, n in counts.items()]
+    )
+    return [(word, -negated) for negated, _, word in ranked[:limit]]

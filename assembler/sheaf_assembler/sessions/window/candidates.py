@@ -31,7 +31,7 @@ class Candidates:
 
     def hold(self, exchange: Exchange) -> bool:
         """Whether one of them is all of an event of another session."""
-        whole = (exchange.session_id, exchange.first, exchange.logged[0].event.content)
+        whole = (exchange.session_id, exchange.first, exchange.event.content)
         return any((found.session_id, found.sequence, found.snippet) == whole for found in self.shown)
 
     def _quoted(self, candidate: v1.RetrievedCandidate) -> str:

@@ -31,17 +31,19 @@ class Exchange:
     continues: bool = False
 
     def __post_init__(self) -> None:
-        self.sequences = [logged.event.sequence for logged in self.logged]
-        self.first, self.role = self.sequences[0], self.logged[0].event.role
+        opener = self.logged[0]
+        self.event = opener.event
+        self.sequences, self.role = [self.event.sequence], self.event.role
+        self.logit = opener.logit if opener.HasField("logit") else None
+        if len(self.logged) > 1:
+            self.sequences = [logged.event.sequence for logged in self.logged]
+            self.logit = max((each.logit for each in self.logged if each.HasField("logit")), default=None)
+        self.first = self.sequences[0]
         # Where it stands in a window.
         self.place = self.first
         self.lane: Lane = LANES[self.role]
         # Empty for the session of the window.
-        self.session_id = self.logged[0].session_id
-
-    @cached_property
-    def logit(self) -> float | None:
-        return max((logged.logit for logged in self.logged if logged.HasField("logit")), default=None)
+        self.session_id = opener.session_id
 
     @cached_property
     def longest(self) -> int:
@@ -69,7 +71,7 @@ class Exchange:
             most = clipped_chars(self.max_tokens)
             cut = cut._replace(result_chars=most if cut.result_chars is None else min(cut.result_chars, most))
         # The assistant often says what it is looking for.
-        sought = self.logged[0].event.content[:_QUESTION_CHARS] if self.role == "assistant" else ""
+        sought = self.event.content[:_QUESTION_CHARS] if self.role == "assistant" else ""
         return message_of(logged, cut, f"{(question or self.question)[:_QUESTION_CHARS]}\n{sought}".strip())
 
     def paired(self, messages: list[v1.Event]) -> list[v1.Event]:
@@ -130,7 +132,7 @@ def exchanges_of(events: Iterable[LoggedEvent], max_tokens: int, question: str) 
     exchanges = [Exchange(group, max_tokens, question) for _, group in sorted(groups.items())]
     for before, exchange in pairwise(exchanges):
         if before.role == exchange.role == "assistant" and before.first + 1 == exchange.first:
-            exchange.continues = bool(before.logged[0].event.raw_json or exchange.logged[0].event.tool_calls)
+            exchange.continues = bool(before.event.raw_json or exchange.event.tool_calls)
     # A result that comes after the assistant has spoken again takes its call along, so that a window ends on it.
     # An event that was not fetched may be such a reply.
     others = sorted(
@@ -141,6 +143,10 @@ def exchanges_of(events: Iterable[LoggedEvent], max_tokens: int, question: str) 
     )
     for e in exchanges:
         last = e.sequences[-1]
-        if bisect(others, (e.session_id, last)) - bisect(others, (e.session_id, e.first)) < last - e.first:
+        if (
+            last > e.first
+            and bisect(others, (e.session_id, last)) - bisect(others, (e.session_id, e.first))
+            < last - e.first
+        ):
             e.place, e.continues = last, False
     return sorted(exchanges, key=lambda exchange: (exchange.session_id, exchange.place))

@@ -170,7 +170,7 @@ class History:
         notes = self._notes_before(start, min(_NOTES_SHARE * self._room, allowed / 4))
         for_old = allowed - Choice(notes).tokens
         start, old = self._old_part(new, for_old - summary, _RESULTS_SHARE * allowed)
-        points = self._points_before(self.steps[start].exchanges[0].logged[0].event) if summary else ()
+        points = self._points_before(self.steps[start].exchanges[0].event) if summary else ()
         # An agent's work leaves little to quote, and the history has what a summary cannot use.
         if (needed := sum(point.tokens for point in points) + _LABEL_TOKENS) < summary:
             summary = needed
@@ -220,7 +220,7 @@ def _steps_of(material: Material) -> tuple[list[Step], int]:
     for exchange in material.of_lanes(Lane.CONVERSATION, Lane.NOTES):
         if exchange.role == "user":
             steps.append(opener := Step([exchange], None))
-            question = exchange.logged[0].event.content
+            question = exchange.event.content
         elif exchange.continues and steps:
             steps[-1].exchanges.append(exchange)
         else:

@@ -34,9 +34,7 @@ class Material:
         self.exchanges = exchanges_of(gathered.events, meter.max_tokens, self.asked)
         self._others = exchanges_of(gathered.other_events, meter.max_tokens, self.asked)
         # A picture may come a message before the question about it, or in a result that a reminder follows.
-        answers = (
-            e.first for e in self.exchanges if e.role == "assistant" and not e.logged[0].event.tool_calls
-        )
+        answers = (e.first for e in self.exchanges if e.role == "assistant" and not e.event.tool_calls)
         answered = max([gathered.tail_start - 1, *(first for first in answers if first < newest_turn)])
         # The system messages, what was fetched of the newest turn, and the pictures that it is about.
         self.protected = [

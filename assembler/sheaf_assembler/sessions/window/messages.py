@@ -47,9 +47,10 @@ def message_of(logged: LoggedEvent, cut: Cut, question: str = "") -> v1.Event:
         role=CHAT_ROLES.get(event.role, event.role),
         name=event.role if event.role in CHAT_ROLES else event.name,
         content=event.content,
-        tool_calls=event.tool_calls,
+        # An empty list or map is slow to copy.
+        tool_calls=event.tool_calls or None,
         tool_call_id=event.tool_call_id,
-        metadata=event.metadata,
+        metadata=event.metadata or None,
         truncated=event.truncated,
     )
     if event.role == "tool" and (shorter := _shorter_result(event, cut.result_chars, question)):

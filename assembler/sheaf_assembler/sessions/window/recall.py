@@ -16,6 +16,7 @@ from itertools import count, groupby
 
 import numpy as np
 
+from sheaf import v1
 from sheaf.contract.events import cut_mark
 from sheaf.internal.v1 import LoggedEvent
 from sheaf.ranking.model import MODEL, Features
@@ -31,6 +32,8 @@ _LONGEST_SHARE = 0.35
 _RESULT_SHARE = 0.1
 _MISSES_BEFORE_FULL = 30
 _LABEL_TOKENS = 11
+# Another tokenizer, or a quotation's speaker, does not make a message cheaper than this share of its stored count.
+_LEAST_OF_STORED = 0.7
 
 
 def recall_features(speakers: Sequence[str], query: str) -> Features:
@@ -55,12 +58,13 @@ class Recall:
     ) -> None:
         self._query, self._meter, self._quoter, self._max_tokens = query, meter, quoter, max_tokens
         self._exchanges = [exchange for exchange in exchanges if exchange.logit is not None]
-        self._by_sequence = {
-            (exchange.session_id, sequence): exchange
-            for exchange in self._exchanges
-            for sequence in exchange.sequences
+        at = {(e.session_id, sequence): e for e in self._exchanges for sequence in e.sequences}.get
+        self._neighbours = {
+            e: (at((e.session_id, e.first - 1)), at((e.session_id, e.sequences[-1] + 1)))
+            for e in self._exchanges
         }
-        speakers = [exchange.logged[0].event.name for exchange in self._exchanges]
+        self._likely_tokens = {e: len(e.event.content.encode()) / 4 + 1 for e in self._exchanges}
+        speakers = [exchange.event.name for exchange in self._exchanges]
         logits = MODEL.logits("recall", recall_features(speakers, query)).tolist()
         self._logits: dict[Exchange, float] = {
             e: (e.logit or 0) + own for e, own in zip(self._exchanges, logits, strict=True)
@@ -88,20 +92,16 @@ class Recall:
             exchange = heapq.heappop(queue)[2]
             if exchange not in waiting:
                 continue
-            cost = self._meter.text(self._meter.template.escaped("".join(self._quoted(exchange))))
-            cost += self._labels_added(exchange) * self._meter.text(
-                self._meter.template.escaped(self._label(exchange))
-            )
-            cost += 0 if self.picked else self._meter.messages([quotes.own_message("recalled", "")])
-            if spent + cost > remaining:
+            if (cost := self._cost(exchange, remaining - spent)) > remaining - spent:
                 misses += 1
                 continue
             waiting.remove(exchange)
             self.picked[exchange] = cost
-            self._labelled.add((exchange.session_id, quotes.day_of(exchange.logged[0].event)))
+            self._labelled.add((exchange.session_id, quotes.day_of(exchange.event)))
             spent += cost
-            for neighbour in filter(waiting.__contains__, self._neighbours(exchange)):
-                heapq.heappush(queue, (-self._log_score_per_cost(neighbour), next(order), neighbour))
+            for neighbour in self._neighbours[exchange]:
+                if neighbour in waiting:
+                    heapq.heappush(queue, (-self._log_score_per_cost(neighbour), next(order), neighbour))
         return spent
 
     def text(self) -> str:
@@ -132,42 +132,59 @@ class Recall:
                 previous = event.sequence
         return "".join(parts)
 
-    def _neighbours(self, exchange: Exchange) -> list[Exchange]:
-        beside = (exchange.first - 1, exchange.sequences[-1] + 1)
-        return [
-            other for sequence in beside if (other := self._by_sequence.get((exchange.session_id, sequence)))
-        ]
+    def _cost(self, exchange: Exchange, left: float) -> float:
+        """Infinite if it is plain that more than `left` is needed, as it is for most once the budget is nearly full."""
+        meter, labels = self._meter, self._labels_added(exchange)
+        stored = exchange.logged[0].tokens
+        if labels >= 0 and _LEAST_OF_STORED * stored > left and self._is_quoted_as_it_is(exchange.event):
+            return math.inf
+        cost = meter.text(meter.template.escaped("".join(self._quoted(exchange))))
+        if labels:
+            cost += labels * meter.text(meter.template.escaped(self._label(exchange)))
+        return cost if self.picked else cost + meter.messages([quotes.own_message("recalled", "")])
 
     def _label(self, exchange: Exchange) -> str:
-        event, session_id = exchange.logged[0].event, exchange.session_id
+        event, session_id = exchange.event, exchange.session_id
         if session_id and (session_id, quotes.day_of(event)) in self._labelled:
             return quotes.later_label(event)
         return quotes.run_label(event, session_id)
 
     def _labels_added(self, exchange: Exchange) -> int:
-        return 1 - sum(neighbour in self.picked for neighbour in self._neighbours(exchange))
+        before, after = self._neighbours[exchange]
+        return 1 - (before in self.picked) - (after in self.picked)
 
     def _log_score_per_cost(self, exchange: Exchange) -> float:
         """A logit is per token, so it is discounted by the part of the cost that is not text."""
-        tokens = len(exchange.logged[0].event.content.encode()) / 4 + 1
+        tokens = self._likely_tokens[exchange]
         cost = max(tokens + 3 + self._labels_added(exchange) * _LABEL_TOKENS, tokens / 2)
         return self._logits[exchange] + math.log(tokens / cost)
 
     def _quoted(self, exchange: Exchange) -> list[str]:
         if exchange not in self._lines:
-            lines = self._lines[exchange] = []
-            for logged in exchange.logged:
-                event = logged.event
-                share = _RESULT_SHARE if event.role == "tool" else _LONGEST_SHARE
-                chars_a_token = 4 * len(event.content) / max(len(event.content.encode()), 1)
-                chars = max(int(share * self._max_tokens * chars_a_token), 120)
-                message = quoted_message(logged, chars, self._query)
-                if message.truncated:
-                    self.cut.add((exchange.session_id, event.sequence))
-                    if logged.snippet:
-                        message.content = f"…{logged.snippet[: max(chars, 600)]}{cut_mark(event.sequence)}"
-                lines.append(self._quoter.line(quotes.speaker(event), text_of(message)))
+            self._lines[exchange] = [
+                self._quoter.line(quotes.speaker(logged.event), self._quotation(logged))
+                for logged in exchange.logged
+            ]
         return self._lines[exchange]
+
+    def _quotation(self, logged: LoggedEvent) -> str:
+        if self._is_quoted_as_it_is(event := logged.event):
+            return event.content
+        message = quoted_message(logged, chars := self._most_chars(event), self._query)
+        if message.truncated:
+            self.cut.add((logged.session_id, event.sequence))
+            if logged.snippet:
+                message.content = f"…{logged.snippet[: max(chars, 600)]}{cut_mark(event.sequence)}"
+        return text_of(message)
+
+    def _is_quoted_as_it_is(self, event: v1.Event) -> bool:
+        has_more = event.truncated or event.raw_json or event.provider_json or event.tool_calls
+        return not has_more and len(event.content) <= self._most_chars(event)
+
+    def _most_chars(self, event: v1.Event) -> int:
+        share, content = _RESULT_SHARE if event.role == "tool" else _LONGEST_SHARE, event.content
+        chars_a_token = 4 * len(content) / (len(content.encode()) or 1)
+        return max(int(share * self._max_tokens * chars_a_token), 120)
 
 
 def _sequence(quoted: tuple[LoggedEvent, str]) -> int:

@@ -24,7 +24,7 @@ def summary_of_the_rest(
     points = [point for part in stored.parts for point in part.points if point.sequence not in seen]
     for logged in gathered.events:
         if logged.event.sequence > last_summarised(stored) and logged.event.sequence not in seen:
-            points += tree.node_of(logged.event, settings).points
+            points += tree.node_of(logged.event, settings.summary_method).points
     return summary_of(points, seen, gathered.session.last_sequence, meter, allowed)
 
 
