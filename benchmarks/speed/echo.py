@@ -1,30 +1,45 @@
-"""The floor for a batch: two gRPC hops that do no work. Like `sheaf serve`, both are in one process."""
+"""The floor for a call through both services: two gRPC hops that do no work, in one process."""
 
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from statistics import median
+from typing import TypeVar
 
 import grpc
 
 from benchmarks.processes import first_line, running
-from benchmarks.speed.timing import milliseconds_each, percentile
+from benchmarks.speed.timing import milliseconds_each
 
+Item = TypeVar("Item")
 _METHOD = "/Echo/Call"
-_WARM_UP_CALLS, _CALLS = 100, 1000
+_WARM_UP_CALLS, _ROUNDS, _CALLS_A_ROUND = 100, 5, 200
 
 
-def echo_milliseconds(reply_bytes: int) -> float:
-    """The median time of a call that streams one reply of this size."""
+def beside_the_echo(
+    timed: Callable[[Sequence[Item]], list[float]], items: Sequence[Item], reply_bytes: float
+) -> tuple[list[float], float]:
+    """The times that `timed` gives for the items, and the median of an echo that streams one reply of this size.
+
+    They take turns, so that a slow spell of the machine falls on both.
+    """
+    times, echoes = [], []
     with (
-        running(sys.executable, "-m", __name__, str(reply_bytes)) as process,
+        running(sys.executable, "-m", __name__, str(int(reply_bytes))) as process,
         grpc.insecure_channel(first_line(process)) as channel,
     ):
         call = channel.unary_stream(_METHOD)
-        times = milliseconds_each(
-            lambda request: list(call(request)), [b"a topic"] * (_WARM_UP_CALLS + _CALLS)
-        )
-    return percentile(times[_WARM_UP_CALLS:], 50)
+
+        def echo(count: int) -> list[float]:
+            return milliseconds_each(lambda request: list(call(request)), [b"a topic"] * count)
+
+        echo(_WARM_UP_CALLS)
+        for turn in range(_ROUNDS):
+            times += timed(items[turn * len(items) // _ROUNDS : (turn + 1) * len(items) // _ROUNDS])
+            echoes += echo(_CALLS_A_ROUND)
+    return times, median(echoes)
 
 
 def _start(handler: grpc.RpcMethodHandler[bytes, bytes]) -> tuple[grpc.Server, str]:

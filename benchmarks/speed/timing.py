@@ -54,6 +54,15 @@ def timed_batches(
     return Batches(times, replies)
 
 
+def in_turns(calls: Sequence[Callable[[Item], object]], items: Iterable[Item]) -> list[list[float]]:
+    """Each call's times. Every item goes to all before the next does, and they take turns at being first."""
+    times: list[list[float]] = [[] for _ in calls]
+    for number, item in enumerate(items):
+        for turn in range(number, number + len(calls)):
+            times[turn % len(calls)] += milliseconds_each(calls[turn % len(calls)], [item])
+    return times
+
+
 def default_batches(assembler: Channel, topics: Iterable[str], *, cached: bool = False) -> Batches:
     return timed_batches(
         assembler, [v1.CollectContextRequest(topic=topic) for topic in topics], cached=cached

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.processes import SHEAF_PYTHON, Served, index_command, serve, wall_seconds
+from benchmarks.processes import SHEAF, SHEAF_PYTHON, Served, index_command, serve, wall_seconds
 from benchmarks.speed.corpus import Corpus, write_files
 from benchmarks.speed.peak_memory import PeakMemory
 from benchmarks.speed.timing import default_batches, percentile
@@ -48,10 +48,10 @@ class Workbench:
     def folder(self) -> Path:
         return write_files(self.new_folder(), self.corpus.files.items())
 
-    def index(self, folder: Path) -> Built:
+    def index(self, folder: Path, program: Path = SHEAF) -> Built:
         data_dir = self.new_folder()
         with PeakMemory() as peak:
-            seconds = wall_seconds(*index_command(folder, data_dir))
+            seconds = wall_seconds(program, *index_command(folder, data_dir)[1:])
         return Built(data_dir, seconds, peak.megabytes)
 
     @cached_property

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from benchmarks.speed.results import Result
-from benchmarks.speed.rows import density, growth, meaning, prompting, reading, spelling, writing
+from benchmarks.speed.rows import density, growth, meaning, prompting, reading, release, spelling, writing
 from benchmarks.speed.workbench import Workbench
 
 ROWS: dict[str, Callable[[Workbench], Iterator[Result]]] = {
@@ -24,6 +24,7 @@ ROWS: dict[str, Callable[[Workbench], Iterator[Result]]] = {
     "prompt": prompting.prompt,
     "users": prompting.users,
     "density": density.density,
+    "release": release.release,
     "embedding": meaning.embedding,
     "hybrid": meaning.hybrid,
     "million": meaning.million,

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 import shutil
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
-from itertools import chain, islice
+from contextlib import ExitStack, closing, contextmanager
+from itertools import chain, islice, repeat
 from statistics import fmean, median
 
 from benchmarks.processes import BenchmarkError, serve
@@ -17,6 +16,7 @@ from benchmarks.speed.peak_memory import MEASURE
 from benchmarks.speed.results import Result, Target
 from benchmarks.speed.timing import (
     DEFAULT_CAP,
+    in_turns,
     timed_batches,
     unrepeated_requests,
 )
@@ -26,7 +26,7 @@ from sheaf.rpc.channel import Channel
 
 _MEMORY_LIMIT_MEGABYTES = 500
 _WALK_REPEATS = 30
-_CLIENTS, _WARM_UP_REQUESTS, _REQUESTS = 16, 160, 800
+_CLIENTS, _WARM_UP_REQUESTS, _ROUNDS, _REQUESTS_A_ROUND = 16, 320, 4, 400
 
 
 def memory(bench: Workbench) -> Iterator[Result]:
@@ -45,7 +45,7 @@ def tenfold(bench: Workbench) -> Iterator[Result]:
     once = Lifetime(*map(fmean, zip(before, bench.lifetime_of(bench.folder), strict=True)))
     for what, measured, reference, unit, factor in (
         ("indexing", large.index_seconds, once.index_seconds, "s", 12),
-        ("one batch, p50", large.batch_milliseconds, once.batch_milliseconds, "ms", 3),
+        ("one batch, p50", large.batch_milliseconds, once.batch_milliseconds, "ms", 2),
         (f"peak {MEASURE}", large.peak_megabytes, once.peak_megabytes, "MB", 3),
     ):
         yield Result(
@@ -92,7 +92,9 @@ def walk(bench: Workbench) -> Iterator[Result]:
     yield Result(f"The last full batch of {count:,} files, p50", *figures, "ms", Target("at most", 2))
 
 
-def _batches_per_second(bench: Workbench, cores: int) -> float:
+@contextmanager
+def _loaded(bench: Workbench, cores: int) -> Iterator[Callable[[int], None]]:
+    """Its call has a server on so many cores answer a number of new requests."""
     requests = unrepeated_requests(bench.corpus.queries + bench.unasked_queries)
     with ExitStack() as stack:
         allowed = os.sched_getaffinity(0)
@@ -109,16 +111,17 @@ def _batches_per_second(bench: Workbench, cores: int) -> float:
         ]
         clients = stack.enter_context(ThreadPoolExecutor(_CLIENTS))
 
-        def seconds_for(count: int) -> float:
-            shares = [list(islice(requests, count // _CLIENTS)) for _ in links]
-            started = time.perf_counter()
-            list(clients.map(timed_batches, links, shares))
-            return time.perf_counter() - started
+        def ask(count: int) -> None:
+            # Each takes the next when it is free, so that none waits for the slowest at the end.
+            shared = iter(list(islice(requests, count)))
+            list(clients.map(timed_batches, links, repeat(shared)))
 
-        seconds_for(_WARM_UP_REQUESTS)
-        return _REQUESTS / seconds_for(_REQUESTS)
+        ask(_WARM_UP_REQUESTS)
+        yield ask
 
 
 def workers(bench: Workbench) -> Iterator[Result]:
-    one, two = _batches_per_second(bench, 1), _batches_per_second(bench, 2)
-    yield Result("Uncached throughput, two cores", two, "one core", one, "batches/s", Target("at least"))
+    with _loaded(bench, 1) as on_one, _loaded(bench, 2) as on_two:
+        times = in_turns([on_one, on_two], [_REQUESTS_A_ROUND] * _ROUNDS)
+    one, two = (1000 * _ROUNDS * _REQUESTS_A_ROUND / sum(each) for each in times)
+    yield Result("Uncached throughput, two cores", two, "one core", one, "batches/s", Target("at least", 1.5))

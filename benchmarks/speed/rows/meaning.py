@@ -13,8 +13,8 @@ import numpy as np
 
 from benchmarks.processes import SHEAF_PYTHON, BenchmarkError, Served, finish, first_line, running
 from benchmarks.reporting import progress
-from benchmarks.speed.echo import echo_milliseconds
 from benchmarks.speed.results import Result, Target
+from benchmarks.speed.rows.reading import batches_beside_the_echo
 from benchmarks.speed.timing import Batches, default_batches, percentile
 from benchmarks.speed.workbench import MODEL, Workbench
 from sheaf import v1
@@ -75,15 +75,12 @@ def _embedding(served: Served) -> v1.Embedding:
     return served.assembler.call(v1.GetStatusRequest(), v1.GetStatusResponse).embedding
 
 
-def _hybrid_batches(served: Served, queries: list[str]) -> Batches:
-    batches = default_batches(served.assembler, queries)
+def _check_hybrid(batches: Batches) -> None:
     if {reply.batch.retrieval for reply in batches.replies} != {v1.RETRIEVAL_HYBRID}:
         raise BenchmarkError("some batches were answered without the model")
-    return batches
 
 
 def hybrid(bench: Workbench) -> Iterator[Result]:
-    queries = bench.corpus.queries
     with bench.serving("--embedding-model", MODEL, data_dir=bench.data_copy()) as served:
         while (
             (status := _embedding(served)).done < _VECTORS_BEFORE_ASKING
@@ -91,12 +88,12 @@ def hybrid(bench: Workbench) -> Iterator[Result]:
             and not status.problem
         ):
             time.sleep(1)
-        busy = _hybrid_batches(served, queries)
+        _check_hybrid(busy := default_batches(served.assembler, bench.corpus.queries))
         if not _embedding(served).pending:
             raise BenchmarkError("embedding ended before the batches did; use a larger corpus")
     with bench.serving(data_dir=bench.embedded) as served:
-        idle = _hybrid_batches(served, queries)
-    echo = echo_milliseconds(int(median(reply.ByteSize() for reply in idle.replies)))
+        idle, echo = batches_beside_the_echo(bench, served)
+    _check_hybrid(idle)
     figures = median(idle.milliseconds), "two-hop echo", echo
     yield Result("One hybrid batch, uncached, p50", *figures, "ms", Target("at most", 15))
     figures = percentile(busy.milliseconds, 95), "idle", percentile(idle.milliseconds, 95)

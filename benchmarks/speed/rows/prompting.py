@@ -1,29 +1,34 @@
-"""Whether the time to build a prompt follows a session's length, or the number of users."""
+"""How long a prompt takes to build, and whether that follows a session's length or the number of users."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import cycle, islice
+from statistics import median
 
 from benchmarks.processes import BenchmarkError, serve
 from benchmarks.recall.conversation_sets import Message
-from benchmarks.recall.prompting import Session, append_chats, new_collection, session_of
+from benchmarks.recall.prompting import Session, append, append_chats, new_collection, session_of
+from benchmarks.speed.echo import beside_the_echo
 from benchmarks.speed.results import Result, Target
 from benchmarks.speed.timing import milliseconds_each, percentile
 from benchmarks.speed.workbench import Workbench
+from sheaf import v1
 from sheaf.text.encoding import decode
 
 _SHORT, _LONG = 1000, 10_000
 _MAX_TOKENS = 2000
 _MESSAGE_CHARS = range(60, 600)
 _CALLS = 100
+# By then the summary is made, and the long session has an index of its own.
+WARM_UP_VIEWS = 60
 _FEW_USERS, _MANY_USERS = 100, 10_000
 # In two sessions.
 _USER_MESSAGES = 40
 
 
-def _messages(bench: Workbench) -> list[Message]:
+def messages_of(bench: Workbench) -> list[Message]:
     """The corpus's paragraphs, spoken in turn."""
     paragraphs = [
         paragraph
@@ -37,8 +42,26 @@ def _messages(bench: Workbench) -> list[Message]:
     return [Message(role, "", text) for role, text in islice(spoken, _LONG)]
 
 
+def turns_of(messages: list[Message]) -> list[list[Message]]:
+    """Each is the assistant's reply, and the user's next message."""
+    return [messages[at : at + 2] for at in range(1, 2 * _CALLS, 2)]
+
+
+def view(
+    session: Session, query: str = "", layout: v1.Layout.ValueType = v1.LAYOUT_UNSPECIFIED
+) -> v1.BuildPromptResponse:
+    request = v1.BuildPromptRequest(
+        collection=session.collection,
+        session_id=session.id,
+        max_tokens=_MAX_TOKENS,
+        query=query,
+        layout=layout,
+    )
+    return session.served.assembler.call(request, v1.BuildPromptResponse)
+
+
 def prompt(bench: Workbench) -> Iterator[Result]:
-    messages = _messages(bench)
+    messages = messages_of(bench)
     with (
         serve(bench.new_folder()) as served,
         # Both end alike, so that only their length differs.
@@ -46,15 +69,34 @@ def prompt(bench: Workbench) -> Iterator[Result]:
         session_of(served, messages) as long,
     ):
         for session in (short, long):
-            milliseconds_each(partial(session.prompt, _MAX_TOKENS), bench.warm_up_queries)
+            milliseconds_each(partial(view, session), bench.corpus.spare_queries[:WARM_UP_VIEWS])
         for what, queries in (("with a query", bench.corpus.queries[:_CALLS]), ("with none", [""] * _CALLS)):
             name = f"BuildPrompt on {_LONG:,} events, {what}, median"
             yield _compared(name, f"on {_SHORT:,}", [(short, long, query) for query in queries], at_most=2)
+        size = view(long).ByteSize()
+        times, echo = beside_the_echo(
+            partial(milliseconds_each, partial(view, long)), bench.corpus.queries, size
+        )
+        figures = median(times), "two-hop echo", echo
+        yield Result("BuildPrompt with a query, p50", *figures, "ms", Target("at most", 10))
+
+        def one_turn_later(turns: Sequence[list[Message]]) -> list[float]:
+            times = []
+            for turn in turns:
+                append(served, long.collection, long.id, turn)
+                times += milliseconds_each(partial(view, layout=v1.LAYOUT_STABLE), [long])
+            return times
+
+        times, echo = beside_the_echo(one_turn_later, turns_of(messages), size)
+        figures = median(times), "two-hop echo", echo
+        yield Result(
+            "BuildPrompt with the stable layout, one turn later, p50", *figures, "ms", Target("at most", 6)
+        )
 
 
 def users(bench: Workbench) -> Iterator[Result]:
     """Every user has said as much, and the same ones are asked about, each for the first time and then again."""
-    messages, queries = _messages(bench), bench.corpus.queries[:_CALLS]
+    messages, queries = messages_of(bench), bench.corpus.queries[:_CALLS]
     with serve(bench.new_folder()) as served, new_collection(served) as many, new_collection(served) as few:
 
         def add(collection: str, user: int) -> Session:
@@ -66,7 +108,7 @@ def users(bench: Workbench) -> Iterator[Result]:
         crowd = [add(many, user) for user in range(_MANY_USERS)]
         step = _MANY_USERS // _FEW_USERS
         pairs = [(add(few, user), crowd[user]) for user in range(0, _MANY_USERS, step)]
-        milliseconds_each(partial(crowd[1].prompt, _MAX_TOKENS), bench.warm_up_queries)
+        milliseconds_each(partial(view, crowd[1]), bench.warm_up_queries)
         for what in ("first view", "later view"):
             name = f"BuildPrompt for one of {_MANY_USERS:,} users, {what}, median"
             calls = [(*pair, query) for pair, query in zip(pairs, cycle(queries))]
@@ -76,7 +118,7 @@ def users(bench: Workbench) -> Iterator[Result]:
 def _compared(name: str, beside: str, calls: list[tuple[Session, Session, str]], *, at_most: float) -> Result:
     """Asks the small and the large in turn, so that a change in the machine's load falls on both."""
     times = [
-        milliseconds_each(partial(session.prompt, _MAX_TOKENS), [query])[0]
+        milliseconds_each(partial(view, session), [query])[0]
         for small, large, query in calls
         for session in (small, large)
     ]

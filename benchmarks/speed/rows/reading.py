@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
@@ -12,21 +12,25 @@ from benchmarks.processes import (
     SHEAF,
     SHEAF_PYTHON,
     BenchmarkError,
+    Served,
     first_line,
+    one_batch,
     running,
     serve,
     wall_seconds,
 )
 from benchmarks.speed.corpus import passages_of
-from benchmarks.speed.echo import echo_milliseconds
+from benchmarks.speed.echo import beside_the_echo
 from benchmarks.speed.results import Result, Target
 from benchmarks.speed.timing import (
     Batches,
     default_batches,
+    in_turns,
     milliseconds_each,
     percentile,
 )
 from benchmarks.speed.workbench import Workbench
+from sheaf import v1
 
 _RANKING_ROUNDS = 5
 _COMMAND_RUNS = 15
@@ -46,8 +50,10 @@ def ranking(bench: Workbench) -> Iterator[Result]:
             "Tantivy": rankers.tantivy_ranker(passages),
             "bm25s": rankers.bm25s_ranker(passages),
         }
+        for rank in quick.values():
+            milliseconds_each(rank, bench.warm_up_queries)
+        first = dict(zip(quick, in_turns(list(quick.values()), queries), strict=True))
         for name, rank in (quick | {"stock Whoosh": whoosh}).items():
-            # This pass also lets each see the terms.
             if sum(len(rank(query)) > 0 for query in queries) < 0.9 * len(queries):
                 raise BenchmarkError(f"{name} finds nothing for over a tenth of the queries")
         times: dict[str, list[float]] = {name: [] for name in quick}
@@ -59,21 +65,39 @@ def ranking(bench: Workbench) -> Iterator[Result]:
     for peer, factor in (("Tantivy", 1), ("bm25s", 1), ("stock Whoosh", 100)):
         figures = median(times["Sheaf"]), peer, median(times[peer])
         yield Result("Ranking, top 100, p50", *figures, "ms", Target("as fast", factor))
+    figures = median(first["Sheaf"]), "Tantivy", median(first["Tantivy"])
+    yield Result("Ranking on terms not seen before, p50", *figures, "ms", Target("at most", 3))
 
 
-def _echo_like(batches: Batches) -> float:
-    return echo_milliseconds(int(median(reply.ByteSize() for reply in batches.replies)))
+def batches_beside_the_echo(
+    bench: Workbench, served: Served, *, cached: bool = False
+) -> tuple[Batches, float]:
+    replies: list[v1.CollectContextResponse] = []
+
+    def timed(queries: Sequence[str]) -> list[float]:
+        batches = default_batches(served.assembler, queries, cached=cached)
+        replies.extend(batches.replies)
+        return batches.milliseconds
+
+    size = median(
+        one_batch(served.assembler, v1.CollectContextRequest(topic=q)).ByteSize()
+        for q in bench.warm_up_queries
+    )
+    times, echo = beside_the_echo(timed, bench.corpus.queries, size)
+    return Batches(times, replies), echo
 
 
 def batch(bench: Workbench) -> Iterator[Result]:
     with bench.serving() as served:
-        batches = default_batches(served.assembler, bench.corpus.queries)
-    echo = _echo_like(batches)
-    for rank, factor in ((50, 10), (99, 40)):
-        measured = percentile(batches.milliseconds, rank)
-        yield Result(
-            f"One batch, uncached, p{rank}", measured, "two-hop echo", echo, "ms", Target("at most", factor)
-        )
+        batches, echo = batches_beside_the_echo(bench, served)
+    for rank, factor in ((50, 6), (99, 15)):
+        figures = percentile(batches.milliseconds, rank), "two-hop echo", echo
+        yield Result(f"One batch, uncached, p{rank}", *figures, "ms", Target("at most", factor))
+    # Those workers reach the indexer over gRPC, as an assembler on another machine does.
+    with bench.serving("--workers", "2") as served:
+        batches, echo = batches_beside_the_echo(bench, served)
+    figures = median(batches.milliseconds), "two-hop echo", echo
+    yield Result("One batch, uncached, with the services apart, p50", *figures, "ms", Target("at most"))
 
 
 @contextmanager
@@ -94,9 +118,9 @@ def from_redis(bench: Workbench) -> Iterator[Result]:
             default_batches(first.assembler, bench.corpus.queries)
         # A second server can have these batches from nowhere but Redis.
         with bench.serving("--redis-url", url) as second:
-            batches = default_batches(second.assembler, bench.corpus.queries, cached=True)
-    figures = median(batches.milliseconds), "two-hop echo", _echo_like(batches)
-    yield Result("One batch from Redis, p50", *figures, "ms", Target("at most", 3))
+            batches, echo = batches_beside_the_echo(bench, second, cached=True)
+    figures = median(batches.milliseconds), "two-hop echo", echo
+    yield Result("One batch from Redis, p50", *figures, "ms", Target("at most", 2))
 
 
 def command(bench: Workbench) -> Iterator[Result]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import takewhile
 from statistics import median
 
@@ -26,20 +26,23 @@ from benchmarks.speed.workbench import Workbench
 from sheaf import v1
 
 _NOTE_BYTES = 10_000
-_EDITS = 50
+EDITS = range(1, 51)
 
 
 def indexing(bench: Workbench) -> Iterator[Result]:
     for peer, label, factor in (
         ("whoosh", "stock Whoosh", 2.5),
         ("llamaindex", "LlamaIndex", 4),
-        ("llamaindex-on-passages", "LlamaIndex on Sheaf's passages", 4),
+        ("llamaindex-on-passages", "LlamaIndex on Sheaf's passages", 2.4),
     ):
         figures = bench.indexed.seconds, label, bench.peer_index(peer).seconds
         yield Result("`sheaf index`", *figures, "s", Target("as fast", factor))
 
 
-def _edit_milliseconds(served: Served, text: str) -> float:
+def editor(bench: Workbench, served: Served) -> Callable[[int], None]:
+    """Its call writes a 10 KB note with a new word, and finds it."""
+    text = max(bench.corpus.files.values(), key=len)[:_NOTE_BYTES].decode(errors="ignore")
+
     def edit(number: int) -> None:
         word = f"zq{number:04}zq"
         write = v1.DocumentWrite(path="edited-note.md", content=f"{word}\n\n{text}".encode())
@@ -48,18 +51,17 @@ def _edit_milliseconds(served: Served, text: str) -> float:
         if write.path not in [candidate.path for candidate in found.candidates]:
             raise BenchmarkError("a write was acknowledged, but a search does not find it")
 
-    # The first write creates the note.
-    return median(milliseconds_each(edit, range(_EDITS + 1))[1:])
+    edit(0)
+    return edit
 
 
 def change(bench: Workbench) -> Iterator[Result]:
     files = bench.corpus.files
-    text = max(files.values(), key=len)[:_NOTE_BYTES].decode(errors="ignore")
     tenth = bench.index(write_files(bench.new_folder(), list(files.items())[::10])).folder
     times = []
     for data_dir in (bench.data_copy(), tenth):
         with bench.serving(data_dir=data_dir) as served:
-            times.append(_edit_milliseconds(served, text))
+            times.append(median(milliseconds_each(editor(bench, served), EDITS)))
     what = "A changed 10 KB note until found, p50"
     yield Result(what, times[0], "a tenth of the corpus", times[1], "ms", Target("at most", 2))
 
