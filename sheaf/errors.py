@@ -100,7 +100,7 @@ def cannot_listen(address: str) -> SheafError:
 
 
 def install_advice(extra: str) -> str:
-    return f"install it from Sheaf's checkout with `pip install '.[{extra}]'`"
+    return f"install Sheaf again with it, as `pip install '.[{extra}]'` does in a checkout"
 
 
 def missing_extra(option: str, extra: str) -> SheafError:

@@ -202,3 +202,10 @@ def test_a_walk_outlives_the_rotation_of_the_signing_key(stage):
     third = new.batch(continuation_token=second.batch.continuation_token)
     assert {batch.documents[0].path for batch in (first, second, third)} == notes(3).keys()
     assert reason_of(new.batch, continuation_token=first.batch.continuation_token) == "TOKEN_INVALID"
+
+
+def test_a_folder_is_indexed_with_a_writers_key(guarded, command, tmp_path):
+    (folder := tmp_path / "notes").mkdir()
+    (folder / "weir.md").write_text("A kingfisher nests by the weir.")
+    remote = ("--indexer", guarded.addresses["indexer"], "--api-key", WRITER, "--collection", "default")
+    assert command.json("index", folder, *remote)[0]["created"] == 1

@@ -18,12 +18,12 @@ _PATIENCE_SECONDS, _LONGEST_PAUSE_SECONDS = 5.0, 90.0
 
 
 def embedding_of(services: Services, collection: str) -> v1.Embedding:
-    """Its `model` is empty if there is none, or no such collection."""
+    """Its `model` is empty if there is none, or no such collection, or the indexer tells only its assembler."""
     request = ListItemsRequest(collection=collection, status=v1.GetStatusRequest(), limit=1)
     try:
         return services.indexer.call(request, ListItemsResponse).status.embedding
     except SheafError as error:
-        if error.reason != Reason.COLLECTION_NOT_FOUND:
+        if error.reason not in (Reason.COLLECTION_NOT_FOUND, Reason.PERMISSION_DENIED):
             raise
         return v1.Embedding()
 
