@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -19,6 +20,8 @@ from sheaf.rpc.auth import NOBODY, Caller
 REQUEST_ID = "x-request-id"
 # With no deadline, gRPC reports some centuries.
 _NO_DEADLINE_SECONDS = 1e8
+# A batch passes a hundred checkpoints, and asking gRPC at each would slow it.
+_CHECKPOINT_SECONDS = 0.0005
 
 
 @dataclass(slots=True)
@@ -32,6 +35,7 @@ class Call:
     permit: Permit | None = None
     # The outgoing call that this one is waiting for, which is cancelled with it.
     onward: grpc.RpcContext | None = None
+    next_checkpoint: float = 0.0
 
     def cancel_onward(self) -> None:
         if onward := self.onward:
@@ -52,9 +56,12 @@ class Call:
             raise SheafError(code.name, "the caller is no longer waiting", code=code)
 
     def checkpoint(self) -> None:
+        if time.monotonic() < self.next_checkpoint:
+            return
         if self.permit:
             self.permit.checkpoint()
         self.raise_if_cancelled()
+        self.next_checkpoint = time.monotonic() + _CHECKPOINT_SECONDS
 
     @contextmanager
     def blocked(self) -> Iterator[None]:

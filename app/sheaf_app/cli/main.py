@@ -75,6 +75,8 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    # Importing makes many objects and no garbage, and by default they would be scanned every 700.
+    gc.set_threshold(20_000)
     # All is closed by then, and a last collection of garbage would take a tenth of a short command's time.
     atexit.register(gc.freeze)
     try:

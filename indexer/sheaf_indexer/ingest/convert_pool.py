@@ -11,7 +11,6 @@ from contextlib import suppress
 
 from sheaf.cancellation import raise_if_cancelled
 from sheaf.errors import Reason, SheafError
-from sheaf_indexer.convert.conversion import convert
 from sheaf_indexer.convert.problems import past_limit
 from sheaf_indexer.ingest.workers import WorkerError, Workers, WorkerTimeoutError, serve
 from sheaf_indexer.model.converted import Converted
@@ -59,6 +58,8 @@ class ConvertPool:
 
 
 def _convert_within(name: str, content: bytes, seconds: float, memory_bytes: int) -> Converted | SheafError:
+    from sheaf_indexer.convert.conversion import convert  # only a worker needs it
+
     with suppress(ValueError):  # the system's own limit is lower, or it has none of this kind
         resource.setrlimit(resource.RLIMIT_DATA, (memory_bytes, memory_bytes))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from sheaf.cancellation import is_contended
 from sheaf.errors import SheafError
-from sheaf_indexer.extract.pipeline import parse
 from sheaf_indexer.index.entries import document_entry, fingerprint
 from sheaf_indexer.index.protocol import Entry
 from sheaf_indexer.ingest.workers import WorkerError, Workers, serve
@@ -46,6 +45,9 @@ class ParsedBatch(NamedTuple):
 
 
 def parse_or_refuse(raw: RawDocument) -> Parsed | SheafError:
+    # Imported late, because a command that parses nothing must start quickly.
+    from sheaf_indexer.extract.pipeline import parse
+
     try:
         return parse(raw.path, raw.content, raw.encoding, json.loads(raw.given or b"{}"), raw.converted)
     except SheafError as error:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import struct
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -70,14 +71,14 @@ class PassageTable:
 
     def span_of(self, structure: int) -> tuple[range, int]:
         """The passages that hold it, and its length without its lead-in."""
-        rest = self.blocks[structure:]
-        ends = np.flatnonzero(rest[:, 1] >> _KIND_BITS != structure)
-        count = int(ends[0]) if len(ends) else len(rest)
-        first, last = self.passage_of(structure - 1), self.passage_of(structure + count - 1)
-        return range(first, last + 1), int(rest[:count, 0].sum())
+        codes = self.blocks[:, 1].data
+        # Its blocks stand together, so the first that is not in it can be found by halving.
+        end = bisect_left(codes, True, structure, key=lambda code: code >> _KIND_BITS != structure)
+        passages = range(self.passage_of(structure - 1), self.passage_of(end - 1) + 1)
+        return passages, sum(self.blocks[structure:end, 0].data)
 
     def passage_of(self, block: int) -> int:
-        return int(self.passages[:-1, 3].searchsorted(block, "right")) - 1
+        return bisect_right(self.passages[:-1, 3].data, block) - 1
 
     def head_of(self, number: int, structure: int) -> int:
         """The passage with the header of the table that this one starts in, or its definition's signature."""

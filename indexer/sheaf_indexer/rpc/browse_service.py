@@ -12,9 +12,8 @@ from sheaf_indexer.browse.collections import collections_status
 from sheaf_indexer.browse.grep import search_text
 from sheaf_indexer.browse.read import read_text
 from sheaf_indexer.browse.status import status
-from sheaf_indexer.browse.validation import validate
 from sheaf_indexer.embedding.models import Models
-from sheaf_indexer.engine import Engine
+from sheaf_indexer.engine import Engine, Snapshot
 from sheaf_indexer.store.collections import EntryKind
 
 
@@ -25,7 +24,7 @@ class BrowsingServicer:
         self._lists: dict[str, tuple[Callable[..., internal.ListItemsResponse], list[EntryKind]]] = {
             "search": (search_text, [EntryKind.DOCUMENTS]),
             "status": (partial(status, models=models), []),
-            "validate": (validate, []),
+            "validate": (_validate, []),
         }
 
     def ReadText(self, request: internal.ReadTextRequest) -> internal.ReadTextResponse:
@@ -37,3 +36,10 @@ class BrowsingServicer:
             return collections_status(self._engine.database, request, caller.sees)
         make, kinds = self._lists[request.WhichOneof("request") or "status"]
         return self._engine.read(request.collection, kinds, lambda snapshot: make(snapshot, request))
+
+
+def _validate(snapshot: Snapshot, request: internal.ListItemsRequest) -> internal.ListItemsResponse:
+    # Imported late, since compiling its patterns would slow every command's start.
+    from sheaf_indexer.browse.validation import validate
+
+    return validate(snapshot, request)

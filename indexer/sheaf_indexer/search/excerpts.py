@@ -46,8 +46,8 @@ def excerpts(body: Body, numbers: Iterable[int], title: str = "") -> Iterator[tu
         kinds = kinds_of(codes)
         own, section = _place([*table.trail(heading)], kinds, title)
         first = position = 0
-        for shown, group in groupby(map(_SHOWN_AS.get, kinds, repeat("body"))):
-            end = first + len(list(group))
+        for shown, count in _runs(kinds):
+            end = first + count
             piece = text[position : position + sum(lengths[first:end])]
             if shown:
                 ordinal, next_block = ordinal + (1 if block + first == next_block else 2), block + end
@@ -67,6 +67,13 @@ def excerpts(body: Body, numbers: Iterable[int], title: str = "") -> Iterator[tu
             if end < len(kinds):
                 offset, line = offset + char_count(piece), line + line_ends(piece)
             first, position = end, position + len(piece)
+
+
+def _runs(kinds: list[int]) -> list[tuple[str, int]]:
+    """How each run of blocks is shown, and how many it has."""
+    if kinds and _SHOWN_AS.keys().isdisjoint(kinds):
+        return [("body", len(kinds))]
+    return [(shown, len(list(run))) for shown, run in groupby(map(_SHOWN_AS.get, kinds, repeat("body")))]
 
 
 def _place(trail: list[str], kinds: list[int], title: str) -> tuple[str, str]:
