@@ -32,6 +32,7 @@ _SPACED = r"[[\p{L}\p{N}]--[\p{Hangul}\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
 _SCORING_ONLY_WEIGHT = MODEL["query"]["scoring_only_term"]
 _SHORT_TOKEN = 20
 _FEW_KEYWORDS = 3
+_UNSPACED = (Script.HAN_KANA, Script.THAI)
 
 
 class Origin(IntEnum):
@@ -68,19 +69,20 @@ def parse_query(text: str) -> Query:
     phrases = tuple(dict.fromkeys(p.strip() for p in _PHRASE.findall(text) if any(analyzer.tokens(p))))
     tokens = list(analyzer.tokens(text))
     folded = [token.casefold() for _, token in tokens]
-    language = language_of(set(folded))
-    stopped = stop_words(set(folded), language)
+    language = language_of(words := set(folded))
+    stopped = stop_words(words, language)
     content_words = [
         (script, piece)
         for (script, token), lower in zip(tokens, folded, strict=True)
         # Capitals make an acronym of "US" or "WHO".
         if lower not in stopped or (len(token) > 1 and token.isupper() and not text.isupper())
-        for piece in (without_question_words(token) if script in (Script.HAN_KANA, Script.THAI) else [token])
+        for piece in (without_question_words(token) if script in _UNSPACED else (token,))
     ]
     terms = [term for script, token in content_words or tokens for term in word_terms(script, token)]
-    terms += _telling_stop_words(
-        folded, stopped, is_keywords=len(folded) <= _FEW_KEYWORDS and "?" not in text
-    )
+    if stopped:
+        terms += _telling_stop_words(
+            folded, stopped, is_keywords=len(folded) <= _FEW_KEYWORDS and "?" not in text
+        )
     return Query(distinct(_with_plain_numbers(text, terms)), phrases, language)
 
 

@@ -25,4 +25,6 @@ def norms(lengths: NDArray[np.float32], mean_length: float, k1: float = K1) -> N
 def saturated(
     frequencies: NDArray[np.float32], norms: NDArray[np.float32], k1: float = K1
 ) -> NDArray[np.float32]:
-    return frequencies * np.float32(k1 + 1) / (frequencies + norms)
+    scores = frequencies * np.float32(k1 + 1)
+    scores /= frequencies + norms
+    return scores

@@ -227,8 +227,10 @@ class LocalSearcher:
 
     def _weighted(self, terms: list[tuple[str, float]]) -> list[_Weighted]:
         known = [self._terms.get(term) if self._terms else None for term in terms]
+        if all(known):
+            return known  # type: ignore[return-value]
         missing = list({term: None for term, found in zip(terms, known, strict=True) if not found})
-        loaded = dict(zip(missing, self._loaded(missing), strict=True)) if missing else {}
+        loaded = dict(zip(missing, self._loaded(missing), strict=True))
         if self._terms is not None:
             for term, found in loaded.items():
                 self._terms.keep(term, found, 12 * len(found.indices))
@@ -313,15 +315,16 @@ class LocalMatches:
             # Floats that are not negative order as their bits do, and integers reduce several times faster.
             scores = np.maximum.reduceat(self._passages.view(np.int32), table.starts).view(np.float32)
             scores += self._wholes
-            bits = scores.view(np.int32).astype(np.int64)
-            self._ranked = scores, ((bits << 32) | table.precedence)[self._matching]
+            ranks = np.left_shift(scores.view(np.int32), 32, dtype=np.int64)
+            ranks |= table.precedence
+            self._ranked = scores, ranks.take(self._matching.nonzero()[0])
         scores, ranks = self._ranked
         if len(ranks) > limit:
             ranks.partition(-limit)
             ranks = ranks[-limit:]
         ranks.sort()
         rows = table.by_key[::-1][ranks[::-1] & 0xFFFFFFFF]
-        return table.ids[rows], scores[rows]
+        return table.ids.take(rows), scores.take(rows)
 
     def in_key_order(self, after: bytes, limit: int) -> tuple[list[int], bytes]:
         table = self._table

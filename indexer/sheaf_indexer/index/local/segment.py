@@ -97,15 +97,6 @@ def _encoded(inverted: postings.Inverted, hashed: bytes, words: Iterable[str]) -
     return PendingSegment(files, inverted.lengths, inverted.sizes)
 
 
-def _with_hashed(
-    found: whoosh_codec.Postings | None, hashed: hashed_postings.Postings
-) -> whoosh_codec.Postings:
-    ids, frequencies, _ = whoosh_codec.joined_postings([0], [[found]])
-    ids, frequencies = np.append(ids, hashed["passage"]), np.append(frequencies, hashed["frequency"])
-    order = np.argsort(ids)
-    return whoosh_codec.stored_postings(ids[order], frequencies[order])
-
-
 class _InMemory:
     def __init__(self, data: bytes) -> None:
         self._data, self.size = data, len(data)
@@ -203,7 +194,9 @@ class Segment:
             self._files[_HASHED].check()
             for number, key in enumerate(keys):
                 if len(hashed := self._hashed.postings(key)):
-                    found[number] = _with_hashed(found[number], hashed)
+                    found[number] = whoosh_codec.with_more(
+                        found[number], hashed["passage"], hashed["frequency"]
+                    )
         return found
 
     @cached_property

@@ -198,10 +198,27 @@ def postings_in(block: bytes) -> Postings:
     return block[_HEAD_BYTES : frequencies - _MIDDLE_BYTES], last, block[frequencies:-_TAIL_BYTES]
 
 
-def stored_postings(ids: NDArray[np.integer], frequencies: NDArray[Any]) -> Postings:
-    """`ids` rise."""
-    gaps = np.diff(ids, prepend=0).astype(_WIDE_IDS)
-    return gaps.tobytes(), int(ids[-1]), frequencies.astype(np.uint8).tobytes()
+def with_more(
+    postings: Postings | None, ids: NDArray[np.integer], frequencies: NDArray[np.uint8]
+) -> Postings:
+    """`ids` rise, and none of them is in `postings`."""
+    if postings:
+        ids = np.concatenate((_gaps(postings).cumsum(dtype=np.uint32), ids))
+        order = ids.argsort(kind="stable")
+        ids, frequencies = (
+            ids[order],
+            np.concatenate((np.frombuffer(postings[2], np.uint8), frequencies))[order],
+        )
+    gaps = ids.astype(id_type_for(ids.item(-1) + 1))
+    gaps[1:] -= gaps[:-1].copy()
+    return gaps.tobytes(), ids.item(-1), frequencies.tobytes()
+
+
+def _gaps(postings: Postings) -> NDArray[np.unsignedinteger]:
+    gaps, _, frequencies = postings
+    return np.frombuffer(
+        gaps, _NARROW_IDS if len(gaps) == _NARROW_IDS.itemsize * len(frequencies) else _WIDE_IDS
+    )
 
 
 def joined_postings(
@@ -211,22 +228,21 @@ def joined_postings(
 
     All terms are decoded at once, since a call to NumPy costs as much as a thousand postings do.
     """
-    gaps, frequencies, starts, jumps, ends = [], [], [], [], []
+    found, starts, jumps, ends = [], [], [], []
     start = reached = 0
     for by_segment in terms:
         for base, postings in zip(bases, by_segment, strict=True):
             if postings:
-                gaps.append(postings[0])
-                frequencies.append(postings[2])
+                found.append(postings)
                 starts.append(start)
                 jumps.append(base - reached)
                 start, reached = start + len(postings[2]), base + postings[1]
         ends.append(start)
+    gaps, _, frequencies = zip(*found, strict=True) if found else ((), (), ())
     if len(joined := b"".join(gaps)) == start * _NARROW_IDS.itemsize:
         ids = np.frombuffer(joined, _NARROW_IDS).astype(np.intp)
     else:
-        widths = (len(some) // len(each) for some, each in zip(gaps, frequencies, strict=True))
-        ids = np.concatenate(list(map(np.frombuffer, gaps, map("u{}".format, widths))), dtype=np.intp)
+        ids = np.concatenate(list(map(_gaps, found)), dtype=np.intp)
     if start:
         ids[np.array(starts)] += jumps
     return ids.cumsum(out=ids), np.frombuffer(b"".join(frequencies), np.uint8).astype(np.float32), ends
