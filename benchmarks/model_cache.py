@@ -21,7 +21,7 @@ _FILE = Path(__file__).resolve().parent.parent / ".tools/model-cache.sqlite3"
 
 def _remembered(scope: str, texts: Sequence[str], compute: Callable[[list[str]], Floats]) -> Floats:
     keys = {text: hashlib.sha256(f"{scope}\0{text}".encode()).digest()[:16] for text in texts}
-    with closing(sqlite3.connect(_FILE, 60, isolation_level=None)) as cache:
+    with closing(sqlite3.connect(_FILE, timeout=60, isolation_level=None)) as cache:
         cache.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;"
             "CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, value BLOB)"

@@ -141,7 +141,7 @@ class SqliteDatabase:
     def _connect(self) -> _Connection:
         connection = sqlite3.connect(
             self._path,
-            _BUSY_SECONDS,
+            timeout=_BUSY_SECONDS,
             isolation_level=None,
             check_same_thread=False,
             factory=_Connection,
