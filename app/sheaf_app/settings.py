@@ -16,6 +16,17 @@ from sheaf.errors import Reason, SheafError, quoted
 if TYPE_CHECKING:
     from sheaf.rpc.tls import Tls
 
+# Settings of `sheaf serve` that `sheaf mcp` takes too.
+ALSO_FOR_MCP = (
+    "host",
+    "http_port",
+    "http_hosts",
+    "http_origins",
+    "api_keys_file",
+    "tls_client_ca",
+    "insecure",
+)
+
 
 def _within(kind: Callable[[str], Any], least: int, most: int) -> Callable[[str], Any]:
     def number(text: str) -> Any:

@@ -131,8 +131,8 @@ class AssemblerServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Retrieve(self, request, context):
-        """Retrieve searches documents, session events and memory notes, and returns one ranked list. Each
-        result has a snippet and the request that reads the original.
+        """Retrieve searches documents, session events, facts and memory notes, and returns one ranked list.
+        Each result has a snippet and the request that reads the original.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

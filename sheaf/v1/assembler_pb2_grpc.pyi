@@ -61,8 +61,8 @@ class AssemblerServiceStub:
     sources have changed or been deleted.
     """
     Retrieve: _grpc.UnaryUnaryMultiCallable[_retrieve_pb2.RetrieveRequest, _retrieve_pb2.RetrieveResponse]
-    """Retrieve searches documents, session events and memory notes, and returns one ranked list. Each
-    result has a snippet and the request that reads the original.
+    """Retrieve searches documents, session events, facts and memory notes, and returns one ranked list.
+    Each result has a snippet and the request that reads the original.
     """
 
 @_typing.type_check_only
@@ -95,8 +95,8 @@ class AssemblerServiceAsyncStub(AssemblerServiceStub):
     sources have changed or been deleted.
     """
     Retrieve: _aio.UnaryUnaryMultiCallable[_retrieve_pb2.RetrieveRequest, _retrieve_pb2.RetrieveResponse]  # type: ignore[assignment]
-    """Retrieve searches documents, session events and memory notes, and returns one ranked list. Each
-    result has a snippet and the request that reads the original.
+    """Retrieve searches documents, session events, facts and memory notes, and returns one ranked list.
+    Each result has a snippet and the request that reads the original.
     """
 
 class AssemblerServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -168,8 +168,8 @@ class AssemblerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _retrieve_pb2.RetrieveRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_retrieve_pb2.RetrieveResponse, _abc.Awaitable[_retrieve_pb2.RetrieveResponse]]:
-        """Retrieve searches documents, session events and memory notes, and returns one ranked list. Each
-        result has a snippet and the request that reads the original.
+        """Retrieve searches documents, session events, facts and memory notes, and returns one ranked list.
+        Each result has a snippet and the request that reads the original.
         """
 
 def add_AssemblerServiceServicer_to_server(servicer: AssemblerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -260,8 +260,8 @@ class CollectContextRequest(_message.Message):
     """
     continuation_token: _builtins.str
     """The token from the previous batch, to resume its walk; omit to start one. No other field is
-    needed, and only size limits, `tokenizer` and `quiet` may change, or `format` with
-    `reserved_chars`.
+    needed, and only size limits, `compression_mode`, `tokenizer` and `quiet` may change, or
+    `format` with `reserved_chars`.
     """
     reserved_chars: _builtins.int
     """ASCII characters to keep free in each batch for text that you add; if set, a prompt also leaves

@@ -460,7 +460,7 @@ Global___ListCollectionsResponse: _TypeAlias = ListCollectionsResponse  # noqa: 
 
 @_typing.final
 class Collection(_message.Message):
-    """A named set of documents, sessions and memory notes, isolated from every other collection."""
+    """A named set of documents, sessions, facts and memory notes, isolated from every other collection."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -87,7 +87,7 @@ class IndexerServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def DeleteCollection(self, request, context):
-        """DeleteCollection deletes a collection with all its documents, sessions and memory notes.
+        """DeleteCollection deletes a collection with all its documents, sessions, facts and memory notes.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -46,7 +46,7 @@ class IndexerServiceStub:
     ListCollections: _grpc.UnaryUnaryMultiCallable[_indexer_pb2.ListCollectionsRequest, _indexer_pb2.ListCollectionsResponse]
     """ListCollections lists the collections that the caller may read, in name order."""
     DeleteCollection: _grpc.UnaryUnaryMultiCallable[_indexer_pb2.DeleteCollectionRequest, _indexer_pb2.DeleteCollectionResponse]
-    """DeleteCollection deletes a collection with all its documents, sessions and memory notes."""
+    """DeleteCollection deletes a collection with all its documents, sessions, facts and memory notes."""
 
 @_typing.type_check_only
 class IndexerServiceAsyncStub(IndexerServiceStub):
@@ -66,7 +66,7 @@ class IndexerServiceAsyncStub(IndexerServiceStub):
     ListCollections: _aio.UnaryUnaryMultiCallable[_indexer_pb2.ListCollectionsRequest, _indexer_pb2.ListCollectionsResponse]  # type: ignore[assignment]
     """ListCollections lists the collections that the caller may read, in name order."""
     DeleteCollection: _aio.UnaryUnaryMultiCallable[_indexer_pb2.DeleteCollectionRequest, _indexer_pb2.DeleteCollectionResponse]  # type: ignore[assignment]
-    """DeleteCollection deletes a collection with all its documents, sessions and memory notes."""
+    """DeleteCollection deletes a collection with all its documents, sessions, facts and memory notes."""
 
 class IndexerServiceServicer(metaclass=_abc_1.ABCMeta):
     """IndexerService stores, indexes and ranks documents, and manages collections. It listens on port
@@ -107,6 +107,6 @@ class IndexerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _indexer_pb2.DeleteCollectionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_indexer_pb2.DeleteCollectionResponse, _abc.Awaitable[_indexer_pb2.DeleteCollectionResponse]]:
-        """DeleteCollection deletes a collection with all its documents, sessions and memory notes."""
+        """DeleteCollection deletes a collection with all its documents, sessions, facts and memory notes."""
 
 def add_IndexerServiceServicer_to_server(servicer: IndexerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

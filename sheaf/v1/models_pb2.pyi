@@ -53,7 +53,7 @@ Global___Retrieval: _TypeAlias = Retrieval  # noqa: Y015
 
 @_typing.final
 class Embedding(_message.Message):
-    """How many of a collection's passages and messages have their vectors. It ignores any filter."""
+    """How many of a collection's passages, messages and facts have their vectors. It ignores any filter."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -367,7 +367,8 @@ class FileWarning(_message.Message):
     code: _builtins.str
     """The kind of warning: `ENCODING` (guessed, or has invalid bytes), `FRONT_MATTER` (could not be
     parsed), `MARKUP` (too much Markdown to parse in full), `UNCHECKED_LINK` (the target could not
-    be verified), or the reason for skipping the file, such as `NOT_TEXT`.
+    be verified), `SCANNED_PAGES`, `ATTACHMENT` (a part of a mail could not be read), `NOT_CONVERTED`,
+    or the reason for skipping the file, such as `NOT_TEXT`.
     """
     message: _builtins.str
     """A human-readable explanation."""

@@ -16,7 +16,7 @@ from google.protobuf.message import Message
 from sheaf.contract.enums import enum_words
 from sheaf.contract.field_docs import comment
 from sheaf.contract.lenient_json import is_map, is_time, utc_time
-from sheaf_app.settings import Settings, switch
+from sheaf_app.settings import ALSO_FOR_MCP, Settings, switch
 
 Request = TypeVar("Request", bound=Message)
 
@@ -30,7 +30,6 @@ _ALIASES = {
     "sequences": "--sequence",
 }
 _INTEGER_BITS = {FieldDescriptor.TYPE_INT32: 31, FieldDescriptor.TYPE_INT64: 63}
-_FOR_MCP = ("host", "http_port", "http_hosts", "http_origins", "api_keys_file", "tls_client_ca", "insecure")
 _BARE = "bare_"
 
 
@@ -50,7 +49,9 @@ def add_settings(parser: argparse.ArgumentParser, command: str) -> None:
     group = parser.add_argument_group("settings (each also an environment variable, such as SHEAF_DATA_DIR)")
     group.add_argument("--json", action="store_true", help="print one JSON object a line, and nothing else")
     for setting in fields(Settings):
-        if setting.metadata["command"] in ("", command) or (command == "mcp" and setting.name in _FOR_MCP):
+        if setting.metadata["command"] in ("", command) or (
+            command == "mcp" and setting.name in ALSO_FOR_MCP
+        ):
             parse = setting.metadata["parse"]
             shape: dict[str, Any] = {
                 "type": parse,
