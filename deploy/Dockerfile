@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t sheaf:0.1.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t sheaf:0.2.0 .
 # To carry models: --build-arg EMBEDDING_MODEL=english --build-arg RERANK_MODEL=english
 FROM python:3.11-slim AS build
 WORKDIR /src
