@@ -40,7 +40,9 @@ def metric(service, name, **labels):
 @contextmanager
 def writes_held(data_dir):
     """Takes the store's lock, so that each write stays in the server's hands."""
-    with closing(sqlite3.connect(data_dir / STORE_FILE, PATIENCE_SECONDS, isolation_level=None)) as store:
+    with closing(
+        sqlite3.connect(data_dir / STORE_FILE, timeout=PATIENCE_SECONDS, isolation_level=None)
+    ) as store:
         store.execute("BEGIN IMMEDIATE")
         yield
 
