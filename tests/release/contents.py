@@ -5,10 +5,10 @@ from tests.release.recorded import REPLIES
 from tests.release.recording import DOCUMENTS, SECRET
 
 
-def assert_is_whole(client):
+def assert_is_whole(client, replies=REPLIES):
     """`client` is on the default collection."""
     kept = {path: text for path, text in DOCUMENTS.items() if path != "secret.md"}
-    kept["legacy.txt"] = REPLIES["legacy"]
+    kept["legacy.txt"] = replies["legacy"]
     listed = client.status(view="documents").documents
     assert {document.path: client.read(document.path).content for document in listed} == kept
     assert [document.path for document in listed if document.backlinks_count] == ["회의.md"]

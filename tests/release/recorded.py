@@ -1,4 +1,4 @@
-"""What release 0.1 left behind. The files in its folder never change."""
+"""What each release left behind. The files in its folder never change."""
 
 import json
 import lzma
@@ -7,20 +7,26 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-RELEASE = Path(__file__).with_name("0.1.0")
-REPLIES = json.loads((RELEASE / "replies.json").read_text())
+RELEASE, *LATER_RELEASES = sorted(Path(__file__).parent.glob("[0-9]*"))
 
 
-def old_data_dir(folder):
-    shutil.unpack_archive(RELEASE / "data.tar.xz", folder)
+def replies_of(release):
+    return json.loads((release / "replies.json").read_text())
+
+
+REPLIES = replies_of(RELEASE)
+
+
+def old_data_dir(folder, release=RELEASE):
+    shutil.unpack_archive(release / "data.tar.xz", folder)
     # A saved request expires after a week, and these were saved long ago.
     with closing(sqlite3.connect(folder / "store.sqlite3")) as store, store:
         store.execute("UPDATE token_settings SET expire_time = 1 << 40")
     return folder
 
 
-def old_backup(file):
-    file.write_bytes(lzma.decompress((RELEASE / "backup.xz").read_bytes()))
+def old_backup(file, release=RELEASE):
+    file.write_bytes(lzma.decompress((release / "backup.xz").read_bytes()))
     return file
 
 

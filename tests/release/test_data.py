@@ -5,7 +5,7 @@ import pytest
 import sheaf_app
 from sheaf.contract.memory_note.note import Note
 from tests.release.contents import assert_is_whole
-from tests.release.recorded import RELEASE, REPLIES, old_backup, old_data_dir
+from tests.release.recorded import LATER_RELEASES, RELEASE, REPLIES, old_backup, old_data_dir, replies_of
 from tests.release.recording import LEGACY, SECRET
 from tests.support.files import holding
 from tests.support.harness import error_of
@@ -34,6 +34,14 @@ def test_a_data_directory_opens_whole_and_takes_writes(upgraded):
     upgraded.write({"new.md": "See [[plan]]."})
     assert upgraded.status(view="documents", filter={"tags": ["clay"]}).documents[0].backlinks_count == 1
     assert upgraded.session("chat").add_user("And glaze.") == 17
+
+
+@pytest.mark.parametrize("release", LATER_RELEASES, ids=lambda release: release.name)
+def test_a_later_releases_data_directory_and_backup_open_whole(release, tmp_path, command):
+    command.run("restore", old_backup(tmp_path / "backup", release))
+    for data_dir in (old_data_dir(tmp_path / "old", release), command.data_dir):
+        with sheaf_app.open(data_dir=data_dir) as client:
+            assert_is_whole(client, replies_of(release))
 
 
 def test_old_parses_are_redone_in_the_encoding_that_they_were_read_with(upgraded):
@@ -82,8 +90,9 @@ def test_a_backup_restores_and_is_left_as_it_was(command, tmp_path):
         assert_is_whole(restored)
 
 
-def test_a_note_reads_and_writes_back_the_same():
-    text = (RELEASE / "note.md").read_text()
+@pytest.mark.parametrize("release", [RELEASE, *LATER_RELEASES], ids=lambda release: release.name)
+def test_a_note_reads_and_writes_back_the_same(release):
+    text = (release / "note.md").read_text()
     assert Note.from_text(text).to_text() == text
 
 

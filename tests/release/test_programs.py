@@ -4,13 +4,16 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.release.recorded import RELEASE
+import pytest
+
+from tests.release.recorded import LATER_RELEASES, RELEASE
 from tests.release.surface import surface
 from tests.support.processes import finished
 
 
-def test_every_name_flag_route_and_tool_of_the_release_is_still_offered():
-    released = set((RELEASE / "surface.txt").read_text().splitlines())
+@pytest.mark.parametrize("release", [RELEASE, *LATER_RELEASES], ids=lambda release: release.name)
+def test_every_name_flag_route_and_tool_of_a_release_is_still_offered(release):
+    released = set((release / "surface.txt").read_text().splitlines())
     assert {"sheaf collect --max-tokens", "sheaf.Client.collect(max_docs=)", "mcp read.path"} <= released
     assert released - surface() == set()
 
