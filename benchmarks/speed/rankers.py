@@ -27,14 +27,17 @@ Ranker = Callable[[str], Sized]
 
 
 @contextmanager
-def sheaf_ranker(data_dir: Path) -> Iterator[Ranker]:
-    """It ranks documents by their passages, which is one step more than the peers take."""
+def sheaf_ranker(data_dir: Path) -> Iterator[tuple[Ranker, Callable[[], None]]]:
+    """It ranks documents by their passages, one step more than the peers take. The second call drops its terms."""
     with closing(open_engine(data_dir, LocalCache())) as engine:
         view = engine.read(
             "default", [EntryKind.DOCUMENTS], lambda snapshot: snapshot.searchers[EntryKind.DOCUMENTS]
         )
         parse_uncached, everything = parse_query.__wrapped__, FacetFilter()
-        yield lambda query: view.search(parse_uncached(query).terms, everything).best(TOP)[0]
+        yield (
+            lambda query: view.search(parse_uncached(query).terms, everything).best(TOP)[0],
+            view._terms.clear,
+        )
 
 
 def _words(text: str) -> list[str]:

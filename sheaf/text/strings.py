@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import unicodedata
+from collections.abc import Callable
 
 LINE_END = re.compile(r"\r\n|\r|\n")
 _LONE_CR = re.compile(rb"\r(?!\n)")
@@ -51,6 +52,16 @@ def counted(number: int, noun: str) -> str:
 def escape_controls(text: str, keep: str = "") -> str:
     """Spells out the characters that could end a line, reorder it or drive a terminal."""
     return _CONTROL.sub(lambda m: m[0] if m[0] in keep else m[0].encode("unicode_escape").decode(), text)
+
+
+def with_backslashes(text: str, needs_one: Callable[[str, int], object]) -> str:
+    """Asks about the start of each line that a reader would see, by its offset in `text`."""
+    lines, start = text.splitlines(keepends=True), 0
+    for number, line in enumerate(lines):
+        if needs_one(text, start):
+            lines[number] = "\\" + line
+        start += len(line)
+    return "".join(lines)
 
 
 def fold(text: str) -> str:

@@ -7,7 +7,7 @@ from bisect import bisect
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, filterfalse
 
-from sheaf.cancellation import with_checkpoints
+from sheaf.cancellation import checkpoint, with_checkpoints
 from sheaf.text import analyzer, dates
 from sheaf.text.analyzer import Script
 from sheaf.text.scripts import normalised
@@ -62,6 +62,7 @@ class TermMatcher:
         found, plain = [0] * len(texts), list(texts)
         for number, text in enumerate(texts):
             if not text.isascii() or "\\" in text or self._has_dates or self._has_long_numbers:
+                checkpoint()
                 found[number], plain[number] = self._without_needles(normalised(text))
         whole, ends = " ".join(plain), list(accumulate([len(text) + 1 for text in plain]))
         lower = whole.lower()

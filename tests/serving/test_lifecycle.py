@@ -62,6 +62,21 @@ def test_every_worker_turns_not_ready_for_the_drain_delay(stage):
     eventually(lambda: not any(is_serving(service.addresses["assembler"]) for _ in range(30)))
 
 
+def test_a_server_is_not_ready_while_none_of_its_workers_runs(stage):
+    service = stage.serve("", "--workers", 2, *WATCHED)
+    probe = service.addresses["health"]
+    eventually(lambda: is_serving(probe))
+
+    def is_ready_without_them():
+        for worker in workers_of(service):
+            with suppress(ProcessLookupError):
+                os.kill(worker, signal.SIGKILL)
+        return is_serving(probe)
+
+    eventually(lambda: not is_ready_without_them())
+    eventually(lambda: is_serving(probe) and is_serving(service.addresses["assembler"]))
+
+
 def test_a_drain_turns_not_ready_then_ends_the_calls_in_hand(stage):
     service = stage.serve("", *WATCHED)
     with ThreadPoolExecutor() as pool, writes_held(stage.data_dir):

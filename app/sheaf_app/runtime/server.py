@@ -52,16 +52,17 @@ def served(
             )
             # Loaded now, or the first caller would wait for it.
             tokenizers.counter(tokenizers.DEFAULT_TOKENIZER)
-            addresses["assembler"] = services.start_assembler(
-                address_of(settings.host, port), shared=count > 1 or is_worker
-            )
+            address = address_of(settings.host, port)
+            # An indexer does half of a batch's work, so its process is full without any packing.
+            only_workers = count > 1 and "indexer" in roles
             if count > 1:
-                # The indexer does half of a batch's work, so its process is full without any packing.
-                workers = Workers(
-                    count - ("indexer" not in roles),
-                    replace(services.settings_for_workers(), assembler_port=port, workers=1),
-                )
+                theirs = replace(services.settings_for_workers(), assembler_port=port, workers=1)
+                workers = Workers(count if only_workers else count - 1, theirs)
                 services.callback(workers.close)
+            if workers and only_workers:
+                addresses["assembler"] = services.start_assembler(address, check_workers=workers.check)
+            else:
+                addresses["assembler"] = services.start_assembler(address, shared=count > 1 or is_worker)
         if not is_worker:
             addresses |= _start_gateways(services, gateways, roles)
             _log.info("serving", extra={"fields": addresses})

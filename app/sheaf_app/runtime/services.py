@@ -165,8 +165,10 @@ class Services(ExitStack):
         servicers = indexer_servicers(self.writer, models, listed(self.settings.signing_keys))
         return self._serve("indexer", servicers, address, self._service_keys, check)
 
-    def start_assembler(self, address: str = "", *, shared: bool = False) -> str:
-        """Beside an indexer, it leaves a `shared` address to the workers."""
+    def start_assembler(
+        self, address: str = "", *, shared: bool = False, check_workers: Callable[[], None] | None = None
+    ) -> str:
+        """With `check_workers`, only they listen at the address, and this one is ready while that passes."""
         from sheaf_assembler.bootstrap import assembler_servicers
 
         if not self._addresses["indexer"]:
@@ -178,9 +180,20 @@ class Services(ExitStack):
 
         def check() -> None:
             self._check_own_indexer()  # a ping is answered even while the index is being rebuilt
+            if check_workers:
+                check_workers()
             indexer.call(PingRequest(), PingResponse, timeout=_PING_SECONDS)
 
-        return self._serve("assembler", servicers, address, [], check, shared=shared, cpu_bound=True)
+        return self._serve(
+            "assembler",
+            servicers,
+            address,
+            [],
+            check,
+            shared=shared,
+            is_for_workers=bool(check_workers),
+            cpu_bound=True,
+        )
 
     def channel(self, role: str, api_key: str = "") -> Channel:
         address = self._addresses[role]
@@ -237,6 +250,7 @@ class Services(ExitStack):
         check: Callable[[], object],
         *,
         shared: bool = False,
+        is_for_workers: bool = False,
         cpu_bound: bool = False,
     ) -> str:
         settings, listener = self.settings, None
@@ -256,9 +270,7 @@ class Services(ExitStack):
                 if settings.tls_cert or settings.tls_key or settings.tls_client_ca
                 else None
             )
-            listener = Listener(
-                address, keys, tls, settings.max_connection_age, shared, shared and "indexer" in self.servers
-            )
+            listener = Listener(address, keys, tls, settings.max_connection_age, shared, is_for_workers)
         socket = f"unix:{self.private_folder}/{role}"
         server = Server(
             role,

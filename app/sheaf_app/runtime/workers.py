@@ -39,10 +39,15 @@ class Workers:
         # Without it, a worker started just as the others are stopped would be waited for without end.
         self._lock = threading.Lock()
         self._processes = [self._spawn() for _ in range(count)]
-        if not all(process.stdout and process.stdout.readline() for process in self._processes):
+        self._started = set(filter(_has_started, self._processes))
+        if len(self._started) < count:
             self.signal_stop()
             raise SheafError(Reason.UNAVAILABLE, "an assembler worker did not start; its log has the cause")
         threading.Thread(target=self._replace_the_dead, name="workers", daemon=True).start()
+
+    def check(self) -> None:
+        if not any(process in self._started and process.poll() is None for process in self._processes):
+            raise SheafError(Reason.UNAVAILABLE, "no assembler worker is running")
 
     def signal_stop(self) -> None:
         with self._lock:
@@ -72,6 +77,7 @@ class Workers:
                 with self._lock, suppress(OSError):
                     if process.poll() is not None and not self._stopping.is_set():
                         self._processes[number] = self._successor(process)
+            self._started = {p for p in self._processes if p in self._started or _has_started(p)}
 
     def _successor(self, dead: subprocess.Popen[bytes]) -> subprocess.Popen[bytes]:
         _log.warning("an assembler worker ended with status %d; starting another", dead.returncode)
@@ -80,3 +86,8 @@ class Workers:
 
             multiprocess.mark_process_dead(dead.pid)  # type: ignore[no-untyped-call]
         return self._spawn()
+
+
+def _has_started(process: subprocess.Popen[bytes]) -> bool:
+    """Waits until it listens, or ends."""
+    return bool(process.stdout and process.stdout.readline())

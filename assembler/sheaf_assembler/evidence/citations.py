@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import regex
 
 from sheaf.internal.v1 import EvidenceDocument
-from sheaf.text.strings import escape_controls
+from sheaf.text.strings import escape_controls, with_backslashes
 
 # For `regex.V1`: what may stand unseen at the start of a line.
 UNSEEN = r"[[\s\p{C}\p{M}\p{Default_Ignorable_Code_Point}]--[\n\r]]{0,2000}+"
@@ -29,13 +27,3 @@ def label(path: str, start_line: int, end_line: int, heading: str = "") -> str:
 def escaped(text: str) -> str:
     """`text` with a backslash before each line that could be read as a label."""
     return with_backslashes(text, _LIKE_A_LABEL.match) if ":" in text or "：" in text else text
-
-
-def with_backslashes(text: str, needs_one: Callable[[str, int], object]) -> str:
-    """Asks about the start of each line that a reader would see, by its offset in `text`."""
-    lines, start = text.splitlines(keepends=True), 0
-    for number, line in enumerate(lines):
-        if needs_one(text, start):
-            lines[number] = "\\" + line
-        start += len(line)
-    return "".join(lines)

@@ -73,7 +73,7 @@ def prompt(bench: Workbench) -> Iterator[Result]:
         for what, queries in (("with a query", bench.corpus.queries[:_CALLS]), ("with none", [""] * _CALLS)):
             name = f"BuildPrompt on {_LONG:,} events, {what}, median"
             yield _compared(name, f"on {_SHORT:,}", [(short, long, query) for query in queries], at_most=2)
-        size = view(long).ByteSize()
+        size = view(long, bench.unasked_queries[-1]).ByteSize()
         times, echo = beside_the_echo(
             partial(milliseconds_each, partial(view, long)), bench.corpus.queries, size
         )
@@ -87,6 +87,7 @@ def prompt(bench: Workbench) -> Iterator[Result]:
                 times += milliseconds_each(partial(view, layout=v1.LAYOUT_STABLE), [long])
             return times
 
+        size = view(long, layout=v1.LAYOUT_STABLE).ByteSize()
         times, echo = beside_the_echo(one_turn_later, turns_of(messages), size)
         figures = median(times), "two-hop echo", echo
         yield Result(

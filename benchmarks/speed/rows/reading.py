@@ -25,7 +25,6 @@ from benchmarks.speed.results import Result, Target
 from benchmarks.speed.timing import (
     Batches,
     default_batches,
-    in_turns,
     milliseconds_each,
     percentile,
 )
@@ -42,7 +41,7 @@ def ranking(bench: Workbench) -> Iterator[Result]:
     queries, passages = bench.corpus.queries, passages_of(bench.corpus.files)
     # A copy, because this environment's stemmer is another version, for which Sheaf rebuilds its index.
     with (
-        rankers.sheaf_ranker(bench.data_copy()) as sheaf,
+        rankers.sheaf_ranker(bench.data_copy()) as (sheaf, forget_terms),
         rankers.whoosh_ranker(bench.peer_index("whoosh").folder) as whoosh,
     ):
         quick = {
@@ -50,9 +49,13 @@ def ranking(bench: Workbench) -> Iterator[Result]:
             "Tantivy": rankers.tantivy_ranker(passages),
             "bm25s": rankers.bm25s_ranker(passages),
         }
-        for rank in quick.values():
-            milliseconds_each(rank, bench.warm_up_queries)
-        first = dict(zip(quick, in_turns(list(quick.values()), queries), strict=True))
+        first: dict[str, list[float]] = {"Sheaf": [], "Tantivy": []}
+        for name in first:
+            milliseconds_each(quick[name], bench.warm_up_queries)
+        for query in queries:
+            forget_terms()
+            for name in first:
+                first[name] += milliseconds_each(quick[name], [query])
         for name, rank in (quick | {"stock Whoosh": whoosh}).items():
             if sum(len(rank(query)) > 0 for query in queries) < 0.9 * len(queries):
                 raise BenchmarkError(f"{name} finds nothing for over a tenth of the queries")

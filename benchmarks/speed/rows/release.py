@@ -125,7 +125,12 @@ def _sessions(bench: Workbench, sessions: list[Session]) -> Iterator[Result]:
     for session in sessions:
         compact = v1.CompactSessionRequest(collection=session.collection, session_id=session.id)
         session.served.assembler.call(compact, v1.CompactSessionResponse)
-        milliseconds_each(partial(view, session), bench.corpus.spare_queries[:WARM_UP_VIEWS])
+    first = in_turns(
+        [partial(view, session) for session in sessions], bench.corpus.spare_queries[:WARM_UP_VIEWS]
+    )
+    yield _result(
+        f"BuildPrompt, a long session's first {WARM_UP_VIEWS} views, mean", list(map(fmean, first)), "ms"
+    )
     yield _compared("BuildPrompt with a query", view, sessions, bench.corpus.queries)
     appends: list[list[float]] = [[] for _ in sessions]
     views: list[list[float]] = [[] for _ in sessions]

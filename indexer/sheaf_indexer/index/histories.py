@@ -70,7 +70,7 @@ class Histories:
         if session.owner:
             return self.of_user(transaction, collection, session.owner)
 
-        def extended(old: History | None, revision: int) -> History:
+        def extended(old: History | None, _revision: int) -> History:
             timeline, _, words = old or History(Timeline())
             last = int(timeline.sequences[-1]) if len(timeline) else 0
             rows = (
@@ -121,6 +121,7 @@ class Histories:
         key, revision = (collection.id, whose), collection.revisions[EntryKind.EVENTS]
         with self._lock:
             held = self._held.get(key)
+        # One whose index is still being built goes on to its next step.
         if held and held.revision == revision and held.history.words:
             return held.history
         erased = erasures.last_time(transaction, collection.id, EntryKind.EVENTS)

@@ -11,7 +11,8 @@ import regex
 from sheaf import v1
 from sheaf.contract.blocks import carried_text
 from sheaf.contract.events import LANES
-from sheaf_assembler.evidence.citations import UNSEEN, with_backslashes
+from sheaf.text.strings import with_backslashes
+from sheaf_assembler.evidence.citations import UNSEEN
 
 _UNSAFE_IN_A_NAME = re.compile(r"[^\w .'@-]")
 # Every `<|…|>` is a control token to some model. Plain text has none, so there only those that switch roles count.

@@ -9,8 +9,8 @@ import regex
 
 from sheaf import v1
 from sheaf.contract.events import LANES
-from sheaf.text.strings import escape_controls
-from sheaf_assembler.evidence.citations import UNSEEN, with_backslashes
+from sheaf.text.strings import escape_controls, with_backslashes
+from sheaf_assembler.evidence.citations import UNSEEN
 from sheaf_assembler.sessions.render.chat_templates import safe_name
 
 FACTS_LABEL = "[Facts about the user]\n"

@@ -27,6 +27,8 @@ from sheaf_indexer.model.filter import FacetFilter, path_test
 
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
+# Bounds the arrays that a very long query needs at a time.
+_TERMS_AT_ONCE = 48
 
 
 class Part(NamedTuple):
@@ -230,7 +232,10 @@ class LocalSearcher:
         if all(known):
             return known  # type: ignore[return-value]
         missing = list({term: None for term, found in zip(terms, known, strict=True) if not found})
-        loaded = dict(zip(missing, self._loaded(missing), strict=True))
+        loaded: dict[tuple[str, float], _Weighted] = {}
+        for start in range(0, len(missing), _TERMS_AT_ONCE):
+            some = missing[start : start + _TERMS_AT_ONCE]
+            loaded.update(zip(some, self._loaded(some), strict=True))
         if self._terms is not None:
             for term, found in loaded.items():
                 self._terms.keep(term, found, 12 * len(found.indices))
