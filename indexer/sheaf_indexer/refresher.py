@@ -14,6 +14,8 @@ from sheaf_indexer.store.collections import EntryKind
 
 _log = logging.getLogger(__name__)
 _ROUND_SECONDS = 1.0
+# Of each round, for sessions' own indexes. Calls are slower meanwhile.
+_BUILDING_SECONDS = 0.1
 _WARMED_COLLECTIONS = 32
 # A small index is opened before the first health check, so that a new server is ready at once.
 _PROMPT_SECONDS = 2.0
@@ -42,6 +44,7 @@ class Refresher:
             try:
                 self._refresh()
                 self._warm.set()
+                self._engine.histories.build(self._engine.database, _BUILDING_SECONDS)
             except SheafError:
                 pass  # the store or the index is away, which the health check reports
             except Exception:

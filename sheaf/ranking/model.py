@@ -6,6 +6,9 @@ import hashlib
 import json
 import tomllib
 from collections.abc import Mapping
+from functools import reduce
+from itertools import starmap
+from operator import iadd
 from pathlib import Path
 
 import numpy as np
@@ -41,10 +44,10 @@ class RankingModel:
         weights = self._stages[stage]
         if unpaired := weights.keys() ^ features.keys():
             raise ValueError(f"in the stage {stage}, {min(unpaired)} has a weight or a feature but not both")
-        return np.add.reduce([weights[name] * values for name, values in features.items()])  # type: ignore[no-any-return]
+        return reduce(iadd, (weights[name] * values for name, values in features.items()))
 
     def summed_logits(self, stages: Mapping[str, Features]) -> Floats:
-        return np.add.reduce([self.logits(stage, features) for stage, features in stages.items()])  # type: ignore[no-any-return]
+        return reduce(iadd, starmap(self.logits, stages.items()))
 
 
 MODEL = RankingModel.load(WEIGHTS_FILE)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from sheaf import v1
@@ -117,6 +117,8 @@ class Plan:
         settings = self.settings
         ceiling = MAX_REPLY_BYTES - _PROMPT_ENVELOPE_BYTES * self.shows_prompt
 
+        # The reply is counted again for its `estimated_tokens`.
+        @lru_cache(maxsize=1)
         def count(text: str) -> int:
             return counter(settings.tokenizer)(text)  # loaded only if it is needed
 

@@ -58,12 +58,15 @@ class _Inputs:
 
     def stats(self, view_tokens: int) -> v1.SessionStats:
         state, stored = self.gathered.session, self.gathered.summary_tree
+        covered = last_summarised(stored)
         fresh = [
-            logged.event for logged in self.gathered.events if logged.event.sequence > last_summarised(stored)
+            logged.event
+            for logged in self.gathered.events[-_MESSAGES_FOR_TOPICS:]
+            if logged.event.sequence > covered
         ]
         parts = [
             *stored.parts,
-            *(tree.node_of(event, self.settings.summary_method) for event in fresh[-_MESSAGES_FOR_TOPICS:]),
+            *(tree.node_of(event, self.settings.summary_method) for event in fresh),
         ]
         return v1.SessionStats(
             total_turns=state.turns,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import cycle, islice
@@ -21,8 +22,8 @@ _SHORT, _LONG = 1000, 10_000
 _MAX_TOKENS = 2000
 _MESSAGE_CHARS = range(60, 600)
 _CALLS = 100
-# By then the summary is made, and the long session has an index of its own.
-WARM_UP_VIEWS = 60
+# After its first view, a server takes about half as long to give the long session an index of its own.
+SETTLING_SECONDS = 30
 _FEW_USERS, _MANY_USERS = 100, 10_000
 # In two sessions.
 _USER_MESSAGES = 40
@@ -69,7 +70,8 @@ def prompt(bench: Workbench) -> Iterator[Result]:
         session_of(served, messages) as long,
     ):
         for session in (short, long):
-            milliseconds_each(partial(view, session), bench.corpus.spare_queries[:WARM_UP_VIEWS])
+            milliseconds_each(partial(view, session), bench.warm_up_queries)
+        time.sleep(SETTLING_SECONDS)
         for what, queries in (("with a query", bench.corpus.queries[:_CALLS]), ("with none", [""] * _CALLS)):
             name = f"BuildPrompt on {_LONG:,} events, {what}, median"
             yield _compared(name, f"on {_SHORT:,}", [(short, long, query) for query in queries], at_most=2)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -16,7 +17,7 @@ from benchmarks.processes import ROOT, SHEAF_PYTHON, Served, one_batch, serve, w
 from benchmarks.recall.prompting import Session, append, session_of
 from benchmarks.speed.peak_memory import MEASURE, PeakMemory
 from benchmarks.speed.results import Result, Target
-from benchmarks.speed.rows.prompting import WARM_UP_VIEWS, messages_of, turns_of, view
+from benchmarks.speed.rows.prompting import SETTLING_SECONDS, messages_of, turns_of, view
 from benchmarks.speed.rows.writing import EDITS, editor
 from benchmarks.speed.timing import default_batches, in_turns, milliseconds_each, percentile
 from benchmarks.speed.workbench import Workbench
@@ -24,7 +25,7 @@ from sheaf import v1
 
 _COMMIT, _NAME = "7095585", "release 0.1"
 _UV = SHEAF_PYTHON.with_name("uv")
-_INDEXING_ROUNDS, _COMMAND_RUNS = 2, 15
+_INDEXING_ROUNDS, _COMMAND_RUNS, _FIRST_VIEWS = 2, 15, 60
 
 
 def _result(what: str, figures: Sequence[float], unit: str) -> Result:
@@ -126,11 +127,12 @@ def _sessions(bench: Workbench, sessions: list[Session]) -> Iterator[Result]:
         compact = v1.CompactSessionRequest(collection=session.collection, session_id=session.id)
         session.served.assembler.call(compact, v1.CompactSessionResponse)
     first = in_turns(
-        [partial(view, session) for session in sessions], bench.corpus.spare_queries[:WARM_UP_VIEWS]
+        [partial(view, session) for session in sessions], bench.corpus.spare_queries[:_FIRST_VIEWS]
     )
     yield _result(
-        f"BuildPrompt, a long session's first {WARM_UP_VIEWS} views, mean", list(map(fmean, first)), "ms"
+        f"BuildPrompt, a long session's first {_FIRST_VIEWS} views, mean", list(map(fmean, first)), "ms"
     )
+    time.sleep(SETTLING_SECONDS)
     yield _compared("BuildPrompt with a query", view, sessions, bench.corpus.queries)
     appends: list[list[float]] = [[] for _ in sessions]
     views: list[list[float]] = [[] for _ in sessions]

@@ -4,31 +4,35 @@ A history is loaded from the store when it is first needed, and then only extend
 events ends all of its histories, so none outlives the text that it was made from.
 
 A session without an owner is in the collection's shared index, which has to be written and read anew after every turn.
-So its history gets an index of its own too, with the same scores. That of a long one is built over several views.
+So its history gets an index of its own too, with the same scores. A server builds that of a long one in
+the background.
 """
 
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cachetools import LRUCache
+from cachetools import FIFOCache, LRUCache
 
 from sheaf.text import analyzer
 from sheaf_indexer.index.local.user_index import UserIndex, terms_of
+from sheaf_indexer.index.protocol import skipping_deleted
 from sheaf_indexer.index.vector.user_vectors import UserVectors
 from sheaf_indexer.model.timeline import Timeline
-from sheaf_indexer.store import change_log, erasures, sessions, user_terms
+from sheaf_indexer.store import change_log, collections, erasures, sessions, user_terms
 from sheaf_indexer.store.collections import Collection, EntryKind
 from sheaf_indexer.store.sessions import Session
-from sheaf_indexer.store.sql.protocol import Transaction
+from sheaf_indexer.store.sql.protocol import Database, Transaction
 
 _HELD_BYTES = 192 << 20
 # For its objects, and for each event of a user's the arrays of a search and a vector.
 _BYTES_EACH, _BYTES_AN_EVENT = 8 << 10, 1 << 10
-# What one view may analyse, which takes about as long as two views.
-_TOKENS_A_STEP = 16_000
+# What a view may analyse to make an index, which takes as long as three views, and to keep one complete.
+_TOKENS_A_STEP, _TOKENS_A_TURN = 16_000, 128_000
+_MOST_BEHIND = 64
 
 
 class UserIndexes(NamedTuple):
@@ -62,32 +66,34 @@ class Histories:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._held: LRUCache[tuple[int, bytes | int], _Held] = LRUCache(_HELD_BYTES, _size)
+        # Each a collection's id and a session's name.
+        self._behind: FIFOCache[tuple[int, str], None] = FIFOCache(_MOST_BEHIND)
 
-    def of_session(
-        self, transaction: Transaction, collection: Collection, session: Session, *, builds: bool = False
-    ) -> History:
-        """All that the session may recall from. With `builds`, an index that is far behind gains a step."""
+    def of_session(self, transaction: Transaction, collection: Collection, session: Session) -> History:
+        """All that the session may recall from."""
         if session.owner:
             return self.of_user(transaction, collection, session.owner)
+        history = self._of_unowned(transaction, collection, session, builds=False)
+        if not history.words:
+            with self._lock:
+                self._behind[collection.id, session.name] = None
+        return history
 
-        def extended(old: History | None, _revision: int) -> History:
-            timeline, _, words = old or History(Timeline())
-            last = int(timeline.sequences[-1]) if len(timeline) else 0
-            rows = (
-                sessions.timeline_of_session(transaction, session, last)
-                if last < session.state.last_sequence
-                else []
-            )
-            timeline, words = timeline.extended(rows), words or UserIndex()
-            ids, tokens = timeline.ids[len(words.live) :], timeline.tokens[len(words.live) :]
-            step = int(tokens.cumsum().searchsorted(_TOKENS_A_STEP, "right"))
-            # A session that is viewed only once, as by a command, pays for no index that it would not use.
-            if step == len(ids) or (builds and old):
-                events = sessions.events(transaction, collection.id, ids[: step or 1].tolist())
-                words = words.extended([terms_of(id, events[id]) for id in sorted(events)])
-            return History(timeline, None, words)
-
-        return self._current(transaction, collection, session.id, extended)
+    def build(self, database: Database, seconds: float) -> None:
+        """For about so long, adds to the indexes that were too far behind for a view to complete."""
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            with self._lock:
+                if not self._behind:
+                    return
+                (id, name), _ = self._behind.popitem()
+            with skipping_deleted(), database.read() as transaction:
+                collection, session = collections.by_id(transaction, id), sessions.find(transaction, id, name)
+                if session and not (
+                    session.owner or self._of_unowned(transaction, collection, session, builds=True).words
+                ):
+                    with self._lock:
+                        self._behind[id, name] = None
 
     def of_user(self, transaction: Transaction, collection: Collection, owner: bytes) -> History:
         scope = (transaction, collection.id)
@@ -110,6 +116,26 @@ class Histories:
         with self._lock:
             for key in [key for key in self._held if key[0] == collection]:
                 del self._held[key]
+
+    def _of_unowned(
+        self, transaction: Transaction, collection: Collection, session: Session, *, builds: bool
+    ) -> History:
+        def extended(old: History | None, _revision: int) -> History:
+            timeline, _, words = old or History(Timeline())
+            last = int(timeline.sequences[-1]) if len(timeline) else 0
+            if last < session.state.last_sequence:
+                timeline = timeline.extended(sessions.timeline_of_session(transaction, session, last))
+            words = words or UserIndex()
+            ids, tokens = timeline.ids[len(words.live) :], timeline.tokens[len(words.live) :]
+            step = int(
+                tokens.cumsum().searchsorted(_TOKENS_A_TURN if old and old.words else _TOKENS_A_STEP, "right")
+            )
+            if step == len(ids) or builds:
+                events = sessions.events(transaction, collection.id, ids[: step or 1].tolist())
+                words = words.extended([terms_of(id, events[id]) for id in sorted(events)])
+            return History(timeline, None, words)
+
+        return self._current(transaction, collection, session.id, extended)
 
     def _current(
         self,

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from sheaf.contract.events import Lane
 from sheaf.text.statements import Cue
 
 Rows = NDArray[np.intp]
@@ -69,6 +70,11 @@ class Timeline:
     def newest(self, rows: Rows, limit: int) -> list[int]:
         """The newest of them first."""
         return list(rows[np.lexsort((self.ids[rows], self.times[rows]))[: -limit - 1 : -1]].tolist())
+
+    @cached_property
+    def is_result(self) -> Mask:
+        results: Mask = (self.lanes == int(Lane.CONVERSATION)) & ~(self.is_users | self.is_reply)
+        return results
 
     @cached_property
     def is_of_a_group(self) -> bool:

@@ -70,7 +70,7 @@ def gather_session(engine: Engine, models: Models, request: GatherSessionRequest
         with engine.database.read() as transaction:
             collection = sessions.collection_of(transaction, request.collection, request.session_id)
             session = sessions.get(transaction, collection.id, request.session_id)
-            history = engine.histories.of_session(transaction, collection, session, builds=True)
+            history = engine.histories.of_session(transaction, collection, session)
         if reply := engine.read(request.collection, sorted(_indexes_for(request, session, history)), gather):
             return reply
 
@@ -115,7 +115,7 @@ def _gather(
     before = state.last_sequence + 1 if request.query else state.newest_turn
     recall = EventRecall(EventMatches(snapshot, session, history, query, before=before), retriever)
     logits = recall.likeliest(budget)
-    by_id = _with_exchanges(snapshot, [*wanted, *logits])
+    by_id = _with_exchanges(snapshot, history.timeline, [*wanted, *logits])
     reply.tail_start = _tail_start(conversation, by_id)
     events = sessions.events(*snapshot.scope, by_id)
     names = sessions.names(*snapshot.scope, {row.session for row in logits} - {session.id})
@@ -172,8 +172,7 @@ def _lighten(logged: LoggedEvent) -> None:
 def _offsets(timeline: Timeline, session: Session, budget: int, ids: list[int]) -> dict[int, int]:
     """By id, for those of the session: the tokens of its history up to each one's end."""
     own = timeline.of_session(session.id)
-    lanes, is_spoken = timeline.lanes[own], timeline.is_users[own] | timeline.is_reply[own]
-    is_result = (lanes == Lane.CONVERSATION) & ~is_spoken
+    lanes, is_result = timeline.lanes[own], timeline.is_result[own]
     caps = np.where(is_result, stable_cap(budget, is_result=True), stable_cap(budget, is_result=False))
     ends = np.cumsum(
         (np.minimum(timeline.tokens[own], caps) + _OFFSET_AN_EVENT)
@@ -194,10 +193,10 @@ def _add_summary_tree(
     reply.summary_tree.CopyFrom(tree)
 
 
-def _with_exchanges(snapshot: Snapshot, rows: list[EventRow]) -> dict[int, EventRow]:
+def _with_exchanges(snapshot: Snapshot, timeline: Timeline, rows: list[EventRow]) -> dict[int, EventRow]:
     """By id. A call and its results go together."""
     parents = defaultdict(set)
-    for row in rows:
+    for row in rows if timeline.is_result.any() else ():
         if row.role in ("assistant", "tool"):
             parents[row.session].add(row.parent)
     for session, some in parents.items():

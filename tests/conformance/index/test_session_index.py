@@ -11,7 +11,7 @@ KINGFISHER = event("user", "A kingfisher nests by the weir.")
 
 
 def long_session(sheaf):
-    """Its index takes a few views to build."""
+    """Its index takes several steps to build."""
     chance = random.Random(0)
     said = (" ".join(chance.choices(WORDS, k=chance.randint(20, 90))) for _ in range(300))
     return Session(sheaf, [event(("user", "assistant")[n % 2], text) for n, text in enumerate(said)])
@@ -24,7 +24,9 @@ def shared_revision(sheaf, view):
 
 def test_a_long_session_moves_to_its_own_index_with_no_change_in_its_views(sheaf):
     session = long_session(sheaf)
-    views = [session.prompt(800, query="otter7 heron3") for _ in range(8)]
+    views = [session.prompt(800, query="otter7 heron3")]
+    sheaf.services.engine.histories.build(sheaf.services.engine.database, 60)
+    views.append(session.prompt(800, query="otter7 heron3"))
     assert len({view.prompt for view in views}) == 1
     assert (reached := shared_revision(sheaf, views[-1]))
     session.append(KINGFISHER, *chat(20))

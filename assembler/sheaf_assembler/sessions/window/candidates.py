@@ -31,6 +31,8 @@ class Candidates:
 
     def hold(self, exchange: Exchange) -> bool:
         """Whether one of them is all of an event of another session."""
+        if not self.shown:
+            return False
         whole = (exchange.session_id, exchange.first, exchange.event.content)
         return any((found.session_id, found.sequence, found.snippet) == whole for found in self.shown)
 

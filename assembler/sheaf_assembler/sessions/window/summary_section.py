@@ -22,8 +22,9 @@ def summary_of_the_rest(
     """Its text and its cost. `seen` are the sequences that the window shows."""
     stored = gathered.summary_tree
     points = [point for part in stored.parts for point in part.points if point.sequence not in seen]
+    covered = last_summarised(stored)
     for logged in gathered.events:
-        if logged.event.sequence > last_summarised(stored) and logged.event.sequence not in seen:
+        if (sequence := logged.event.sequence) > covered and sequence not in seen:
             points += tree.node_of(logged.event, settings.summary_method).points
     return summary_of(points, seen, gathered.session.last_sequence, meter, allowed)
 

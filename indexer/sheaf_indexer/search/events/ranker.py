@@ -94,11 +94,12 @@ def event_features(timeline: Timeline, question: Question, signals: Signals) -> 
             "muted_nearby_scores": min(chat + 2 * unmatched, 1.0) * nearby,
         }
         stages["event_meaning"] = {name: signals.trust * values for name, values in added.items()}
-    kept = strip.is_event & (nearby + around + sum(reasons.values()) + strip.marks(signals.newest_words) > 0)
+    counts = nearby + around + sum(reasons.values()) + strip.marks(signals.newest_words) > 0
+    kept = np.flatnonzero(strip.is_event & counts)
     return EventFeatures(
         rows[kept],
         {
-            stage: {name: values[kept] for name, values in features.items()}
+            stage: {name: values.take(kept) for name, values in features.items()}
             for stage, features in stages.items()
         },
     )
@@ -127,6 +128,8 @@ class _Strip:
 
 
 def _nearby(own: Floats) -> Floats:
+    if not own.any():
+        return own
     decay = np.exp(-np.abs(np.arange(-_REACH, _REACH + 1)) / _WINDOW["decay_events"])
     nearby = np.convolve(own**2, decay, "same")
     return nearby / (nearby.max() or 1.0)
