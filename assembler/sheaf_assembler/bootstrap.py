@@ -11,9 +11,6 @@ from sheaf_assembler.paging.signer import Signer
 from sheaf_assembler.rpc.assembler_service import AssemblerServicer
 from sheaf_assembler.rpc.session_service import SessionServicer
 from sheaf_assembler.rpc.user_service import UserServicer
-from sheaf_assembler.sessions.event_log import EventLog
-from sheaf_assembler.sessions.prompt import Prompts
-from sheaf_assembler.sessions.summary.compaction import Compactor
 from sheaf_assembler.users import Users
 
 
@@ -23,12 +20,10 @@ def assembler_servicers(
 ) -> Iterator[dict[str, object]]:
     signer = Signer(indexer, signing_keys)
     assembler = AssemblerServicer(indexer, cache, signer)
-    with closing(Compactor(indexer)) as compactor:
+    with closing(SessionServicer(indexer, signer)) as sessions:
         yield {
             "sheaf.v1.AssemblerService": assembler,
             "sheaf.internal.v1.ExplainService": assembler,
-            "sheaf.v1.SessionService": SessionServicer(
-                EventLog(indexer, signer, compactor), Prompts(indexer, compactor)
-            ),
+            "sheaf.v1.SessionService": sessions,
             "sheaf.v1.UserService": UserServicer(Users(indexer, signer)),
         }

@@ -24,7 +24,8 @@ _WARM_UP_QUERIES = 20
 class Built(NamedTuple):
     folder: Path
     seconds: float
-    peak_megabytes: float
+    # Only of a peer, which leaves a core for the sampling.
+    peak_megabytes: float = 0.0
 
 
 class Lifetime(NamedTuple):
@@ -50,9 +51,7 @@ class Workbench:
 
     def index(self, folder: Path, program: Path = SHEAF) -> Built:
         data_dir = self.new_folder()
-        with PeakMemory() as peak:
-            seconds = wall_seconds(program, *index_command(folder, data_dir)[1:])
-        return Built(data_dir, seconds, peak.megabytes)
+        return Built(data_dir, wall_seconds(program, *index_command(folder, data_dir)[1:]))
 
     @cached_property
     def indexed(self) -> Built:

@@ -20,8 +20,8 @@ from sheaf.rpc.auth import NOBODY, Caller
 REQUEST_ID = "x-request-id"
 # With no deadline, gRPC reports some centuries.
 _NO_DEADLINE_SECONDS = 1e8
-# A batch passes a hundred checkpoints, and asking gRPC at each would slow it.
-_CHECKPOINT_SECONDS = 0.0005
+# A batch passes a hundred checkpoints, and asking gRPC at each whether it is cancelled would slow it.
+_CHECK_SECONDS = 0.0005
 
 
 @dataclass(slots=True)
@@ -35,7 +35,7 @@ class Call:
     permit: Permit | None = None
     # The outgoing call that this one is waiting for, which is cancelled with it.
     onward: grpc.RpcContext | None = None
-    next_checkpoint: float = 0.0
+    next_check: float = 0.0
 
     def cancel_onward(self) -> None:
         if onward := self.onward:
@@ -56,12 +56,11 @@ class Call:
             raise SheafError(code.name, "the caller is no longer waiting", code=code)
 
     def checkpoint(self) -> None:
-        if time.monotonic() < self.next_checkpoint:
-            return
         if self.permit:
             self.permit.checkpoint()
-        self.raise_if_cancelled()
-        self.next_checkpoint = time.monotonic() + _CHECKPOINT_SECONDS
+        if (now := time.monotonic()) >= self.next_check:
+            self.raise_if_cancelled()
+            self.next_check = now + _CHECK_SECONDS
 
     @contextmanager
     def blocked(self) -> Iterator[None]:

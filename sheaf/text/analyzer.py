@@ -41,7 +41,6 @@ class Script(IntEnum):
 
 # Looking up a member of an enum takes longer than most of a word's analysis.
 _SPACED = Script.SPACED
-_ALL_SPACED = repeat(_SPACED)
 _HANGUL = r"\p{Hangul}"
 _HAN_KANA = r"\p{Han}\p{Hiragana}\p{Katakana}ー"
 _THAI = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -108,7 +107,7 @@ _stemmers = _Stemmers()
 def tokens(text: str) -> Iterator[tuple[Script, str]]:
     """Words and identifiers, and runs of the scripts that are written without spaces."""
     if text.isascii():
-        return zip(_ALL_SPACED, _ASCII_TOKEN.findall(text), strict=False)
+        return zip(repeat(_SPACED), _ASCII_TOKEN.findall(text))
     return ((_SCRIPT_OF_GROUP[match.lastindex or 1], match[0]) for match in _TOKEN.finditer(normalised(text)))
 
 
@@ -189,8 +188,16 @@ def chunk_terms(chunk: str) -> Sequence[str]:
 
 def _any_chunk_terms(chunk: str) -> tuple[str, ...]:
     found: list[str] = []
-    for script, token in tokens(chunk):
-        found += token_terms(script, token)
+    if chunk.isascii():
+        for token in _ASCII_TOKEN.findall(chunk):
+            found += (
+                _word_terms(token)
+                if token.isalpha() and len(token) <= MAX_WORD
+                else token_terms(_SPACED, token)
+            )
+    else:
+        for script, token in tokens(chunk):
+            found += token_terms(script, token)
     found += plain_numbers(chunk)
     if "\\" in chunk and (read := unescaped(chunk)) != chunk:
         # Both readings are kept, since `C:\new` only looks like an escape.

@@ -6,9 +6,11 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import chain, islice, repeat
 from statistics import fmean, median
+
+import grpc
 
 from benchmarks.processes import BenchmarkError, serve
 from benchmarks.speed.corpus import write_files
@@ -26,7 +28,10 @@ from sheaf.rpc.channel import Channel
 
 _MEMORY_LIMIT_MEGABYTES = 500
 _WALK_REPEATS = 30
-_CLIENTS, _WARM_UP_REQUESTS, _ROUNDS, _REQUESTS_A_ROUND = 16, 320, 4, 400
+_CLIENTS, _WARM_UP_REQUESTS, _ROUNDS, _REQUESTS_A_ROUND = 16, 320, 6, 400
+_OPTIONS = (("grpc.use_local_subchannel_pool", 1), ("SingleThreadedUnaryStream", 1))
+# Messages that are joined merge.
+_ONE_BATCH = v1.CollectContextRequest(max_batches=1).SerializeToString()
 
 
 def memory(bench: Workbench) -> Iterator[Result]:
@@ -92,6 +97,12 @@ def walk(bench: Workbench) -> Iterator[Result]:
     yield Result(f"The last full batch of {count:,} files, p50", *figures, "ms", Target("at most", 2))
 
 
+def _first_batches(link: grpc.Channel, requests: Iterator[bytes]) -> list[bytes]:
+    """A caller that costs little, since it shares the server's cores."""
+    call = link.unary_stream("/sheaf.v1.AssemblerService/CollectContext")
+    return [reply for request in requests for reply in call(request + _ONE_BATCH)]
+
+
 @contextmanager
 def _loaded(bench: Workbench, cores: int) -> Iterator[Callable[[int], None]]:
     """Its call has a server on so many cores answer a number of new requests."""
@@ -106,15 +117,17 @@ def _loaded(bench: Workbench, cores: int) -> Iterator[Callable[[int], None]]:
             os.sched_setaffinity(0, allowed)
         # Each client has a connection of its own, since a connection stays with one worker.
         links = [
-            stack.enter_context(closing(Channel(served.assembler_address, "assembler")))
+            stack.enter_context(grpc.insecure_channel(served.assembler_address, _OPTIONS))
             for _ in range(_CLIENTS)
         ]
         clients = stack.enter_context(ThreadPoolExecutor(_CLIENTS))
 
         def ask(count: int) -> None:
             # Each takes the next when it is free, so that none waits for the slowest at the end.
-            shared = iter(list(islice(requests, count)))
-            list(clients.map(timed_batches, links, repeat(shared)))
+            shared = iter([request.SerializeToString() for request in islice(requests, count)])
+            replies = chain.from_iterable(clients.map(_first_batches, links, repeat(shared)))
+            if any(v1.CollectContextResponse.FromString(reply).cache.hit for reply in replies):
+                raise BenchmarkError("some batches came from the cache")
 
         ask(_WARM_UP_REQUESTS)
         yield ask

@@ -59,7 +59,7 @@ def release(bench: Workbench) -> Iterator[Result]:
     built = [[bench.index(bench.folder, program) for program in programs] for _ in range(_INDEXING_ROUNDS)]
     rounds = list(zip(*built, strict=True))
     yield _result("`sheaf index`", [fmean(run.seconds for run in runs) for runs in rounds], "s")
-    peaks = [fmean(run.peak_megabytes for run in runs) for runs in rounds]
+    peaks = [_indexing_megabytes(bench, program) for program in programs]
     yield _result(f"Peak {MEASURE} of `sheaf index`", peaks, "MB")
     installs = [(program, run.folder) for program, run in zip(programs, built[0], strict=True)]
     yield _result("The data directory", [_megabytes(data_dir) for _, data_dir in installs], "MB")
@@ -75,6 +75,12 @@ def release(bench: Workbench) -> Iterator[Result]:
         yield from _documents(bench, servers)
         messages = messages_of(bench)
         yield from _sessions(bench, [stack.enter_context(session_of(each, messages)) for each in servers])
+
+
+def _indexing_megabytes(bench: Workbench, program: Path) -> float:
+    with PeakMemory() as peak:
+        bench.index(bench.folder, program)
+    return peak.megabytes
 
 
 def _serving_megabytes(bench: Workbench, program: Path, data_dir: Path) -> float:

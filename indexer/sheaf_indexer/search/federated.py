@@ -34,13 +34,18 @@ from sheaf_indexer.store.collections import EntryKind
 _SNIPPET_CHARS = 400
 # Hits may be passed over for lacking a phrase.
 _SPARE_HITS = 1000
+_KINDS = {
+    v1.SOURCE_DOCUMENTS: EntryKind.DOCUMENTS,
+    v1.SOURCE_MEMORY: EntryKind.NOTES,
+    v1.SOURCE_SESSIONS: EntryKind.EVENTS,
+    v1.SOURCE_FACTS: EntryKind.EVENTS,
+}
 
 
 def shared_indexes(sources: Iterable[int], user_id: str) -> set[EntryKind]:
     """Those that a search of the sources needs. A user's events are in none of them."""
-    kinds = {v1.SOURCE_DOCUMENTS: EntryKind.DOCUMENTS, v1.SOURCE_MEMORY: EntryKind.NOTES}
-    kinds |= {} if user_id else {v1.SOURCE_SESSIONS: EntryKind.EVENTS}
-    return {kind for source, kind in kinds.items() if source in sources}
+    unshared = {v1.SOURCE_FACTS, v1.SOURCE_SESSIONS} if user_id else {v1.SOURCE_FACTS}
+    return {kind for source, kind in _KINDS.items() if source in sources and source not in unshared}
 
 
 def federated_search(
@@ -86,6 +91,9 @@ class _Search:
 
     def candidates(self, source: v1.Source.ValueType) -> Iterator[v1.RetrievedCandidate]:
         """Best first."""
+        # In an empty index every word would look misspelt, and be searched for in vain.
+        if not self._snapshot.collection.revisions[_KINDS[source]]:
+            return
         rank, make = {
             v1.SOURCE_DOCUMENTS: (self._rank_documents, self._document),
             v1.SOURCE_SESSIONS: (self._rank_events, self._event),
@@ -146,7 +154,7 @@ class _Search:
             parts = [
                 part for _, part in excerpts(body, [min(int(scores.argmax()), len(body.passage_table) - 1)])
             ]
-            excerpt = max(parts, key=self._part_rank, default=Excerpt())
+            excerpt = parts[0] if len(parts) == 1 else max(parts, key=self._part_rank, default=Excerpt())
             start, end = best_snippet(excerpt.text, self._weights, _SNIPPET_CHARS)
             read = v1.ReadDocumentRequest(collection=self._collection, path=file.path)
             if excerpt.text.strip():

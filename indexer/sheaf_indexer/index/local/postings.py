@@ -60,7 +60,7 @@ def invert(entries: Sequence[Entry]) -> tuple[Inverted, list[str]]:
     sizes = np.array([len(entry.passages) for entry in entries], np.int32)
     marks = [
         [term_numbers[FACET + facet] for facet in entry.facets]
-        + [term_numbers[UNRANKED + term] for term in set(analyzer.terms(entry.unranked))]
+        + [term_numbers[UNRANKED + term] for term in _distinct_terms(entry.unranked)]
         for entry in entries
     ]
     marked = np.repeat(np.cumsum(sizes, dtype=np.int32) - sizes, [len(some) for some in marks])
@@ -72,6 +72,10 @@ def invert(entries: Sequence[Entry]) -> tuple[Inverted, list[str]]:
     starts = np.flatnonzero(np.diff(keys, prepend=-1))
     frequencies = np.minimum(np.diff(starts, append=len(keys)), MAX_FREQUENCY).astype(np.uint8)
     return _from_sorted(names, keys[starts], frequencies, lengths, sizes), distinct
+
+
+def _distinct_terms(text: str) -> set[str]:
+    return set(chain.from_iterable(map(analyzer.chunk_terms, set(text.split()))))
 
 
 def merge(parts: Sequence[tuple[Inverted, NDArray[np.bool_]]]) -> Inverted:

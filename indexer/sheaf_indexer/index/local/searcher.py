@@ -86,6 +86,21 @@ class Table:
         self.row_of_passage = np.repeat(np.arange(len(self.ids), dtype=np.int32), self.sizes)
         self.bases = np.cumsum([0, *(len(s.lengths) for s in segments)])[:-1].tolist()
 
+    def greatest(self, of_passages: NDArray[np.int32]) -> NDArray[np.int32]:
+        """For each row."""
+        if len(of_passages) > 2 * len(self.ids):
+            return np.maximum.reduceat(of_passages, self.starts)
+        # Most events are one passage, and `reduceat` pays for each row.
+        greatest: NDArray[np.int32] = of_passages.take(self.starts)
+        np.maximum.at(
+            greatest, self.row_of_passage.take(self._later_passages), of_passages.take(self._later_passages)
+        )
+        return greatest
+
+    @cached_property
+    def _later_passages(self) -> Rows:
+        return np.flatnonzero(self.row_of_passage[1:] == self.row_of_passage[:-1]) + 1
+
     @cached_property
     def keys(self) -> list[bytes]:
         return list(chain.from_iterable(segment.keys for segment in self._segments))
@@ -318,7 +333,7 @@ class LocalMatches:
         table = self._table
         if self._ranked is None:
             # Floats that are not negative order as their bits do, and integers reduce several times faster.
-            scores = np.maximum.reduceat(self._passages.view(np.int32), table.starts).view(np.float32)
+            scores = table.greatest(self._passages.view(np.int32)).view(np.float32)
             scores += self._wholes
             ranks = np.left_shift(scores.view(np.int32), 32, dtype=np.int64)
             ranks |= table.precedence

@@ -113,7 +113,8 @@ class _Strip:
         apart = np.where(np.diff(sessions), 2 * _REACH + 1, np.minimum(np.diff(seeds), 2 * _REACH + 1))
         self._places = _REACH + np.append(0, np.cumsum(apart))
         every_place = np.arange(self._places[-1] + _REACH + 1)
-        nearest = np.searchsorted((self._places[1:] + self._places[:-1]) / 2, every_place)
+        ends = (self._places[1:] + self._places[:-1]) // 2 + 1
+        nearest = np.arange(len(seeds)).repeat(np.diff(ends, prepend=0, append=len(every_place)))
         rows = seeds[nearest] + every_place - self._places[nearest]
         self.rows: Rows = np.clip(rows, 0, len(timeline) - 1)
         self.is_event = (rows == self.rows) & (timeline.sessions[self.rows] == sessions[nearest])
