@@ -29,6 +29,7 @@ MAX_WORD = 64
 PREFIX_MARK = "*"
 _PREFIX_LENGTH = 5
 _AFFIX_LENGTH = 3
+_RUNS_AT_ONCE = 500
 
 
 class Script(IntEnum):
@@ -231,9 +232,13 @@ def terms(text: str) -> list[str]:
 
 def words(chunks: Sequence[str]) -> set[str]:
     """The words of these runs of text, as a collection's vocabulary holds them: in lower case, and letters only."""
-    plain, other = (" ".join(kept(str.isascii, chunks)) for kept in (filter, filterfalse))
-    found = {word for word in set(plain.encode().translate(_ASCII_WORDS).decode().split()) if word.isalpha()}
-    found.update(_VOCABULARY_WORD.findall(caseless(normalised(other))))
+    found: set[str] = set()
+    # A table of figures has a million distinct runs of digits, which must not all be in memory at once.
+    for start in range(0, len(chunks), _RUNS_AT_ONCE):
+        some = chunks[start : start + _RUNS_AT_ONCE]
+        plain, other = (" ".join(kept(str.isascii, some)) for kept in (filter, filterfalse))
+        found.update(filter(str.isalpha, plain.encode().translate(_ASCII_WORDS).decode().split()))
+        found.update(_VOCABULARY_WORD.findall(caseless(normalised(other))))
     return {word for word in found if 3 <= len(word) <= 40}
 
 

@@ -4,8 +4,7 @@ A history is loaded from the store when it is first needed, and then only extend
 events ends all of its histories, so none outlives the text that it was made from.
 
 A session without an owner is in the collection's shared index, which has to be written and read anew after every turn.
-So its history gets an index of its own too, with the same scores. A server builds that of a long one in
-the background.
+So it gets an index of its own too, with the same scores. A server builds that of a long one in the background.
 """
 
 from __future__ import annotations
@@ -33,6 +32,8 @@ _BYTES_EACH, _BYTES_AN_EVENT = 8 << 10, 1 << 10
 # What a view may analyse to make an index, which takes as long as three views, and to keep one complete.
 _TOKENS_A_STEP, _TOKENS_A_TURN = 16_000, 128_000
 _MOST_BEHIND = 64
+# A longer session's index would push out many others.
+_MOST_EVENTS, _MOST_TOKENS = 30_000, 3_000_000
 
 
 class UserIndexes(NamedTuple):
@@ -52,7 +53,11 @@ class History(NamedTuple):
         """None if only the shared index has all of the events."""
         if self.own:
             return self.own.words
-        return self.leading if self.leading and len(self.leading.live) == len(self.timeline) else None
+        return None if self.is_behind else self.leading
+
+    @property
+    def is_behind(self) -> bool:
+        return self.leading is not None and len(self.leading.live) < len(self.timeline)
 
 
 class _Held(NamedTuple):
@@ -74,7 +79,7 @@ class Histories:
         if session.owner:
             return self.of_user(transaction, collection, session.owner)
         history = self._of_unowned(transaction, collection, session, builds=False)
-        if not history.words:
+        if history.is_behind:
             with self._lock:
                 self._behind[collection.id, session.name] = None
         return history
@@ -89,9 +94,9 @@ class Histories:
                 (id, name), _ = self._behind.popitem()
             with skipping_deleted(), database.read() as transaction:
                 collection, session = collections.by_id(transaction, id), sessions.find(transaction, id, name)
-                if session and not (
-                    session.owner or self._of_unowned(transaction, collection, session, builds=True).words
-                ):
+                if not session or session.owner:
+                    continue
+                if self._of_unowned(transaction, collection, session, builds=True).is_behind:
                     with self._lock:
                         self._behind[id, name] = None
 
@@ -125,11 +130,11 @@ class Histories:
             last = int(timeline.sequences[-1]) if len(timeline) else 0
             if last < session.state.last_sequence:
                 timeline = timeline.extended(sessions.timeline_of_session(transaction, session, last))
-            words = words or UserIndex()
+            if len(timeline) > _MOST_EVENTS or timeline.tokens.sum() > _MOST_TOKENS:
+                return History(timeline)
+            words, allowed = words or UserIndex(), _TOKENS_A_TURN if old and old.words else _TOKENS_A_STEP
             ids, tokens = timeline.ids[len(words.live) :], timeline.tokens[len(words.live) :]
-            step = int(
-                tokens.cumsum().searchsorted(_TOKENS_A_TURN if old and old.words else _TOKENS_A_STEP, "right")
-            )
+            step = int(tokens.cumsum().searchsorted(allowed, "right"))
             if step == len(ids) or builds:
                 events = sessions.events(transaction, collection.id, ids[: step or 1].tolist())
                 words = words.extended([terms_of(id, events[id]) for id in sorted(events)])
@@ -147,8 +152,7 @@ class Histories:
         key, revision = (collection.id, whose), collection.revisions[EntryKind.EVENTS]
         with self._lock:
             held = self._held.get(key)
-        # One whose index is still being built goes on to its next step.
-        if held and held.revision == revision and held.history.words:
+        if held and held.revision == revision and not held.history.is_behind:
             return held.history
         erased = erasures.last_time(transaction, collection.id, EntryKind.EVENTS)
         if (

@@ -2,6 +2,7 @@
 
 import random
 
+from sheaf_indexer.index import histories
 from sheaf_indexer.index.protocol import Namespace
 from sheaf_indexer.store.collections import EntryKind
 from tests.support.conversations import Session, chat, event
@@ -33,6 +34,16 @@ def test_a_long_session_moves_to_its_own_index_with_no_change_in_its_views(sheaf
     view = session.prompt(300, query="kingfisher")
     assert "by the weir" in view.prompt
     assert shared_revision(sheaf, view) == reached
+
+
+def test_a_session_that_outgrows_its_own_index_goes_back_to_the_shared_one(sheaf, monkeypatch):
+    monkeypatch.setattr(histories, "_MOST_EVENTS", 50)
+    session = Session(sheaf, chat(20))
+    assert not shared_revision(sheaf, session.prompt(300, query="kingfisher"))
+    session.append(KINGFISHER, *chat(20))
+    view = session.prompt(300, query="kingfisher")
+    assert "by the weir" in view.prompt
+    assert shared_revision(sheaf, view)
 
 
 def test_a_forgotten_event_leaves_the_own_index(sheaf):
