@@ -6,6 +6,7 @@ import pytest
 
 from sheaf import v1
 from sheaf.rpc import admission, fairness
+from sheaf_indexer.index import histories
 from tests.backends.proxy import meanwhile
 from tests.support.conversations import Session, event
 from tests.support.folders import listing
@@ -31,7 +32,9 @@ def test_retrieve_outlives_a_document_that_goes_between_two_queries(proxied, pro
     assert proxy.is_spent
 
 
-def test_a_prompt_outlives_a_session_that_goes_between_two_queries(proxied, proxy, direct):
+def test_a_prompt_outlives_a_session_that_goes_between_two_queries(proxied, proxy, direct, monkeypatch):
+    # Only a session with no index of its own is searched there.
+    monkeypatch.setattr(histories, "_MOST_EVENTS", 0)
     session = Session(direct, [event("user", "The otter swims. " * 100), event("user", "And then?")])
     meanwhile(proxy, "inner_hits", lambda: session.call("DeleteSession"))
     assert "And then?" in Session(proxied).prompt(query="otter").prompt
